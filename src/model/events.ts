@@ -1,0 +1,45 @@
+import type { ObjectId } from './identity.js';
+import type { Source } from './manifest.js';
+import type { Diagnosis, ObjectReport, PlanReport, RollbackReport, Status } from './report.js';
+import type { RunRecord } from './run-record.js';
+
+export type Outcome = 'succeeded' | 'failed' | 'timed-out' | 'cancelled' | 'rolled-back';
+
+export type Phase = 'plan' | 'pre-hooks' | 'apply' | 'post-hooks' | 'prune' | 'rollback';
+
+export interface Target {
+  /** The API server's URL, or `ephemeral`. */
+  server: string;
+  inventory: { namespace: string; name: string };
+  ephemeral: boolean;
+}
+
+export interface Problem {
+  message: string;
+  source?: Source;
+}
+
+/** What a command tells its reporters. Their text is free of secrets, but not yet escaped. */
+export type Event =
+  | { type: 'started'; target: Target }
+  | { type: 'phase'; phase: Phase }
+  /** For the log alone, such as who holds the lock. */
+  | { type: 'note'; message: string }
+  | ({ type: 'warning' } & Problem)
+  /** Replaces any earlier plan: each pass of `reconcile` has its own. */
+  | { type: 'planned'; plan: PlanReport }
+  /** A deferred change, planned again. One with an unknown count becomes any number of objects. */
+  | { type: 'replanned'; id: ObjectId; objects: ObjectReport[] }
+  /** The cluster took the object's change or its deletion. */
+  | { type: 'written'; id: ObjectId }
+  /** What the object is waiting for now. It is awaited until it settles. */
+  | { type: 'waiting'; id: ObjectId; message: string }
+  | { type: 'settled'; id: ObjectId; status: Status; message: string; diagnosis?: Diagnosis }
+  | { type: 'values'; values: Record<string, unknown> }
+  /** From `status`. */
+  | { type: 'last-run'; record: RunRecord }
+  | { type: 'rolled-back'; rollback: RollbackReport }
+  /** Always the last. `error` is what ended the run, unless the objects' own messages say it all. */
+  | { type: 'finished'; outcome: Outcome; error?: Problem };
+
+export type Emit = (event: Event) => void;

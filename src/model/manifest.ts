@@ -1,0 +1,58 @@
+import type { ObjectId, Selector } from './identity.js';
+import type { Path } from './json.js';
+import type { KubeObject } from './object.js';
+
+/** A place in the user's files. `file` is relative to the workspace and `line` starts at 1. */
+export interface Source {
+  file: string;
+  line: number;
+}
+
+/** One object as the user declared it. Its namespace is not yet defaulted, as that takes discovery. */
+export interface Manifest {
+  object: KubeObject;
+  source: Source;
+  /** The line of a field, or of the nearest parent that is written out. Absent for rendered output. */
+  lineOf?: (path: Path) => number;
+  /** Fields that hold a secret var or a value read from a Secret. */
+  secretPaths?: Path[];
+  /** Fields that a chart invents anew on each render. */
+  volatilePaths?: Path[];
+  /** Set while the manifest holds values that only the cluster can supply. */
+  pending?: PendingValues;
+}
+
+/** Finds the live object that an expression names, or gives undefined while it is not known. */
+export type ObjectLookup = (selector: Selector) => KubeObject | undefined;
+
+export interface PendingValues {
+  /** The objects that the values come from. Each is a dependency. */
+  sources: Selector[];
+  /** The unknown fields. Each holds the text of its expression for now. */
+  paths: Path[];
+  /** True when the number of instances is unknown: this one stands for all, with `*` for its index. */
+  countUnknown: boolean;
+  /** The finished manifests, given every source. Throws a `UserError` when an expression fails. */
+  resolve: (lookup: ObjectLookup) => Manifest[];
+}
+
+/** A document that cannot be deployed. Without `id` it is too broken to identify, which stops pruning. */
+export interface Finding {
+  message: string;
+  source: Source;
+  /** As written, so the namespace may be empty. */
+  id?: ObjectId;
+}
+
+export interface ManifestSet {
+  manifests: Manifest[];
+  findings: Finding[];
+  /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
+  inventoryTemplate?: Manifest;
+  /** The objects that `outputs` reads. */
+  outputSources: Selector[];
+  /** Evaluates `outputs`. What is unknown or secret is replaced by words that say so. */
+  outputs: (lookup: ObjectLookup) => Record<string, unknown>;
+}
+
+export const KNOWN_AFTER_APPLY = '(known after apply)';

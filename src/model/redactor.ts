@@ -1,0 +1,118 @@
+import { createHash } from 'node:crypto';
+import { at, forEachLeaf, isList, isRecord } from './json.js';
+import { isSecret, type KubeObject } from './object.js';
+
+export const HIDDEN = '***';
+
+/** From this length on a value is hidden even inside a longer word. */
+const DISTINCTIVE = 6;
+/** Below this length a value is too common to hide in kapply's own sentences: `1`, `yes`. */
+const TRIVIAL = 4;
+
+const WORD_CHARACTER = /[\p{L}\p{N}]/u;
+
+/** The spellings in which a server, a pod or a chart may repeat a value. */
+function spellingsOf(value: string): string[] {
+  const bytes = Buffer.from(value);
+  const base64 = bytes.toString('base64');
+  const lines = value.split(/[\r\n]+/).map((line) => line.trim());
+  return [
+    value,
+    ...(value.trim().includes('\n') ? lines.filter((line) => line.length >= DISTINCTIVE) : lines),
+    JSON.stringify(value).slice(1, -1),
+    encodeURIComponent(bytes.toString()),
+    createHash('sha256').update(bytes).digest('hex'),
+    base64,
+    ...(value.length < TRIVIAL ? [] : [base64.replace(/=+$/, ''), bytes.toString('base64url'), bytes.toString('hex')]),
+  ];
+}
+
+/** Remembers every secret that a run meets, and blanks them out of text. */
+export class Redactor {
+  private readonly seen = new Set<string>();
+  /** Spelling a value out is left until some text needs cleaning. */
+  private unindexed: string[] = [];
+  private readonly spellings = new Set<string>();
+  /** Longest first, by their first characters, so that cleaning does not slow down with the number of secrets. */
+  private readonly lengthsByStart = new Map<string, number[]>();
+
+  add(value: string): void {
+    if (value.trim() === '' || this.seen.has(value)) return;
+    this.seen.add(value);
+    this.unindexed.push(value);
+  }
+
+  /** Learns the values of a Secret, however malformed, and ignores other objects. */
+  addSecret(object: KubeObject): void {
+    if (!isSecret(object)) return;
+    for (const field of ['data', 'stringData']) {
+      forEachLeaf(at(object, field), (leaf) => {
+        if (typeof leaf !== 'string' && typeof leaf !== 'number' && typeof leaf !== 'bigint') return;
+        this.add(String(leaf));
+        if (field === 'data') this.add(Buffer.from(String(leaf), 'base64').toString());
+      });
+    }
+  }
+
+  /** For any free text. */
+  clean(text: string): string {
+    return this.blank(text, TRIVIAL);
+  }
+
+  /** For text that may well echo a secret, such as a pod's log: even one character is hidden. */
+  cleanEcho(text: string): string {
+    return this.blank(text, 1);
+  }
+
+  /** Cleans every string in a JSON value, and hides a number that is a secret. */
+  cleanValue(value: unknown): unknown {
+    if (typeof value === 'string') return this.clean(value);
+    if (typeof value === 'bigint') return this.clean(String(value));
+    if (typeof value === 'number')
+      return String(value).length >= DISTINCTIVE && this.seen.has(`${value}`) ? HIDDEN : value;
+    if (isList(value)) return value.map((item) => this.cleanValue(item));
+    if (!isRecord(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, this.cleanValue(child)]));
+  }
+
+  private blank(text: string, shortest: number): string {
+    if (this.seen.size === 0 || text.length < shortest) return text;
+    this.index();
+    let cleaned = '';
+    let hiddenUntil = 0;
+    for (let start = 0; start < text.length; start++) {
+      const end = start + this.longestMatch(text, start, shortest);
+      if (end === start || end <= hiddenUntil) continue;
+      // Secrets that overlap become one blank, so that no tail of either shows.
+      if (start >= hiddenUntil) cleaned += text.slice(hiddenUntil, start) + HIDDEN;
+      hiddenUntil = end;
+    }
+    return cleaned + text.slice(hiddenUntil);
+  }
+
+  private longestMatch(text: string, start: number, shortest: number): number {
+    const isSecretAt = (length: number): boolean =>
+      start + length <= text.length &&
+      this.spellings.has(text.slice(start, start + length)) &&
+      (length >= DISTINCTIVE || !WORD_CHARACTER.test(text.charAt(start - 1) + text.charAt(start + length)));
+    const long = this.lengthsByStart.get(text.slice(start, start + TRIVIAL))?.find(isSecretAt);
+    if (long) return long;
+    for (let length = TRIVIAL - 1; length >= shortest; length--) if (isSecretAt(length)) return length;
+    return 0;
+  }
+
+  private index(): void {
+    for (const spelling of this.unindexed.flatMap(spellingsOf)) {
+      this.spellings.add(spelling);
+      if (spelling.length < TRIVIAL) continue;
+      const start = spelling.slice(0, TRIVIAL);
+      const lengths = this.lengthsByStart.get(start) ?? [];
+      if (lengths.includes(spelling.length)) continue;
+      this.lengthsByStart.set(
+        start,
+        [...lengths, spelling.length].sort((a, b) => b - a),
+      );
+    }
+    this.unindexed = [];
+  }
+}

@@ -1,0 +1,85 @@
+import type { ObjectId } from './identity.js';
+import type { Source } from './manifest.js';
+
+export type Action = 'create' | 'update' | 'replace' | 'delete' | 'keep' | 'none';
+
+export type Status = 'planned' | 'ready' | 'done' | 'invalid' | 'skipped' | 'failed' | 'timed-out' | 'cancelled';
+
+/** How a change was checked: by the server, by proof that nothing changes, by a local guess, or not yet. */
+export type Check = 'dry-run' | 'proven' | 'estimated' | 'deferred';
+
+/** One field of a diff. A created object has an `add` for each of its top-level fields. */
+export interface FieldChange {
+  /** Such as `spec.template.spec.containers[name=api].image`. */
+  path: string;
+  /** `extra` is a field that was added by hand and stays: drift, but not a change. Its value is `before`. */
+  op: 'add' | 'remove' | 'change' | 'extra';
+  before?: unknown;
+  after?: unknown;
+  /** The values are secret, so `before` and `after` are left out. Secret parts of a larger value read `***`. */
+  hidden?: boolean;
+  /** Only the cluster can supply the new value. */
+  unknown?: boolean;
+  forcesReplacement?: boolean;
+  /** The live value was set or removed outside kapply. */
+  drift?: boolean;
+  /** The other field manager that holds the field now. */
+  manager?: string;
+}
+
+export interface ContainerLog {
+  pod: string;
+  container: string;
+  lines: string[];
+}
+
+/** The evidence behind a failure. The cause itself is the object's `message`. */
+export interface Diagnosis {
+  /** This rollout's warning events, one a line. */
+  events: string[];
+  /** Never shown in a comment. */
+  logs: ContainerLog[];
+  /** What to do or run next, such as the `kubectl logs` command when the lines cannot be shown. */
+  hints: string[];
+}
+
+/** An object as people and the result file see it. A document too broken to identify has an empty identity. */
+export interface ObjectReport extends ObjectId {
+  source?: Source;
+  action: Action;
+  status: Status;
+  message: string;
+  diff: FieldChange[];
+  check?: Check;
+  /** It was in the cluster without being ours, and is taken over. */
+  adopted?: boolean;
+  /** It was changed or deleted outside kapply. */
+  drifted?: boolean;
+  /** It is a hook, whose creation or replacement is routine and no risk. */
+  hook?: boolean;
+  /** The cluster took the change, whatever the wait for health then gave. */
+  written?: boolean;
+  /** What the gate compares. Only changes have one. */
+  fingerprint?: string;
+  diagnosis?: Diagnosis;
+}
+
+export interface PlanReport {
+  /** Empty when the plan cannot be carried out. */
+  planId: string;
+  objects: ObjectReport[];
+  /** Some dry runs were not permitted, so their diffs were worked out locally. */
+  estimate: boolean;
+  /** No inventory of this name exists yet, so nothing of an earlier one will be pruned. */
+  newInventory: boolean;
+}
+
+export interface RollbackReport {
+  succeeded: boolean;
+  /** What the rollback did to each object that the run had changed. */
+  objects: ObjectReport[];
+  /** Hooks that ran, and whose effects stay. */
+  hooksNotUndone: ObjectId[];
+  /** Why it failed, when no object explains that. */
+  error?: string;
+}

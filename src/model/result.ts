@@ -1,0 +1,154 @@
+import type { Event, Outcome, Problem, Target } from './events.js';
+import { keyOf } from './identity.js';
+import type { ObjectReport, RollbackReport } from './report.js';
+import type { RunRecord } from './run-record.js';
+import { isPreview, type Command } from './settings.js';
+
+/** The result file. Later releases must read it, so fields are only ever added. */
+export interface Result {
+  version: 1;
+  command: Command;
+  result: Outcome;
+  planId: string;
+  /** Both are empty when the run ended before they were known, as is `server`. */
+  inventory: Target['inventory'];
+  server: string;
+  ephemeral: boolean;
+  /** False when the run ended before it had a plan: then no objects does not mean no changes. */
+  planned: boolean;
+  estimate: boolean;
+  newInventory: boolean;
+  values: Record<string, unknown>;
+  warnings: string[];
+  objects: ObjectReport[];
+  error?: Problem;
+  lastRun?: RunRecord;
+  rollback?: RollbackReport;
+}
+
+export type Counts = Record<
+  'created' | 'updated' | 'replaced' | 'deleted' | 'unchanged' | 'skipped' | 'failed',
+  number
+>;
+
+/** Folds events into the result. */
+export class ResultFold {
+  readonly result: Result;
+  private byKey = new Map<string, ObjectReport>();
+
+  constructor(command: Command) {
+    this.result = {
+      version: 1,
+      command,
+      result: 'failed',
+      planId: '',
+      inventory: { namespace: '', name: '' },
+      server: '',
+      ephemeral: false,
+      planned: false,
+      estimate: false,
+      newInventory: false,
+      values: {},
+      warnings: [],
+      objects: [],
+    };
+  }
+
+  /** The object that an event names, as it stands now. */
+  find(key: string): ObjectReport | undefined {
+    return this.byKey.get(key);
+  }
+
+  add(event: Event): void {
+    const { result } = this;
+    switch (event.type) {
+      case 'started':
+        Object.assign(result, event.target);
+        break;
+      case 'warning':
+        if (!result.warnings.includes(event.message)) result.warnings.push(event.message);
+        break;
+      case 'planned':
+        this.byKey = new Map();
+        Object.assign(result, event.plan, { planned: true, objects: this.track(event.plan.objects) });
+        break;
+      case 'replanned': {
+        const earlier = this.find(keyOf(event.id));
+        if (earlier) result.objects.splice(result.objects.indexOf(earlier), 1, ...this.track(event.objects));
+        break;
+      }
+      case 'written':
+        Object.assign(this.find(keyOf(event.id)) ?? {}, { written: true });
+        break;
+      case 'waiting':
+        Object.assign(this.find(keyOf(event.id)) ?? {}, { message: event.message });
+        break;
+      case 'settled': {
+        const { status, message, diagnosis } = event;
+        Object.assign(this.find(keyOf(event.id)) ?? {}, { status, message }, diagnosis && { diagnosis });
+        break;
+      }
+      case 'values':
+        result.values = event.values;
+        break;
+      case 'last-run':
+        result.lastRun = event.record;
+        break;
+      case 'rolled-back':
+        result.rollback = event.rollback;
+        break;
+      case 'finished':
+        this.finish(event.outcome, event.error);
+        break;
+      case 'phase':
+      case 'note':
+        break;
+    }
+  }
+
+  private track(objects: ObjectReport[]): ObjectReport[] {
+    const copies = objects.map((object) => ({ ...object }));
+    for (const copy of copies) this.byKey.set(keyOf(copy), copy);
+    return copies;
+  }
+
+  private finish(outcome: Outcome, error: Problem | undefined): void {
+    const { result } = this;
+    Object.assign(result, { result: outcome }, error && { error });
+    if (isPreview(result.command)) return;
+    for (const object of result.objects) {
+      if (object.status !== 'planned') continue;
+      const interrupted = outcome === 'cancelled' || outcome === 'timed-out' || object.written;
+      object.status = interrupted ? 'cancelled' : 'skipped';
+    }
+  }
+}
+
+const COUNTED_AS = {
+  create: 'created',
+  update: 'updated',
+  replace: 'replaced',
+  delete: 'deleted',
+  none: 'unchanged',
+} as const;
+
+/** Each object counts once at most: kept ones not at all. A plan counts what it would do. */
+export function countsOf(objects: readonly ObjectReport[]): Counts {
+  const counts: Counts = { created: 0, updated: 0, replaced: 0, deleted: 0, unchanged: 0, skipped: 0, failed: 0 };
+  for (const { action, status, written } of objects) {
+    if (status === 'failed' || status === 'timed-out') counts.failed++;
+    else if (status === 'invalid' || status === 'skipped' || (status === 'cancelled' && !written)) counts.skipped++;
+    else if (action !== 'keep') counts[COUNTED_AS[action]]++;
+  }
+  return counts;
+}
+
+export function isChange({ action }: Pick<ObjectReport, 'action'>): boolean {
+  return action !== 'none' && action !== 'keep';
+}
+
+/** Whether the run changed the cluster or, if it only looked, would have. */
+export function hasChanged({ command, objects }: Result): boolean {
+  const onlyLooked = isPreview(command) || command === 'status';
+  return objects.some((object) => isChange(object) && (onlyLooked ? object.status !== 'skipped' : object.written));
+}

@@ -1,0 +1,69 @@
+import type { Selector } from './identity.js';
+
+export type Command = 'plan' | 'apply' | 'destroy' | 'plan-destroy' | 'status' | 'reconcile';
+
+/** CEL expressions over an object, in the form that Flux uses. */
+export interface HealthCheck {
+  apiVersion: string;
+  kind: string;
+  current: string;
+  failed?: string;
+  inProgress?: string;
+}
+
+/** The inputs, checked. Durations are milliseconds, and 0 means no limit. */
+export interface Settings {
+  command: Command;
+  manifests: string[];
+  inventory?: string;
+  namespace?: string;
+  inventoryNamespace?: string;
+  createNamespace: boolean;
+  kubeconfig?: string;
+  context?: string;
+  server?: string;
+  certificateAuthority?: string;
+  oidcAudience?: string;
+  validationPolicy: 'ExitEarly' | 'SkipInvalid';
+  inventoryPolicy: 'MustMatch' | 'AdoptIfNoInventory' | 'AdoptAll';
+  prune: boolean;
+  allowEmpty: boolean;
+  allowDelete: Selector[];
+  maxDeletes?: number;
+  allowReplace: Selector[];
+  forceConflicts: boolean;
+  revertEdits: boolean;
+  hooks: boolean;
+  wait: boolean;
+  reconcileTimeout: number;
+  pruneTimeout: number;
+  timeout: number;
+  failureGrace: number;
+  podLogs: 'auto' | 'always' | 'never';
+  rollback: boolean;
+  healthChecks: HealthCheck[];
+  /** A plan ID or the path of a result file. Undefined for `none`. */
+  expectPlan?: string;
+  lockTimeout: number;
+  maxRequests?: number;
+  images: string[];
+  helmValues: string[];
+  /** Each is undefined when its input is not set, and holds text exactly as typed. */
+  vars?: Record<string, string>;
+  secretVars?: Record<string, string>;
+  locals?: Record<string, unknown>;
+  outputs?: Record<string, unknown>;
+  period: number;
+  finalizer: boolean;
+  cluster?: 'ephemeral';
+  crds: string[];
+  base: string[];
+  kubernetesVersion?: string;
+  allowForks: boolean;
+  comment: 'auto' | 'always' | 'never';
+  githubToken?: string;
+}
+
+export function isPreview(command: Command): boolean {
+  return command === 'plan' || command === 'plan-destroy';
+}
