@@ -1,0 +1,225 @@
+import { at, isList, listAt, textAt } from '../model/json.js';
+import { FIELD_MANAGER } from '../model/marks.js';
+import type { KubeObject } from '../model/object.js';
+import { hasCode, ignoring } from './api.js';
+import type { Address, Cluster, Discovery, JsonPatchOperation, LogQuery, ObjectList, Query } from './api.js';
+import type { RequestOptions, Resource, WatchEvent, WriteOptions } from './api.js';
+import { decodeJson, encodeJson, encodeYaml } from './codec.js';
+import { discover } from './discovery.js';
+import { kubeconfigOf } from './login/login.js';
+import { acceptFor, collectionPath, isAddressable, objectPath, queryPath, withQuery } from './paths.js';
+import { PODS } from './resources.js';
+import type { Reply } from './transport/exchange.js';
+import { isStatus, strangeReply } from './transport/replies.js';
+import type { Call, Transport } from './transport/transport.js';
+import { watch, withType } from './watch.js';
+
+/** Each page costs a round trip, so they are twice the size of kubectl's. */
+const PAGE_SIZE = 1000;
+const PAGED_ATTEMPTS = 2;
+const LOG_BYTES = 1 << 20;
+
+type Page = { items: KubeObject[] | null; metadata: { resourceVersion?: string; continue?: string } };
+
+/** The verbs of the Kubernetes API. */
+export class Client implements Cluster {
+  readonly server: string;
+  readonly defaultNamespace: string | undefined;
+  private readonly answers = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly transport: Transport,
+    readonly close: () => void,
+  ) {
+    this.server = transport.server;
+    this.defaultNamespace = transport.options.login.namespace;
+  }
+
+  discover({ refresh = false } = {}): Promise<Discovery> {
+    if (refresh) this.answers.delete('discovery');
+    return this.once('discovery', async () => {
+      const ask = (): Promise<Discovery> => discover((call) => this.read(call));
+      const discovery = await ask();
+      // A server that is still starting leaves kinds out, and they would be taken for gone.
+      return (await this.transport.during(undefined, (life) => life.join(() => this.transport.started())))
+        ? ask()
+        : discovery;
+    });
+  }
+
+  version(): Promise<string> {
+    return this.once('version', async () => textAt(await this.read({ path: '/version' }), 'gitVersion') ?? '');
+  }
+
+  whoAmI(): Promise<{ username: string; groups: string[] } | undefined> {
+    return this.once('user', async () => {
+      for (const apiVersion of ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1']) {
+        const body = jsonBody({ apiVersion, kind: 'SelfSubjectReview' });
+        const call = { method: 'POST', path: `/apis/${apiVersion}/selfsubjectreviews`, body } as const;
+        const user = at(await this.read(call).catch(ignoring(403, 404, 405)), 'status', 'userInfo');
+        const username = textAt(user, 'username');
+        if (username) return { username, groups: listAt(user, 'groups').map(String) };
+      }
+      return undefined;
+    });
+  }
+
+  async get(resource: Resource, address: Address, options?: RequestOptions): Promise<KubeObject | undefined> {
+    if (!isAddressable(resource, address)) return undefined;
+    return this.read<KubeObject>({ path: objectPath(resource, address) }, options).catch(ignoring(404));
+  }
+
+  async list(resource: Resource, query: Query = {}): Promise<ObjectList> {
+    for (let attempt = 0; attempt < PAGED_ATTEMPTS; attempt++) {
+      const list = await this.pages(resource, query, PAGE_SIZE).catch(ignoring(410));
+      if (list) return list;
+    }
+    // The pages keep expiring before the last is read. One reply cannot.
+    return this.pages(resource, query, undefined);
+  }
+
+  watch(
+    resource: Resource,
+    query: Query & { resourceVersion: string },
+    report: (event: WatchEvent) => void,
+  ): Promise<void> {
+    return watch(this.transport, resource, query, report);
+  }
+
+  async logs(pod: Address, { container, tailLines, previous, signal, urgent }: LogQuery): Promise<string> {
+    const path = withQuery(objectPath(PODS, pod, 'log'), { container, tailLines, previous, limitBytes: LOG_BYTES });
+    const call = { method: 'GET', path, accept: '*/*', signal, urgent, acceptsUnavailable: true } as const;
+    return (await this.transport.send(call)).text;
+  }
+
+  async apply(
+    resource: Resource,
+    object: KubeObject,
+    options: WriteOptions & { force?: boolean } = {},
+  ): Promise<{ object: KubeObject; created: boolean }> {
+    const path = writePath(objectPath(resource, object.metadata), options, options.force);
+    // Encoded when its turn comes, so that a long queue holds no text.
+    const body = { type: 'application/apply-patch+yaml', text: (): string => encodeYaml(object) };
+    const reply = await this.write({ method: 'PATCH', path, body }, options);
+    return { object: this.parse(reply), created: reply.status === 201 };
+  }
+
+  async create(resource: Resource, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+    const path = writePath(collectionPath(resource, object.metadata.namespace), options);
+    return this.parse(await this.write({ method: 'POST', path, body: jsonBody(object) }, options));
+  }
+
+  async update(resource: Resource, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+    const path = writePath(objectPath(resource, object.metadata), options);
+    return this.parse(await this.write({ method: 'PUT', path, body: jsonBody(object) }, options));
+  }
+
+  async patch(
+    resource: Resource,
+    address: Address,
+    patch: JsonPatchOperation[] | Record<string, unknown>,
+    options: WriteOptions & { subresource?: string } = {},
+  ): Promise<KubeObject> {
+    const path = writePath(objectPath(resource, address, options.subresource), options);
+    const body = jsonBody(patch, `application/${isList(patch) ? 'json' : 'merge'}-patch+json`);
+    const repeatable = !isList(patch) || isRepeatable(patch);
+    return this.parse(await this.write({ method: 'PATCH', path, body, repeatable }, options));
+  }
+
+  async delete(
+    resource: Resource,
+    address: Address & { uid: string; resourceVersion?: string },
+    options: WriteOptions = {},
+  ): Promise<KubeObject | undefined> {
+    const { uid, resourceVersion } = address;
+    // The server ignores the query of a DELETE that has a body. It is there for whoever reads the audit log.
+    const dryRun = options.dryRun ? 'All' : undefined;
+    const path = withQuery(objectPath(resource, address), { dryRun });
+    const body = jsonBody({
+      propagationPolicy: 'Background',
+      preconditions: { uid, resourceVersion },
+      dryRun: dryRun && [dryRun],
+    });
+    try {
+      const reply = await this.write({ method: 'DELETE', path, body }, options);
+      const result = this.parse<KubeObject>(reply);
+      if (!isStatus(result)) return isTerminating(result) ? result : undefined;
+      if (reply.status !== 202) return undefined;
+      const live = await this.get(resource, address, options);
+      return live?.metadata.uid === uid ? live : undefined;
+    } catch (error) {
+      if (hasCode(error, 404) || (hasCode(error, 409) && /\bUID in (the )?precondition/.test(error.message)))
+        return undefined;
+      throw error;
+    }
+  }
+
+  guardWrites(guard: (() => Promise<void>) | undefined): void {
+    this.transport.guard = guard;
+  }
+
+  kubeconfig(): Promise<string> {
+    return this.transport.during(undefined, (lifetime) =>
+      lifetime.join(() => kubeconfigOf(this.transport.options.login)),
+    );
+  }
+
+  private async pages(resource: Resource, query: Query, limit: number | undefined): Promise<ObjectList> {
+    const items: KubeObject[] = [];
+    for (let token: string | undefined; ;) {
+      const path = queryPath(resource, query, { limit, continue: token });
+      const page = await this.read<Page>({ path, accept: acceptFor(query, 'List') }, query);
+      for (const item of page.items ?? []) items.push(withType(resource, item));
+      token = page.metadata.continue;
+      if (!token) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };
+    }
+  }
+
+  /** Remembers an answer, but not a failure. */
+  private once<T>(question: string, ask: () => Promise<T>): Promise<T> {
+    const known = this.answers.get(question);
+    if (known) return known as Promise<T>;
+    const answer = ask();
+    this.answers.set(question, answer);
+    answer.catch(() => this.answers.get(question) === answer && this.answers.delete(question));
+    return answer;
+  }
+
+  private async read<T>(call: Partial<Call> & { path: string }, { signal, urgent }: RequestOptions = {}): Promise<T> {
+    return this.parse(await this.transport.send({ method: 'GET', ...call, signal, urgent }));
+  }
+
+  private write(call: Call, { signal, urgent, dryRun }: WriteOptions): Promise<Reply> {
+    return this.transport.send({ ...call, signal, urgent, writes: !dryRun });
+  }
+
+  private parse<T>(reply: Reply): T {
+    try {
+      return decodeJson(reply.text) as T;
+    } catch {
+      throw strangeReply(reply, this.server);
+    }
+  }
+}
+
+function jsonBody(value: unknown, type = 'application/json'): Call['body'] {
+  return { type, text: () => encodeJson(value) };
+}
+
+function writePath(path: string, { dryRun }: WriteOptions, force?: boolean): string {
+  return withQuery(path, { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict', force, dryRun: dryRun && 'All' });
+}
+
+/** Done twice, a patch that adds or removes by position would hit another item, unless it checks what it finds. */
+function isRepeatable(patch: JsonPatchOperation[]): boolean {
+  const checks = patch.some(({ op, path }) => op === 'test' || path === '/metadata/resourceVersion');
+  return checks || patch.every(({ op, path }) => op === 'replace' || !/\/(\d+|-)$/.test(path));
+}
+
+/** Some kinds answer a delete with the object even when it is gone. */
+function isTerminating(object: KubeObject): boolean {
+  const { deletionTimestamp, finalizers = [] } = object.metadata;
+  return (
+    Boolean(deletionTimestamp) && (finalizers.length > 0 || at(object.metadata, 'deletionGracePeriodSeconds') !== 0)
+  );
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import { toJson } from '../model/json.js';
+
+/** YAML refuses these when they are raw, or takes them for line breaks. */
+const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+/** YAML looks no further than this for the colon after a key. */
+const LONGEST_PLAIN_KEY = 1024;
+const STRING = String.raw`"[^"\\]*(?:\\.[^"\\]*)*"`;
+const STRING_OR_KEY = new RegExp(`${STRING}(:?)`, 'g');
+const STRING_OR_NUMBER = new RegExp(String.raw`${STRING}|(-?\d[\d.eE+-]*)`, 'g');
+const LONG_INTEGER = /[:,[]\s*-?\d{16,19}\s*[,\]}]/;
+
+export function encodeJson(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    // It holds a 64-bit integer.
+    return toJson(value);
+  }
+}
+
+/** The body of an apply: JSON, spelt so that it means the same to the YAML parser that the server gives it to. */
+export function encodeYaml(value: unknown): string {
+  const text = encodeJson(value).replace(
+    UNSAFE_IN_YAML,
+    (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  if (text.length <= LONGEST_PLAIN_KEY || !hasLongKey(value)) return text;
+  return text.replace(STRING_OR_KEY, (token, colon) => (colon ? `? ${token}` : token));
+}
+
+function hasLongKey(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  for (const key in value) {
+    // An escape spells one character with six.
+    if (key.length * 6 + 2 >= LONGEST_PLAIN_KEY || hasLongKey(value[key as keyof object])) return true;
+  }
+  return false;
+}
+
+/** Like `JSON.parse`, but an integer that a double cannot hold becomes a `bigint`, as it does in a manifest. */
+export function decodeJson(text: string): unknown {
+  if (!LONG_INTEGER.test(text)) return JSON.parse(text);
+  const mark = randomUUID();
+  const marked = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
+    number && isWideInteger(number) ? `"${mark}${number}"` : token,
+  );
+  return JSON.parse(marked, (_, value: unknown) =>
+    typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  );
+}
+
+function isWideInteger(text: string): boolean {
+  return (
+    /^-?\d{16,19}$/.test(text) &&
+    !Number.isSafeInteger(Number(text)) &&
+    BigInt.asIntN(64, BigInt(text)) === BigInt(text)
+  );
+}

@@ -1,0 +1,34 @@
+import { UserError } from '../model/errors.js';
+import type { Host } from '../model/host.js';
+import type { Redactor } from '../model/redactor.js';
+import type { Settings } from '../model/settings.js';
+import type { Cluster } from './api.js';
+import { Client } from './client.js';
+import { logIn } from './login/login.js';
+import { Transport } from './transport/transport.js';
+import { TIMING, type Timing } from './transport/wire.js';
+
+/** Enough to keep a server busy across a slow link, and leaves room on one connection for watches. */
+const DEFAULT_MAX_REQUESTS = 64;
+
+export interface ConnectOptions {
+  settings: Pick<
+    Settings,
+    'kubeconfig' | 'context' | 'server' | 'certificateAuthority' | 'oidcAudience' | 'maxRequests'
+  >;
+  host: Pick<Host, 'workspace' | 'env' | 'oidcToken' | 'maskCredential'>;
+  redactor: Redactor;
+  signal: AbortSignal;
+  warn: (message: string) => void;
+  timing?: Partial<Timing>;
+}
+
+/** Returns without waiting for the network. The handshake and any login plugin start at once, side by side. */
+export async function connect({ settings, host, redactor, signal, warn, timing }: ConnectOptions): Promise<Cluster> {
+  const closing = new AbortController();
+  const closed = closing.signal;
+  const login = await logIn({ settings, host, redactor, warn, closed });
+  const maxRequests = settings.maxRequests || DEFAULT_MAX_REQUESTS;
+  const transport = new Transport({ login, maxRequests, timing: { ...TIMING, ...timing }, signal, closed, warn });
+  return new Client(transport, () => closing.abort(new UserError('The connection to the cluster is closed.')));
+}

@@ -1,0 +1,89 @@
+import { X509Certificate } from 'node:crypto';
+import { UserError } from '../../model/errors.js';
+import { numberAt } from '../../model/json.js';
+import type { KeyPair } from '../transport/wire.js';
+import { conceal, type LoginContext } from './context.js';
+
+export interface Credential {
+  token?: string;
+  keyPair?: KeyPair;
+  /** When to ask its source for another, as `Date.now()` counts. */
+  expires?: number;
+}
+
+export interface CredentialSource {
+  /** For messages: `the token of the user "ci" in …`. Absent when there is no credential. */
+  description?: string;
+  /** Whether asking again may give another credential. */
+  renewable?: boolean;
+  fetch: () => Credential | Promise<Credential>;
+}
+
+/** A credential is renewed this long before it expires, or when half its life is over if that is later. */
+const RENEWAL_MARGIN_MS = 60_000;
+/** One that seems expired on arrival shows a wrong clock. Only the server can judge it then. */
+const UNJUDGED_LIFE_MS = 60_000;
+
+/** When a token expires, if it is a JWT. */
+export function expiryOf(token: string | undefined): number | undefined {
+  try {
+    const seconds = numberAt(JSON.parse(Buffer.from(token?.split('.')[1] ?? '', 'base64url').toString()), 'exp');
+    return seconds && seconds * 1000;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Holds the current credential. Parallel requests share one renewal. */
+export class Credentials {
+  private current: Credential | undefined;
+  private renewAt = 0;
+  private pending: Promise<Credential> | undefined;
+
+  constructor(
+    private readonly source: CredentialSource,
+    /** The kubeconfig's own client certificate, which is known before any plugin has run. */
+    readonly keyPair: KeyPair | undefined,
+    private readonly context: LoginContext,
+  ) {}
+
+  get fresh(): Credential | undefined {
+    return Date.now() < this.renewAt ? this.current : undefined;
+  }
+
+  async get(): Promise<Credential> {
+    return this.fresh ?? (this.pending ??= this.renew().finally(() => (this.pending = undefined)));
+  }
+
+  /** Drops a credential that the server refused. False when there is no other to be had. */
+  discard(refused: Credential): boolean {
+    if (!this.source.renewable) return false;
+    if (this.current === refused) this.renewAt = 0;
+    return true;
+  }
+
+  /** Explains a 401. */
+  refusal(server: string): string {
+    const { description } = this.source;
+    if (!description) return `The cluster at ${server} wants a credential (401 Unauthorized), and none is configured.`;
+    const { token, keyPair } = this.current ?? {};
+    const expiry = keyPair && !token ? Date.parse(new X509Certificate(keyPair.cert).validTo) : expiryOf(token);
+    const cause =
+      expiry && expiry < Date.now()
+        ? `It expired at ${new Date(expiry).toISOString().replace(/\.\d+/, '')}`
+        : 'It is wrong or has expired';
+    return `The cluster at ${server} refused the credential (401 Unauthorized): ${description}. ${cause}.`;
+  }
+
+  private async renew(): Promise<Credential> {
+    const { token: rawToken, keyPair = this.keyPair, expires = Infinity } = await this.source.fetch();
+    const token = rawToken?.trim();
+    conceal(this.context, token);
+    conceal(this.context, keyPair?.key);
+    if (token && /[^\x20-\x7e]/.test(token))
+      throw new UserError(`Cannot use ${this.source.description}: it holds a line break or a character outside ASCII.`);
+    const life = expires - Date.now();
+    this.renewAt = life > 0 ? expires - Math.min(RENEWAL_MARGIN_MS, life / 2) : Date.now() + UNJUDGED_LIFE_MS;
+    return (this.current = { token, keyPair });
+  }
+}

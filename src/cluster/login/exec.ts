@@ -1,0 +1,130 @@
+import { execFile, type ExecFileException } from 'node:child_process';
+import path from 'node:path';
+import { formatDuration } from '../../model/duration.js';
+import { UserError } from '../../model/errors.js';
+import { at, listAt, recordAt, textAt } from '../../model/json.js';
+import type { Endpoint } from '../transport/wire.js';
+import { conceal, isSet, type Entry, type LoginContext } from './context.js';
+import type { Credential, CredentialSource } from './credentials.js';
+import { clusterFields } from './endpoint.js';
+
+const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+/** Long enough for a person to log in through a browser. */
+const LIMIT_MS = 300_000;
+/** A plugin that has spoken and then waits this long is probably asking for something. */
+const PROMPT_AFTER_MS = 2000;
+const SECRET_NAME = /(secret|secret_access_key|password|token)$/i;
+
+interface Plugin {
+  command: string;
+  args: string[];
+  env: NodeJS.ProcessEnv;
+  name: string;
+  installHint?: string;
+}
+
+/** A credential plugin, such as `aws eks get-token`. */
+export function execSource(
+  { fields, folder, origin }: Entry,
+  endpoint: Endpoint,
+  context: LoginContext,
+): CredentialSource {
+  const exec = recordAt(fields, 'exec');
+  const command = textAt(exec, 'command');
+  const apiVersion = textAt(exec, 'apiVersion') ?? '';
+  if (!command) throw new UserError(`The exec plugin of the ${origin} has no command.`);
+  const name = `login plugin ${JSON.stringify(command)} of the ${origin}`;
+  if (!API_VERSIONS.includes(apiVersion))
+    throw new UserError(`The ${name} needs the apiVersion ${API_VERSIONS.join(' or ')}.`);
+  if (exec.interactiveMode === 'Always')
+    throw new UserError(`The ${name} has interactiveMode Always, but kapply gives a plugin no input.`);
+
+  const args = listAt(exec, 'args').map((arg) => (typeof arg === 'string' ? arg : ''));
+  const variables = listAt(exec, 'env').map(
+    (each) => [textAt(each, 'name') ?? '', textAt(each, 'value') ?? ''] as const,
+  );
+  for (const [key = '', value] of [...variables, ...flagsIn(args)]) if (SECRET_NAME.test(key)) conceal(context, value);
+  const cluster = isSet(exec.provideClusterInfo)
+    ? { ...clusterFields(endpoint), config: endpoint.pluginConfig }
+    : undefined;
+  const info = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec: { interactive: false, cluster } });
+  const plugin: Plugin = {
+    // A bare name is looked up in PATH, and a relative path starts at the kubeconfig.
+    command: path.basename(command) === command ? command : path.resolve(folder, command),
+    args,
+    env: { ...context.host.env, ...Object.fromEntries(variables), KUBERNETES_EXEC_INFO: info },
+    name,
+    installHint: textAt(exec, 'installHint'),
+  };
+  return {
+    description: `the one from the ${name}`,
+    renewable: true,
+    fetch: async () => credentialIn(await run(plugin, context), name),
+  };
+}
+
+/** Each `--flag value` and `--flag=value`. */
+function flagsIn(args: string[]): (string | undefined)[][] {
+  return args.flatMap((arg, index) => {
+    const [, flag, value = args[index + 1]] = /^(--[\w-]+)(?:=(.*))?$/s.exec(arg) ?? [];
+    return flag && !value?.startsWith('--') ? [[flag, value]] : [];
+  });
+}
+
+function run(plugin: Plugin, { host, closed, warn }: LoginContext): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let prompt: NodeJS.Timeout | undefined;
+    let said = '';
+    const options = {
+      env: plugin.env,
+      cwd: host.workspace,
+      signal: closed,
+      timeout: LIMIT_MS,
+      killSignal: 'SIGKILL',
+    } as const;
+    const child = execFile(plugin.command, plugin.args, options, (error, stdout, stderr) => {
+      clearTimeout(prompt);
+      if (error) reject(new UserError(`The ${plugin.name} ${failureOf(plugin, error, stderr)}`));
+      else resolve(stdout);
+    });
+    child.stdin?.end();
+    child.stderr?.on('data', (text: string) => {
+      said += text;
+      clearTimeout(prompt);
+      prompt = setTimeout(() => {
+        warn(`The ${plugin.name} says: ${lastLines(said)}`);
+        said = '';
+      }, PROMPT_AFTER_MS).unref();
+    });
+  });
+}
+
+function lastLines(text: string): string {
+  return text.trim().split('\n').slice(-10).join('\n');
+}
+
+/** Not the error's own message, which quotes the arguments. */
+function failureOf({ installHint }: Plugin, { code, killed, signal }: ExecFileException, stderr: string): string {
+  if (code === 'ENOENT') return `is not installed. ${installHint?.trim() || 'Install it before kapply runs.'}`;
+  if (typeof code === 'string') return `could not be run (${code}).`;
+  const outcome = killed
+    ? `gave no credential within ${formatDuration(LIMIT_MS)}`
+    : `failed with ${signal ?? `status ${code}`}`;
+  return stderr.trim() ? `${outcome}: ${lastLines(stderr)}` : `${outcome}.`;
+}
+
+function credentialIn(output: string, name: string): Credential {
+  let status: unknown;
+  try {
+    status = at(JSON.parse(output.trim()), 'status');
+  } catch {
+    // The parser's message would quote the output.
+  }
+  const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp'].map(
+    (field) => textAt(status, field),
+  );
+  const keyPair = cert && key ? { cert, key } : undefined;
+  if (!token && !keyPair)
+    throw new UserError(`The ${name} printed no ExecCredential with a token, or a certificate and its key.`);
+  return { token, keyPair, expires: Date.parse(expiry ?? '') || undefined };
+}

@@ -1,0 +1,61 @@
+const listenersBySignal = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `listener` on abort, until the returned function is called. A signal gets one real listener however many
+ * requests share it, as an EventTarget scans its whole list on each change and warns past ten.
+ */
+function onAbort(signal: AbortSignal, listener: () => void): () => void {
+  const listeners = listenersBySignal.get(signal) ?? new Set();
+  if (!listenersBySignal.has(signal)) {
+    listenersBySignal.set(signal, listeners);
+    signal.addEventListener('abort', () => listeners.forEach((call) => call()), { once: true });
+  }
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+/** One call, from its start to its last attempt. It waits for one thing at a time, and any of its signals ends that. */
+export class Lifetime {
+  private interrupt: (() => void) | undefined;
+  private readonly detachers: (() => void)[];
+
+  constructor(private readonly signals: AbortSignal[]) {
+    this.detachers = signals.map((signal) => onAbort(signal, () => this.interrupt?.()));
+  }
+
+  get aborted(): boolean {
+    return this.signals.some((signal) => signal.aborted);
+  }
+
+  /** Like `new Promise`, but an abort rejects it and calls the function that `start` returned. */
+  run<T>(start: (resolve: (value: T) => void, reject: (error: unknown) => void) => (() => void) | void): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.throwIfAborted();
+      const cancel = start(resolve, reject);
+      this.interrupt = (): void => {
+        reject(this.signals.find((signal) => signal.aborted)?.reason as Error);
+        cancel?.();
+      };
+    });
+  }
+
+  /** Waits for work that others share, and so goes on after an abort. */
+  join<T>(start: () => Promise<T>): Promise<T> {
+    return this.run((resolve, reject) => void start().then(resolve, reject));
+  }
+
+  sleep(ms: number): Promise<void> {
+    return this.run((resolve) => {
+      const timer = setTimeout(resolve, ms);
+      return () => clearTimeout(timer);
+    });
+  }
+
+  end(): void {
+    for (const detach of this.detachers) detach();
+  }
+
+  private throwIfAborted(): void {
+    for (const signal of this.signals) signal.throwIfAborted();
+  }
+}

@@ -1,0 +1,103 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { Credential } from '../login/credentials.js';
+import type { Login } from '../login/login.js';
+import type { Lifetime } from './aborts.js';
+import { exchange, type Reply } from './exchange.js';
+import { networkFault } from './faults.js';
+import { Pool } from './pool.js';
+import { warningsIn } from './replies.js';
+import { isLoopback, type Timing } from './wire.js';
+
+export interface Message {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** From `/api` or the like on, with its query. */
+  path: string;
+  accept?: string;
+  body?: { type: string; text: () => string };
+  /** Makes it a watch, which gets its body as it comes. */
+  stream?: (chunk: Buffer) => void;
+}
+
+/** Makes single attempts, and remembers what they show about the server. */
+export class Channel {
+  /** When the server itself, not a gateway on its behalf, last answered. */
+  lastAnswer: number | undefined;
+  /** Set when a connection is lost, as the server may come back half started. */
+  mayBeStarting = false;
+  private readonly pool: Pool;
+  private readonly warned = new Set<string>();
+  private readonly prefix: string;
+  private readonly compress: boolean;
+
+  constructor(
+    private readonly login: Login,
+    private readonly timing: Timing,
+    private readonly warn: (message: string) => void,
+  ) {
+    const { server, proxy, disableCompression } = login.endpoint;
+    this.prefix = server.pathname.replace(/\/+$/, '');
+    // The server compresses only large replies. Within one machine even those travel faster as they are.
+    this.compress = !disableCompression && (proxy !== undefined || !isLoopback(server));
+    this.pool = new Pool(login.endpoint, timing, () => this.noteOutage());
+    this.pool.release(this.pool.take(login.credentials.keyPair));
+  }
+
+  /** `guard` is awaited when nothing else stands between the request and the wire. */
+  async attempt(
+    message: Message,
+    credential: Credential,
+    lifetime: Lifetime,
+    guard?: () => Promise<void>,
+  ): Promise<Reply> {
+    const { method, path, body, stream } = message;
+    const request = {
+      method,
+      path: this.prefix + path,
+      headers: this.headersOf(message, credential),
+      body: body?.text(),
+    };
+    const line = this.pool.take(credential.keyPair);
+    try {
+      const wire = line.wire ?? (await lifetime.join(() => line.ready));
+      if (guard) await lifetime.join(guard);
+      const options = { lifetime, limit: this.timing.reply, onHead: this.onHead, stream };
+      return await exchange(wire, request, options).catch((error: unknown) => {
+        if (lifetime.aborted) throw error;
+        // A connection that failed one request is not trusted with the next.
+        this.pool.retire(line);
+        this.noteOutage();
+        throw networkFault(this.login.endpoint, error, true);
+      });
+    } finally {
+      this.pool.release(line);
+    }
+  }
+
+  close(): void {
+    this.pool.close();
+  }
+
+  private headersOf(
+    { accept = 'application/json', body, stream }: Message,
+    credential: Credential,
+  ): OutgoingHttpHeaders {
+    const headers: OutgoingHttpHeaders = { 'user-agent': 'kapply', accept, ...this.login.headers };
+    if (credential.token) headers.authorization = `Bearer ${credential.token}`;
+    if (body) headers['content-type'] = body.type;
+    if (this.compress && !stream) headers['accept-encoding'] = 'gzip';
+    return headers;
+  }
+
+  private readonly onHead = (status: number, headers: IncomingHttpHeaders): void => {
+    if (status === 502 || status === 503 || status === 504) this.noteOutage();
+    else if (status !== 401) this.lastAnswer = performance.now();
+    for (const warning of warningsIn(headers)) {
+      if (!this.warned.has(warning)) this.warn(warning);
+      this.warned.add(warning);
+    }
+  };
+
+  private noteOutage(): void {
+    this.mayBeStarting = this.lastAnswer !== undefined;
+  }
+}

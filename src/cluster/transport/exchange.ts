@@ -1,0 +1,56 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { formatDuration } from '../../model/duration.js';
+import type { Lifetime } from './aborts.js';
+import type { Outgoing, Wire } from './wire.js';
+
+export interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  text: string;
+}
+
+export interface ExchangeOptions {
+  lifetime: Lifetime;
+  /** How long the reply may stay quiet. */
+  limit: number;
+  onHead: (status: number, headers: IncomingHttpHeaders) => void;
+  /** Gets the body of a 200 as it comes. A stream that breaks has then merely ended. */
+  stream?: (chunk: Buffer) => void;
+}
+
+/** Sends a request once. */
+export async function exchange(wire: Wire, request: Outgoing, options: ExchangeOptions): Promise<Reply> {
+  const { lifetime, limit, onHead, stream } = options;
+  const reply: Reply = { status: 0, headers: {}, text: '' };
+  const chunks: Buffer[] = [];
+  const isStreaming = (): boolean => stream !== undefined && reply.status === 200;
+  let timer: NodeJS.Timeout | undefined;
+  await lifetime
+    .run<void>((end, reject) => {
+      const fail = (error: unknown): void => (isStreaming() ? end() : reject(error));
+      const cancel = wire.send(request, {
+        head(status, headers) {
+          reply.status = status;
+          reply.headers = headers;
+          onHead(status, headers);
+        },
+        data(chunk) {
+          timer?.refresh();
+          if (isStreaming()) stream?.(chunk);
+          else chunks.push(chunk);
+        },
+        end,
+        fail,
+      });
+      timer = setTimeout(() => {
+        fail(new Error(`no reply within ${formatDuration(limit)}`));
+        cancel();
+      }, limit);
+      return cancel;
+    })
+    .finally(() => clearTimeout(timer));
+  let body = Buffer.concat(chunks.splice(0));
+  if (reply.headers['content-encoding'] === 'gzip') body = (await import('node:zlib')).gunzipSync(body);
+  reply.text = body.toString();
+  return reply;
+}

@@ -1,0 +1,54 @@
+import { messageOf, UserError } from '../../model/errors.js';
+import { addressOf, type Endpoint } from './wire.js';
+
+/** A request that got no whole reply. */
+export class NetworkFault extends UserError {
+  constructor(
+    message: string,
+    /** Trying again cannot help. */
+    readonly lasting: boolean,
+    /** The server may have carried the request out. */
+    readonly sent: boolean,
+  ) {
+    super(message);
+  }
+}
+
+/** A cause, already in plain words, that another attempt would meet again. */
+export class Obstacle extends Error {}
+
+const PASSING: [RegExp, string][] = [
+  [/^ECONNREFUSED$/, 'the connection was refused'],
+  [/^(ECONNRESET|EPIPE|ERR_HTTP2_(STREAM|SESSION|GOAWAY|INVALID_SESSION).*)$/, 'the connection was cut'],
+  [/^ENOTFOUND$/, 'its host name is not known'],
+  [/^EAI_AGAIN$/, 'its host name could not be looked up'],
+  [/^ETIMEDOUT$/, 'the connection timed out'],
+  [/^E(HOST|NET)UNREACH$/, 'there is no route to it'],
+];
+
+const LASTING: [RegExp, string][] = [
+  [
+    /SELF_SIGNED|^UNABLE_TO_(VERIFY|GET_ISSUER)|^CERT_(UNTRUSTED|SIGNATURE_FAILURE)$/,
+    'its certificate is not signed by a trusted authority. Check certificate-authority',
+  ],
+  [/^CERT_HAS_EXPIRED$/, 'its certificate has expired'],
+  [/^CERT_NOT_YET_VALID$/, "its certificate is not valid yet. Check this machine's clock"],
+  [/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/, 'it does not speak TLS. Check the port, or use http://'],
+  [/ALERT_.*(CERTIFICATE|UNKNOWN_CA)/, 'it wants a client certificate that it trusts, and got none'],
+  [/^HPE_/, 'it does not speak HTTP'],
+];
+
+function explain(error: unknown): { cause: string; lasting: boolean } {
+  const { code = '', reason } = error as { code?: string; reason?: string };
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
+    return { cause: `its certificate is for another name. ${reason}. Check server or tls-server-name`, lasting: true };
+  const lasting = LASTING.find(([codes]) => codes.test(code));
+  const known = lasting ?? PASSING.find(([codes]) => codes.test(code));
+  return { cause: known?.[1] ?? reason ?? messageOf(error), lasting: Boolean(lasting) || error instanceof Obstacle };
+}
+
+export function networkFault({ server, proxy }: Endpoint, error: unknown, sent: boolean): NetworkFault {
+  const { cause, lasting } = explain(error);
+  const route = proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : '';
+  return new NetworkFault(`Cannot reach the cluster at ${addressOf(server)}${route}: ${cause}.`, lasting, sent);
+}

@@ -1,0 +1,87 @@
+import http2 from 'node:http2';
+import type { Socket } from 'node:net';
+import { formatDuration } from '../../model/duration.js';
+import type { Outgoing, Receiver, Wire } from './wire.js';
+
+/** The default window of 64 KiB would cost a round trip for each 64 KiB of a list. */
+const STREAM_WINDOW = 16 << 20;
+const CONNECTION_WINDOW = 64 << 20;
+/** What an API server allows by default, assumed until it has said. */
+export const USUAL_STREAMS = 100;
+/** Silence is counted in ticks, not by the clock, so that a process that was frozen does not blame the server. */
+const TICKS = 6;
+const PING_AT_TICK = 2;
+
+export class Http2Wire implements Wire {
+  capacity = USUAL_STREAMS;
+  private readonly session: http2.ClientHttp2Session;
+  private silentTicks = 0;
+  private failure: Error | undefined;
+
+  /** `retire` is called, perhaps repeatedly, once no new request may be sent. */
+  constructor(socket: Socket, server: URL, silence: number, retire: () => void) {
+    const session = http2.connect(server.origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW },
+      // In megabytes. Past the default of 10, which a few large CRDs fill, Node refuses new streams.
+      maxSessionMemory: 1024,
+    });
+    const watchdog = setInterval(() => this.tick(silence), silence / TICKS).unref();
+    this.session = session
+      .once('connect', () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW))
+      .on('remoteSettings', ({ maxConcurrentStreams }) => (this.capacity = maxConcurrentStreams || USUAL_STREAMS))
+      .on('goaway', retire)
+      .on('error', retire)
+      .once('close', () => {
+        clearInterval(watchdog);
+        retire();
+      });
+    socket.once('close', retire);
+    this.abandon = (error): void => {
+      this.failure = error;
+      retire();
+      session.destroy();
+      socket.destroy();
+    };
+  }
+
+  private readonly abandon: (error?: Error) => void;
+
+  send({ method, path, headers, body }: Outgoing, receiver: Receiver): () => void {
+    const stream = this.session.request(
+      { ':method': method, ':path': path, ...headers },
+      { endStream: body === undefined },
+    );
+    let answered = false;
+    const cut = (): void => receiver.fail(this.failure ?? new Error('the connection was cut'));
+    stream
+      .on('response', (reply) => {
+        answered = true;
+        this.silentTicks = 0;
+        receiver.head(reply[':status'] ?? 0, reply);
+      })
+      .on('data', (chunk: Buffer) => {
+        this.silentTicks = 0;
+        receiver.data(chunk);
+      })
+      // Node also emits 'end' for a stream that was reset or lost its connection.
+      .on('end', () => (answered && !stream.rstCode && !this.failure ? receiver.end() : cut()))
+      .on('error', receiver.fail)
+      .on('close', cut);
+    if (body !== undefined) stream.end(body);
+    return () => stream.close(http2.constants.NGHTTP2_CANCEL);
+  }
+
+  destroy(): void {
+    this.abandon();
+  }
+
+  private tick(silence: number): void {
+    if (++this.silentTicks >= TICKS) this.abandon(new Error(`it has been silent for ${formatDuration(silence)}`));
+    else if (this.silentTicks === PING_AT_TICK && !this.session.destroyed)
+      this.session.ping((error) => {
+        // After a GOAWAY Node sends no pings: the open streams are then left to their own time limit.
+        if (!error || this.session.closed) this.silentTicks = 0;
+      });
+  }
+}

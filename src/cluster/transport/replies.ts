@@ -1,0 +1,66 @@
+import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
+import { UserError } from '../../model/errors.js';
+import { at, numberAt, recordAt, textAt } from '../../model/json.js';
+import { ApiError } from '../api.js';
+import type { Reply } from './exchange.js';
+
+const LONGEST_QUOTE = 200;
+
+export function isStatus(body: unknown): boolean {
+  return at(body, 'kind') === 'Status' && at(body, 'apiVersion') === 'v1';
+}
+
+export function errorFromStatus(status: unknown, code = numberAt(status, 'code') ?? 500): ApiError {
+  const message = textAt(status, 'message') || `The server answered ${code} ${STATUS_CODES[code]}`;
+  return new ApiError(message, code, textAt(status, 'reason'), recordAt(status, 'details'));
+}
+
+function isPage({ headers, text }: Reply): boolean {
+  return /html/.test(headers['content-type'] ?? '') || text.trimStart().startsWith('<');
+}
+
+/** One line for a reply that is not the API's JSON: a page's title, or the start of plain text. */
+function summaryOf(reply: Reply, server: string): string {
+  const { status, text, headers } = reply;
+  const head = `${server} answered ${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  // A redirect is not followed, as it would take the credential elsewhere. Its query may hold a token.
+  if (headers.location) return `${head}, a redirect to ${headers.location.split('?')[0]}. Check the server's URL.`;
+  const words = isPage(reply) ? (/<(?:title|h1)\b[^<>]*>([^<]*)/i.exec(text)?.[1] ?? '') : text;
+  const line = words.replace(/\s+/g, ' ').trim();
+  // Cut between words: the redactor would not know half a token.
+  const quote = line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE).replace(/\S*$/, '')}…` : line;
+  if (!isPage(reply)) return quote ? `${head}: ${quote}` : head;
+  return `${head} with a web page${quote && ` ("${quote}")`}, so a proxy or gateway answered in place of Kubernetes.`;
+}
+
+/** For a success that is not JSON. */
+export function strangeReply(reply: Reply, server: string): UserError {
+  return new UserError(`Expected a Kubernetes API server, but ${summaryOf(reply, server)}`);
+}
+
+export function refusalOf(reply: Reply, server: string): UserError {
+  let body: unknown;
+  try {
+    body = JSON.parse(reply.text);
+  } catch {
+    // Plain text, or a page.
+  }
+  if (at(body, 'kind') === 'Status') return errorFromStatus(body, reply.status);
+  // A gateway's "not found" must never read as "the object is gone".
+  if (reply.status === 404 && isPage(reply)) return strangeReply(reply, server);
+  return new ApiError(summaryOf(reply, server), reply.status);
+}
+
+/** Node joins repeated headers with commas, and reads their UTF-8 as Latin-1. */
+export function warningsIn({ warning }: IncomingHttpHeaders): string[] {
+  if (!warning) return [];
+  const text = Buffer.from(warning, 'latin1').toString();
+  return [...text.matchAll(/\b299 \S+ "((?:[^"\\]|\\.)*)"/g)].map(([, quoted = '']) => quoted.replace(/\\(.)/g, '$1'));
+}
+
+/** In milliseconds. The header holds seconds, or from a gateway a date. */
+export function retryAfter({ 'retry-after': value }: IncomingHttpHeaders): number | undefined {
+  if (value === undefined) return undefined;
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(ms, 0);
+}

@@ -1,0 +1,152 @@
+import { UserError } from '../../model/errors.js';
+import { ApiError, hasCode, type RequestOptions } from '../api.js';
+import type { Login } from '../login/login.js';
+import { Lifetime } from './aborts.js';
+import { Channel, type Message } from './channel.js';
+import type { Reply } from './exchange.js';
+import { refusalOf, retryAfter } from './replies.js';
+import { backoff, DOUBTFUL_ATTEMPTS, outlookOf, type Repetition } from './retry.js';
+import { Slots } from './slots.js';
+import { addressOf, type Timing } from './wire.js';
+
+export interface Call extends Message, Repetition, RequestOptions {
+  /** It changes the cluster, so the write guard has a say. */
+  writes?: boolean;
+  /** A 503 is an answer, as when discovery asks a group whose backend is down. */
+  acceptsUnavailable?: boolean;
+}
+
+export interface TransportOptions {
+  login: Login;
+  maxRequests: number;
+  timing: Timing;
+  signal: AbortSignal;
+  /** Aborts when the cluster is closed. */
+  closed: AbortSignal;
+  warn: (message: string) => void;
+}
+
+/** What one request has been through. */
+interface Setbacks {
+  began: number;
+  count: number;
+  /** When the first one came. */
+  since: number;
+  renewed: boolean;
+  awaitedStart: boolean;
+}
+
+/** Sees a request through: its turn in the queue, its credential, and its repeats. */
+export class Transport {
+  readonly server: string;
+  guard: (() => Promise<void>) | undefined;
+  private readonly channel: Channel;
+  private readonly slots: Slots;
+  private startingUp: Promise<void> | undefined;
+  /** When the server was last given up on. Requests that were queued by then do not each wait as long again. */
+  private gaveUp: { at: number; error: unknown } | undefined;
+
+  constructor(readonly options: TransportOptions) {
+    const { login, timing, warn, closed, maxRequests } = options;
+    this.server = addressOf(login.endpoint.server);
+    this.slots = new Slots(maxRequests);
+    this.channel = new Channel(login, timing, warn);
+    closed.addEventListener('abort', () => this.channel.close());
+  }
+
+  /** Runs `work` under the given signal or the run's, and no longer than the cluster is open. */
+  async during<T>(signal: AbortSignal | undefined, work: (lifetime: Lifetime) => Promise<T>): Promise<T> {
+    const lifetime = new Lifetime([signal ?? this.options.signal, this.options.closed]);
+    try {
+      return await work(lifetime);
+    } finally {
+      lifetime.end();
+    }
+  }
+
+  /** Resolves with a success. A request keeps its slot while it backs off, so each 429 lessens the load. */
+  send(call: Call): Promise<Reply> {
+    return this.during(call.signal, async (lifetime) => {
+      if (call.urgent || call.stream) return this.persist(call, lifetime);
+      const queued = performance.now();
+      await this.slots.take(lifetime);
+      try {
+        if (this.gaveUp && this.gaveUp.at > queued) throw this.gaveUp.error;
+        return await this.persist(call, lifetime);
+      } finally {
+        this.slots.release();
+      }
+    });
+  }
+
+  /** Waits until a server that may have restarted is ready, or has had time enough. False if there was no doubt. */
+  async started(): Promise<boolean> {
+    if (!this.channel.mayBeStarting) return false;
+    this.startingUp ??= this.during(this.options.closed, (lifetime) => this.probe(lifetime)).finally(() => {
+      this.channel.mayBeStarting = false;
+      this.startingUp = undefined;
+    });
+    await this.startingUp;
+    return true;
+  }
+
+  private async persist(call: Call, lifetime: Lifetime): Promise<Reply> {
+    const { credentials } = this.options.login;
+    const setbacks: Setbacks = { began: performance.now(), count: 0, since: 0, renewed: false, awaitedStart: false };
+    for (;;) {
+      const credential = credentials.fresh ?? (await lifetime.join(() => credentials.get()));
+      const mayBeStarting = this.channel.mayBeStarting;
+      let reply: Reply | undefined;
+      try {
+        const guard = call.writes && !call.urgent ? this.guard : undefined;
+        reply = await this.channel.attempt(call, credential, lifetime, guard);
+        if (reply.status >= 200 && reply.status < 300) return reply;
+        throw refusalOf(reply, this.server);
+      } catch (error) {
+        if (lifetime.aborted || (call.acceptsUnavailable && hasCode(error, 503))) throw error;
+        if (hasCode(error, 401) && !setbacks.renewed && credentials.discard(credential)) setbacks.renewed = true;
+        else if (mayBeStarting && !setbacks.awaitedStart && isSaidWhileStarting(error)) {
+          setbacks.awaitedStart = true;
+          await lifetime.join(() => this.started());
+        } else if (hasCode(error, 401)) throw new ApiError(credentials.refusal(this.server), 401, 'Unauthorized');
+        else {
+          if (setbacks.count++ === 0) setbacks.since = performance.now();
+          await lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), setbacks));
+        }
+      }
+    }
+  }
+
+  /** How long to wait before the next attempt. Throws the error when there is to be none. */
+  private pause(error: unknown, call: Call, told: number | undefined, setbacks: Setbacks): number {
+    const outlook = outlookOf(error, call, told !== undefined);
+    if (outlook === 'lasting' || (outlook === 'doubtful' && setbacks.count >= DOUBTFUL_ATTEMPTS)) throw error;
+    const { lastAnswer } = this.channel;
+    const { firstContact, patience } = this.options.timing;
+    const now = performance.now();
+    const pause = (told ?? 0) + backoff(setbacks.count);
+    const deadline = lastAnswer === undefined ? setbacks.began + firstContact : setbacks.since + patience;
+    if (now + pause < deadline) return pause;
+    if ((lastAnswer ?? 0) < setbacks.since && error instanceof UserError) this.gaveUp = { at: now, error };
+    throw error;
+  }
+
+  private async probe(lifetime: Lifetime): Promise<void> {
+    const { login, timing } = this.options;
+    const deadline = performance.now() + timing.startUp;
+    for (let failures = 1; performance.now() < deadline; failures++) {
+      const credential = await lifetime.join(() => login.credentials.get());
+      const reply = await this.channel
+        .attempt({ method: 'GET', path: '/readyz' }, credential, lifetime)
+        .catch(() => {});
+      // A gateway may not pass this path on at all.
+      if (reply?.status === 200 || reply?.status === 404) return;
+      await lifetime.sleep(backoff(Math.min(failures, 4)));
+    }
+  }
+}
+
+/** A server listens before it has loaded its roles, its token issuers and the paths of custom resources. */
+function isSaidWhileStarting(error: unknown): boolean {
+  return hasCode(error, 401, 403) || (hasCode(error, 404) && !error.details.name);
+}

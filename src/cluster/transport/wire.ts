@@ -1,0 +1,79 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+
+/** Where the server is and how to trust it. */
+export interface Endpoint {
+  server: URL;
+  /** PEM. Without it, Node's own authorities are trusted. */
+  authority?: string;
+  insecure?: boolean;
+  serverName?: string;
+  proxy?: URL;
+  disableCompression?: boolean;
+  /** What the kubeconfig has to tell a login plugin about this cluster. */
+  pluginConfig?: unknown;
+}
+
+/** A client certificate and its key, in PEM. */
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
+export interface Outgoing {
+  method: string;
+  path: string;
+  headers: OutgoingHttpHeaders;
+  body?: string;
+}
+
+/** The first call of `end` or `fail` counts. */
+export interface Receiver {
+  head: (status: number, headers: IncomingHttpHeaders) => void;
+  data: (chunk: Buffer) => void;
+  end: () => void;
+  fail: (error: unknown) => void;
+}
+
+/** A way to the server in one protocol. */
+export interface Wire {
+  /** How many requests it carries at once. */
+  readonly capacity: number;
+  /** Returns a function that cancels the request. */
+  send(request: Outgoing, receiver: Receiver): () => void;
+  destroy(): void;
+}
+
+/** In milliseconds. */
+export const TIMING = {
+  /** For the name look-up, the proxy, TCP and TLS together. */
+  handshake: 7_000,
+  /** A connection that says nothing for this long, pings notwithstanding, is dead. */
+  silence: 15_000,
+  /** The server ends any request after 60 s, so one that stays quiet for longer is lost. */
+  reply: 70_000,
+  /** How long a request is repeated while the server has never answered. */
+  firstContact: 3_000,
+  /** How long it is repeated after that, which covers a restart. */
+  patience: 60_000,
+  /** How long a server that is back may take to become ready, before its refusals are believed. */
+  startUp: 20_000,
+};
+export type Timing = typeof TIMING;
+
+/** The host as sockets take it: an IPv6 address without its brackets. */
+export function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, '');
+}
+
+export function portOf(url: URL): number {
+  return Number(url.port) || ({ 'http:': 80, 'https:': 443 }[url.protocol] ?? 1080);
+}
+
+export function isLoopback(url: URL): boolean {
+  return /^(localhost|127(\.\d+){3}|::1)$/.test(hostOf(url));
+}
+
+/** The server's URL without a user, a query or a closing slash. */
+export function addressOf(server: URL): string {
+  return server.origin + server.pathname.replace(/\/+$/, '');
+}

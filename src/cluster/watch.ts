@@ -1,0 +1,98 @@
+import type { KubeObject } from '../model/object.js';
+import { ApiError, type Query, type Resource, type WatchEvent } from './api.js';
+import { decodeJson } from './codec.js';
+import { acceptFor, apiVersionOf, queryPath } from './paths.js';
+import { errorFromStatus } from './transport/replies.js';
+import { backoff, outlookOf } from './transport/retry.js';
+import type { Transport } from './transport/transport.js';
+
+/** The server ends each stream after this long, with a bookmark, so a stream that stays quiet for longer is lost. */
+const STREAM_SECONDS = 60;
+/** A stream that lasted this long was sound, even if it had nothing to tell. */
+const SOUND_AFTER_MS = 1000;
+const NEWLINE = 0x0a;
+
+interface RawEvent {
+  type: WatchEvent['type'] | 'BOOKMARK' | 'ERROR';
+  object: KubeObject;
+}
+
+/** Lists leave these out, and a reply of metadata alone has a kind of its own. */
+export function withType(resource: Resource, object: KubeObject): KubeObject {
+  object.apiVersion = apiVersionOf(resource);
+  object.kind = resource.kind;
+  return object;
+}
+
+export function watch(
+  transport: Transport,
+  resource: Resource,
+  query: Query & { resourceVersion: string },
+  report: (event: WatchEvent) => void,
+): Promise<void> {
+  const { signal = transport.options.signal } = query;
+  let { resourceVersion } = query;
+
+  /** Follows one stream to its end. Resolves with the error that the server ended it with, if any. */
+  async function follow(): Promise<ApiError | undefined> {
+    let failure: ApiError | undefined;
+    const broken = new AbortController();
+    const stop = AbortSignal.any([signal, broken.signal]);
+    const onEvent = ({ type, object }: RawEvent): void => {
+      if (type === 'ERROR') failure = errorFromStatus(object);
+      resourceVersion = (!failure && object.metadata.resourceVersion) || resourceVersion;
+      if (type !== 'ERROR' && type !== 'BOOKMARK') report({ type, object: withType(resource, object) });
+    };
+    const stream = byLine((line) => {
+      try {
+        if (!stop.aborted) onEvent(decodeJson(line) as RawEvent);
+      } catch (error) {
+        broken.abort(error);
+      }
+    });
+    const parameters = { watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds: STREAM_SECONDS };
+    const path = queryPath(resource, query, parameters);
+    await transport.send({ method: 'GET', path, accept: acceptFor(query, ''), signal: stop, stream });
+    return failure;
+  }
+
+  return transport.during(signal, async (lifetime) => {
+    let failures = 0;
+    let lastSound = performance.now();
+    try {
+      for (;;) {
+        const before = { resourceVersion, time: performance.now() };
+        const failure = await follow();
+        const now = performance.now();
+        if (resourceVersion !== before.resourceVersion || (!failure && now - before.time > SOUND_AFTER_MS)) {
+          failures = 0;
+          lastSound = now;
+        }
+        if (failure) throwIfLasting(failure, now - lastSound > transport.options.timing.patience && failures > 0);
+        if (lastSound !== now) await lifetime.sleep(backoff(++failures));
+      }
+    } catch (error) {
+      if (!lifetime.aborted) throw error;
+    }
+  });
+}
+
+function throwIfLasting(failure: ApiError, outOfPatience: boolean): void {
+  // The version is ahead of this server, as after a restore of etcd. The remedy is that for an expired one.
+  if (failure.details.causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge'))
+    throw new ApiError(failure.message, 410, 'Expired');
+  if (outOfPatience || outlookOf(failure, { path: '' }) === 'lasting') throw failure;
+}
+
+/** A line that a broken connection leaves unfinished is never passed on. */
+function byLine(onLine: (line: string) => void): (chunk: Buffer) => void {
+  const pending: Buffer[] = [];
+  return (chunk) => {
+    let start = 0;
+    for (let end; (end = chunk.indexOf(NEWLINE, start)) !== -1; start = end + 1) {
+      const line = Buffer.concat([...pending.splice(0), chunk.subarray(start, end)]).toString();
+      if (line.trim()) onLine(line);
+    }
+    if (start < chunk.length) pending.push(chunk.subarray(start));
+  };
+}
