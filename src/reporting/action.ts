@@ -1,0 +1,76 @@
+import { appendFile } from 'node:fs/promises';
+import * as core from '@actions/core';
+import { messageOf } from '../model/errors.js';
+import type { Event } from '../model/events.js';
+import type { Runner } from '../model/host.js';
+import type { Result } from '../model/result.js';
+import type { Command, Settings } from '../model/settings.js';
+import { Commenter, hasAudience } from './github/comment.js';
+import { setOutputs, writeResultFile } from './github/outputs.js';
+import { readWorkflow } from './github/workflow.js';
+import { Log } from './log/log.js';
+import { WorkflowScreen } from './log/workflow-screen.js';
+import { renderSummary } from './markdown/pages.js';
+import type { Reporter } from './reporter.js';
+
+interface ActionOptions {
+  command: Command;
+  comment: Settings['comment'];
+  githubToken?: string;
+  runner: Runner;
+  env: NodeJS.ProcessEnv;
+  /** Aborts when the job is cancelled, which may be while the report waits for GitHub. */
+  signal?: AbortSignal;
+}
+
+/** The time that a cancelled run leaves for its comment. */
+const PARTING_MS = 800;
+
+export function actionReporter(options: ActionOptions): Reporter & { maskCredential(value: string): void } {
+  const { command, comment, githubToken, env, signal } = options;
+  const screen = new WorkflowScreen(env);
+  const log = new Log(command, screen);
+  const workflow = readWorkflow(options.runner, env);
+  const requests = new AbortController();
+  const wantsComment = comment !== 'never' && githubToken && hasAudience(command, workflow);
+  const commenter = wantsComment ? new Commenter(comment, githubToken, workflow, requests.signal) : undefined;
+  const hurry = (): void => void setTimeout(() => requests.abort(), PARTING_MS).unref();
+
+  /** Reporting never decides a deploy, and one broken channel does not silence the others. */
+  const attempt = async (what: string, write: () => Promise<void> | void): Promise<void> => {
+    try {
+      await write();
+    } catch (error) {
+      screen.complain({ severity: 'warning', message: `Could not ${what}: ${messageOf(error)}` });
+    }
+  };
+
+  return {
+    maskCredential: core.setSecret,
+
+    emit(event: Event): void {
+      log.emit(event);
+      // Loading the client takes the processor, so the cluster's first requests leave before it.
+      if (event.type === 'started' && commenter) setImmediate(() => commenter.prepare());
+    },
+
+    async finish(): Promise<Result> {
+      const result = await log.close();
+      if (result.result === 'cancelled' || signal?.aborted) hurry();
+      signal?.addEventListener('abort', hurry);
+      await attempt('set the outputs', () => setOutputs(result));
+      await Promise.all([
+        attempt('comment on the pull request', async () => {
+          const note = await commenter?.post(result);
+          if (note) screen.print([{ text: note }]);
+        }),
+        attempt('write the result file', () => writeResultFile(result, env)),
+        attempt('write the job summary', async () => {
+          if (env.GITHUB_STEP_SUMMARY) await appendFile(env.GITHUB_STEP_SUMMARY, await renderSummary(result, workflow));
+        }),
+      ]);
+      screen.flush();
+      return result;
+    },
+  };
+}

@@ -1,0 +1,106 @@
+import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
+import type { FieldChange } from '../../model/report.js';
+import { clip } from '../text.js';
+import { entryLines, inline, valueLines } from './values.js';
+
+/** `#` marks what is no change: a field that was added by hand and stays, or a word on what is not shown. */
+export interface DiffLine {
+  mark: '+' | '-' | '~' | ' ' | '#';
+  text: string;
+}
+
+export interface Diff {
+  lines: DiffLine[];
+  /** There was more than the reader was given. */
+  cut: boolean;
+}
+
+const MARKS = { add: '+', remove: '-', change: '~', extra: '#' } as const;
+const WIDEST_ARROW = 72;
+const WIDEST_LINE = 400;
+const CONTEXT = { lines: 3, characters: 40 };
+/** Comparing takes time in the square of this. A text that differs more reads best as removed and added anyway. */
+const MOST_EDITS = 500;
+
+/** The first `most` lines of an object's diff. */
+export async function diffOf(changes: readonly FieldChange[], most: number): Promise<Diff> {
+  const lines: DiffLine[] = [];
+  for (const change of changes) {
+    if (lines.length === most) return { lines, cut: true };
+    let remarks = remarksOf(change);
+    for (const { mark, text } of simpleLines(change) ?? (await comparedLines(change))) {
+      if (lines.length === most) return { lines, cut: true };
+      lines.push({ mark, text: clip(text, WIDEST_LINE) + remarks });
+      remarks = '';
+    }
+  }
+  return { lines, cut: false };
+}
+
+function remarksOf({ op, forcesReplacement, drift, manager }: FieldChange): string {
+  const remarks = [
+    forcesReplacement && 'forces replacement',
+    op === 'extra' ? 'drift: added by hand, stays' : drift && 'drift',
+    manager && `${op === 'extra' ? 'set by' : 'taken from'} ${clip(manager, 128)}`,
+  ].filter(Boolean);
+  return remarks.length > 0 ? `  # ${remarks.join(', ')}` : '';
+}
+
+/** Undefined for a change that has to be compared line by line. */
+function simpleLines({ path, op, before, after, hidden, unknown }: FieldChange): Iterable<DiffLine> | undefined {
+  const mark = MARKS[op];
+  if (unknown) {
+    const old = op === 'change' && !hidden && before !== undefined && inline(before);
+    return [{ mark, text: `${path}: ${old ? `${clip(old, WIDEST_ARROW)} → ` : ''}${KNOWN_AFTER_APPLY}` }];
+  }
+  if (hidden) return [{ mark, text: `${path}: (hidden)` }];
+  if (op !== 'change') return marked(mark, entryLines(path, op === 'add' ? after : before));
+  const [old, next] = [inline(before), inline(after)];
+  if (old === undefined || next === undefined) return undefined;
+  const arrow = `${path}: ${old} → ${next}`;
+  if (arrow.length <= WIDEST_ARROW) return [{ mark, text: arrow }];
+  return [{ mark, text: `${path}:` }, ...pair(old, next)];
+}
+
+function* marked(mark: DiffLine['mark'], texts: Iterable<string>): Generator<DiffLine> {
+  for (const text of texts) yield { mark, text };
+}
+
+/** Long lines start just before they differ, so that clipping them does not hide the change. */
+function pair(old: string, next: string): DiffLine[] {
+  let same = 0;
+  while (same < old.length && old[same] === next[same]) same++;
+  const from = (text: string): string => (same > WIDEST_LINE / 2 ? `…${text.slice(same - CONTEXT.characters)}` : text);
+  return [
+    { mark: '-', text: `  ${from(old)}` },
+    { mark: '+', text: `  ${from(next)}` },
+  ];
+}
+
+async function comparedLines({ path, before, after }: FieldChange): Promise<DiffLine[]> {
+  const { structuredPatch } = await import('diff');
+  const areTexts = typeof before === 'string' && typeof after === 'string';
+  const linesOf = (value: unknown): string[] => (areTexts ? String(value).split('\n') : [...valueLines(value)]);
+  const [old, next] = [linesOf(before), linesOf(after)];
+  if (old.at(-1) === '' && next.at(-1) === '') [old, next].forEach((lines) => lines.pop());
+  const patch = structuredPatch('', '', `${old.join('\n')}\n`, `${next.join('\n')}\n`, '', '', {
+    context: CONTEXT.lines,
+    maxEditLength: MOST_EDITS,
+  });
+  const whole = { oldStart: 1, lines: [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)] };
+  const body = (patch?.hunks ?? [whole]).flatMap(({ oldStart, lines }): DiffLine[] => [
+    ...(oldStart > 1 ? [{ mark: '#' as const, text: areTexts ? `  … line ${oldStart}` : '  …' }] : []),
+    ...hunkLines(lines),
+  ]);
+  return [{ mark: '~', text: `${path}:` }, ...body];
+}
+
+function* hunkLines(lines: readonly string[]): Generator<DiffLine> {
+  for (let index = 0; index < lines.length; index++) {
+    const [line = '', following = ''] = lines.slice(index, index + 2);
+    if (line.startsWith('-') && following.startsWith('+')) {
+      yield* pair(line.slice(1), following.slice(1));
+      index++;
+    } else yield { mark: line.charAt(0) as DiffLine['mark'], text: `  ${line.slice(1)}` };
+  }
+}

@@ -1,0 +1,97 @@
+import { messageOf } from '../../model/errors.js';
+import { hasChanged, type Result } from '../../model/result.js';
+import { isPreview, type Command, type Settings } from '../../model/settings.js';
+import { renderComment } from '../markdown/pages.js';
+import { isBad } from '../objects.js';
+import { connectToGitHub, rateLimitPause, statusOf } from './client.js';
+import { formatMarker, isNewer, isSameThread, markerOf } from './marker.js';
+import { Thread } from './thread.js';
+import type { Workflow } from './workflow.js';
+
+const REFUSALS = {
+  fork: 'a pull request from a fork gets a token that cannot write',
+  dependabot: "Dependabot's token cannot write unless the workflow has `permissions: pull-requests: write`",
+  other: 'the token needs `permissions: pull-requests: write`',
+};
+
+/** A preview belongs to its pull request, and a deploy to the one that it came from too. */
+export function hasAudience(command: Command, { repository, pullNumber, commit }: Workflow): boolean {
+  const deploys = command === 'apply' || command === 'destroy';
+  return Boolean(repository && (pullNumber === undefined ? deploys && commit : deploys || isPreview(command)));
+}
+
+/** Keeps the one comment of a pull request, server and inventory up to date. */
+export class Commenter {
+  private thread?: Promise<Thread | undefined>;
+
+  constructor(
+    private readonly mode: Settings['comment'],
+    private readonly token: string,
+    private readonly workflow: Workflow,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Starts the look-ups, so that they overlap with the deploy. If they fail now, `post` tries again. */
+  prepare(): void {
+    this.open().catch(() => (this.thread = undefined));
+  }
+
+  /** Gives a line for the log, if there is something to say. Rejects with a reason that a user can act on. */
+  async post(result: Result): Promise<string | undefined> {
+    try {
+      const thread = await this.open();
+      return thread && (await this.write(thread, result));
+    } catch (error) {
+      // A deploy that was never given access to pull requests has not asked for a comment either.
+      const isUnasked = this.mode === 'auto' && this.workflow.pullNumber === undefined && !deservesComment(result);
+      if (isUnasked) return undefined;
+      throw new Error(`${this.explain(error)}. The report is in the job summary.`, { cause: error });
+    }
+  }
+
+  private open(): Promise<Thread | undefined> {
+    this.thread ??= connectToGitHub(this.token, this.workflow.apiUrl, this.signal).then((client) =>
+      Thread.open(client, this.workflow),
+    );
+    return this.thread;
+  }
+
+  private async write(thread: Thread, result: Result): Promise<string | undefined> {
+    const marker = markerOf(result, this.workflow);
+    const body = `${formatMarker(marker)}\n${await renderComment(result, this.workflow)}`;
+    // Read again at the last moment: another run may have written while this one was deploying.
+    const earlier = (await thread.read()).filter((comment) => isSameThread(comment.marker, marker));
+    if (earlier.some((comment) => isNewer(comment.marker, marker))) {
+      return 'The comment on the pull request is from a newer run, and stays as it is.';
+    }
+    const [first, ...duplicates] = earlier;
+    if (first) {
+      await thread.update(first, body).catch((error: unknown) => whenDeleted(error, () => thread.create(body)));
+    } else if (this.mode === 'always' || deservesComment(result)) await thread.create(body);
+    for (const duplicate of duplicates) await thread.remove(duplicate).catch(whenDeleted);
+    return undefined;
+  }
+
+  private explain(error: unknown): string {
+    if (this.signal.aborted) return 'the run was cancelled, and GitHub did not answer in time';
+    if (rateLimitPause(error) !== undefined) return "GitHub's rate limit is used up";
+    const status = statusOf(error);
+    if (status === 401) return 'GitHub does not accept the input `github-token`';
+    const isRefusal = status === 404 || (status === 403 && !/locked/i.test(messageOf(error)));
+    return isRefusal ? REFUSALS[this.workflow.restriction ?? 'other'] : messageOf(error).replace(/\.$/, '');
+  }
+}
+
+function deservesComment(result: Result): boolean {
+  return result.result !== 'succeeded' || hasChanged(result) || result.objects.some(isNoteworthy);
+}
+
+function isNoteworthy(object: Result['objects'][number]): boolean {
+  return isBad(object) || object.action === 'keep' || object.diff.length > 0;
+}
+
+/** Someone may delete a comment at any time. */
+async function whenDeleted(error: unknown, instead?: () => Promise<void>): Promise<void> {
+  if (statusOf(error) !== 404) throw error;
+  await instead?.();
+}

@@ -1,0 +1,84 @@
+import { textAt } from '../../model/json.js';
+import type { Client } from './client.js';
+import { parseMarker, type Marker } from './marker.js';
+import type { Workflow } from './workflow.js';
+
+export interface OwnComment {
+  id: number;
+  marker: Marker;
+}
+
+/** Whom a workflow's own token comments as. */
+const ACTIONS_BOT = 'github-actions[bot]';
+
+/** The comments that kapply has made on one pull request. */
+export class Thread {
+  private readonly marked = new Map<number, OwnComment & { author: string }>();
+  private viewer?: Promise<string>;
+  /** By GitHub's clock, the latest edit that has been read. */
+  private readUpTo = '';
+
+  private constructor(
+    private readonly client: Client,
+    private readonly issue: { owner: string; repo: string; issue_number: number },
+  ) {}
+
+  /** The thread of the event's pull request, else of the one that merged the commit, if there is one. */
+  static async open(client: Client, workflow: Workflow): Promise<Thread | undefined> {
+    const [owner = '', repo = ''] = workflow.repository?.split('/') ?? [];
+    const number = workflow.pullNumber ?? (await mergedPullOf(client, owner, repo, workflow));
+    if (number === undefined) return undefined;
+    const thread = new Thread(client, { owner, repo, issue_number: number });
+    await thread.read();
+    return thread;
+  }
+
+  /** Oldest first. After the first time only what has changed is fetched, which takes one request. */
+  async read(): Promise<OwnComment[]> {
+    // GitHub's times are whole seconds, and `since` means after.
+    const since = this.readUpTo && new Date(Date.parse(this.readUpTo) - 1000).toISOString().replace('.000', '');
+    const query = { ...this.issue, per_page: 100, ...(since && { since }) };
+    const comments = await this.client.paginate(this.client.rest.issues.listComments, query);
+    for (const { id, body, user, updated_at: updatedAt } of comments) {
+      const marker = parseMarker(body ?? '');
+      if (marker && user) this.marked.set(id, { id, marker, author: user.login });
+      if (updatedAt > this.readUpTo) this.readUpTo = updatedAt;
+    }
+    if (this.marked.size === 0) return [];
+    // Anyone can post a marker.
+    const viewer = await (this.viewer ??= viewerOf(this.client));
+    return [...this.marked.values()].filter(({ author }) => author === viewer || author === `${viewer}[bot]`);
+  }
+
+  async create(body: string): Promise<void> {
+    await this.client.rest.issues.createComment({ ...this.issue, body });
+  }
+
+  async update({ id }: OwnComment, body: string): Promise<void> {
+    const { owner, repo } = this.issue;
+    await this.client.rest.issues.updateComment({ owner, repo, comment_id: id, body });
+  }
+
+  async remove({ id }: OwnComment): Promise<void> {
+    const { owner, repo } = this.issue;
+    await this.client.rest.issues.deleteComment({ owner, repo, comment_id: id });
+  }
+}
+
+async function mergedPullOf(
+  client: Client,
+  owner: string,
+  repo: string,
+  workflow: Workflow,
+): Promise<number | undefined> {
+  const commit = workflow.headCommit ?? workflow.commit ?? '';
+  const { data } = await client.rest.repos.listPullRequestsAssociatedWithCommit({ owner, repo, commit_sha: commit });
+  const merged = data.filter((pull) => pull.merged_at);
+  return (merged.find((pull) => pull.merge_commit_sha === commit) ?? merged[0])?.number;
+}
+
+/** Only GraphQL names the holder of an app's token. */
+async function viewerOf(client: Client): Promise<string> {
+  const reply = await client.graphql('query { viewer { login } }').catch(() => undefined);
+  return textAt(reply, 'viewer', 'login') ?? ACTIONS_BOT;
+}

@@ -1,0 +1,43 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Runner } from '../../model/host.js';
+import { at, digestOf, numberAt, textAt } from '../../model/json.js';
+import type { Origin } from '../markdown/pages.js';
+
+/** What the runner says of this run, as far as reports need it. */
+export interface Workflow extends Origin {
+  repository?: string;
+  apiUrl?: string;
+  /** The pull request that the event is about. */
+  pullNumber?: number;
+  /** Why GitHub gives this run a token that cannot write, whatever the workflow asks for. */
+  restriction?: 'fork' | 'dependabot';
+  /** The same for every run of this step. */
+  step: string;
+  /** Later runs have higher IDs, and a re-run a higher attempt. */
+  run: { id: bigint; attempt: number };
+}
+
+export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
+  const event = readEvent(env.GITHUB_EVENT_PATH);
+  const pull = at(event, 'pull_request') ?? at(event, 'workflow_run', 'pull_requests', 0);
+  const repositoryOf = (side: string): unknown => at(pull, side, 'repo', 'full_name');
+  const isFork = env.GITHUB_EVENT_NAME === 'pull_request' && repositoryOf('head') !== repositoryOf('base');
+  return {
+    repository: runner.repository,
+    repositoryUrl: runner.repository && `${env.GITHUB_SERVER_URL ?? 'https://github.com'}/${runner.repository}`,
+    apiUrl: env.GITHUB_API_URL,
+    runUrl: runner.runUrl,
+    commit: runner.commit,
+    headCommit: textAt(pull, 'head', 'sha') ?? textAt(event, 'workflow_run', 'head_sha'),
+    hasFile: (path) => existsSync(join(env.GITHUB_WORKSPACE ?? '', path)),
+    pullNumber: at(event, 'issue', 'pull_request') ? numberAt(event, 'issue', 'number') : numberAt(pull, 'number'),
+    restriction: isFork ? 'fork' : runner.actor === 'dependabot[bot]' ? 'dependabot' : undefined,
+    step: digestOf([env.GITHUB_WORKFLOW, env.GITHUB_JOB, env.GITHUB_ACTION]),
+    run: { id: BigInt(runner.runId ?? 0), attempt: Number(env.GITHUB_RUN_ATTEMPT ?? 1) },
+  };
+}
+
+function readEvent(path: string | undefined): unknown {
+  return path && existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {};
+}

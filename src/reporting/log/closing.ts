@@ -1,0 +1,82 @@
+import { formatDuration } from '../../model/duration.js';
+import type { Problem } from '../../model/events.js';
+import type { ObjectReport, RollbackReport } from '../../model/report.js';
+import type { Result } from '../../model/result.js';
+import { isPreview } from '../../model/settings.js';
+import { counted } from '../../model/words.js';
+import { entryLines } from '../diff/values.js';
+import { ACTIONS, isBad, labelOf, placeOf } from '../objects.js';
+import { MOST_WARNINGS, problemsOf, severityOf, unfinishedOf } from '../problems.js';
+import { firstOf } from '../text.js';
+import { rollbackVerdictOf, verdictOf } from '../verdict.js';
+import { complaintOf, unfinishedLines } from './problems.js';
+import { BLANK, type Complaint, type Line, type Screen } from './screen.js';
+
+const MOST_BLOCKS = 200;
+const MOST_LISTED = 20;
+
+export function complaintAbout({ message, source }: Problem, severity: Complaint['severity']): Complaint {
+  return { severity, message, source, details: source && [{ text: `  at ${placeOf(source)}` }] };
+}
+
+export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Complaint['severity']): void {
+  const problems = problemsOf(objects);
+  for (const alike of problems.slice(0, MOST_BLOCKS)) {
+    screen.print([BLANK]);
+    screen.complain(complaintOf(alike, severity));
+  }
+  printRest(screen, problems.length - MOST_BLOCKS, 'more problem');
+}
+
+/** Ends the log. `unsaid` are the objects whose problems have not been printed yet. */
+export function printClosing(screen: Screen, result: Result, unsaid: readonly ObjectReport[], elapsed: number): void {
+  const severity = severityOf(result);
+  const paragraph = (lines: readonly Line[]): void => screen.print(lines.length > 0 ? [BLANK, ...lines] : []);
+  printRest(screen, result.warnings.length - MOST_WARNINGS, 'more warning');
+  if (result.error) {
+    if (result.server) screen.print([BLANK]);
+    screen.complain(complaintAbout(result.error, severity));
+  }
+  printProblems(screen, unsaid, severity);
+  paragraph(firstOf(unfinishedOf(result.objects), MOST_LISTED, unfinishedLines, (text) => [{ text }]).flat());
+  if (result.rollback) printRollback(screen, result.rollback);
+  const values = Object.keys(result.values).length > 0 ? [...entryLines('Values', result.values)] : [];
+  paragraph(values.map((text) => ({ text })));
+
+  // A bad input's one message says it all.
+  if (!result.server && result.error) return;
+  const verdict = `${verdictOf(result)} (${formatDuration(elapsed)})`;
+  const isExplained = severity === 'warning' || result.error !== undefined || result.objects.some(isBad);
+  screen.print([BLANK]);
+  if (isExplained) screen.print([{ text: verdict, tone: severity === 'error' ? 'bad' : 'good' }]);
+  else screen.complain({ severity, message: verdict });
+  if (isPreview(result.command)) screen.print(planIdLines(result));
+}
+
+export function planIdLines({ planId }: Result): Line[] {
+  return planId ? [{ text: `Plan ID: ${planId}`, tone: 'dim' }] : [];
+}
+
+function printRest(screen: Screen, count: number, noun: string): void {
+  if (count > 0) screen.print([BLANK, { text: `The result file has ${counted(count, noun)}.`, tone: 'yellow' }]);
+}
+
+function printRollback(screen: Screen, rollback: RollbackReport): void {
+  const restored = rollback.objects.filter((object) => !isBad(object) && object.action !== 'none');
+  const describe = (object: ObjectReport): string => {
+    const isUndone = object.status === 'ready' || object.status === 'done';
+    const reason = isUndone && object.action !== 'keep' ? '' : object.message;
+    return `${labelOf(object)} ${isUndone ? ACTIONS[object.action].past : object.status}${reason && `: ${reason}`}`;
+  };
+  screen.print([
+    BLANK,
+    { text: rollbackVerdictOf(rollback), tone: rollback.succeeded ? 'bold' : 'bad' },
+    ...firstOf(restored, MOST_LISTED, describe, String).map((text) => ({ text: `  ${text}` })),
+    ...rollback.hooksNotUndone.map((hook): Line => ({
+      text: `  The hook ${labelOf(hook)} ran, and was not undone`,
+      tone: 'yellow',
+    })),
+  ]);
+  if (rollback.error) screen.complain({ severity: 'error', message: rollback.error });
+  printProblems(screen, rollback.objects, 'error');
+}

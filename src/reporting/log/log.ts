@@ -1,0 +1,163 @@
+import { messageOf } from '../../model/errors.js';
+import type { Emit, Event, Phase, Problem, Target } from '../../model/events.js';
+import { keyOf } from '../../model/identity.js';
+import type { ObjectReport } from '../../model/report.js';
+import { isChange, ResultFold, type Result } from '../../model/result.js';
+import { isPreview, type Command } from '../../model/settings.js';
+import { isBad } from '../objects.js';
+import { MOST_WARNINGS } from '../problems.js';
+import { noticesOf, totalsOf } from '../verdict.js';
+import { complaintAbout, planIdLines, printClosing, printProblems } from './closing.js';
+import { planLines } from './plan.js';
+import { Progress } from './progress.js';
+import { BLANK, indented, type Line, type Screen } from './screen.js';
+import { statusLines } from './status.js';
+
+const HEADINGS: Record<Exclude<Phase, 'plan'>, string> = {
+  'pre-hooks': 'Running pre-apply hooks',
+  apply: 'Applying',
+  'post-hooks': 'Running post-apply hooks',
+  prune: 'Deleting',
+  rollback: 'Rolling back',
+};
+
+/** How long `reconcile` gathers problems, to group them. With a period it has no end at which to tell them. */
+const GATHER_MS = 1000;
+
+/** The log that the action and the command line share, and the result that it folds on the way. */
+export class Log {
+  private readonly fold: ResultFold;
+  private readonly startedAt = Date.now();
+  private readonly said = new WeakSet<ObjectReport>();
+  private queue = Promise.resolve();
+  private progress: Progress;
+  private gathering?: NodeJS.Timeout;
+  /** Of this pass and the one before, so that a `reconcile` neither repeats itself nor grows. */
+  private warned = { now: new Set<string>(), before: new Set<string>() };
+
+  constructor(
+    private readonly command: Command,
+    private readonly screen: Screen,
+  ) {
+    this.fold = new ResultFold(command);
+    this.progress = new Progress(screen, []);
+  }
+
+  readonly emit: Emit = (event) => this.enqueue(() => this.take(event));
+
+  /** Resolves once all that was emitted is on the screen, and nothing is moving there. */
+  async settle(): Promise<void> {
+    await this.queue;
+    this.progress.stop();
+    this.screen.flush();
+  }
+
+  async close(): Promise<Result> {
+    const { result } = this.fold;
+    this.enqueue(async () => {
+      this.progress.stop();
+      clearTimeout(this.gathering);
+      if (this.command === 'status') this.screen.print(await statusLines(result));
+      printClosing(this.screen, result, this.takeUnsaid(), Date.now() - this.startedAt);
+    });
+    await this.settle();
+    return result;
+  }
+
+  /** Keeps the order of events while a diff is being made. A fault in the log must never reach the deploy. */
+  private enqueue(step: () => Promise<void>): void {
+    this.queue = this.queue.then(step).catch((error: unknown) => {
+      this.screen.complain({ severity: 'warning', message: `Part of the log is missing: ${messageOf(error)}` });
+    });
+  }
+
+  private async take(event: Event): Promise<void> {
+    const { result } = this.fold;
+    const object = 'id' in event ? this.fold.find(keyOf(event.id)) : undefined;
+    const earlierPlanId = result.planned ? result.planId : undefined;
+    if (event.type === 'planned') this.tellGathered();
+    this.fold.add(event);
+    if (event.type === 'started') this.screen.print([titleOf(this.command, event.target)]);
+    else if (event.type === 'note') this.progress.say(indented(event.message, ''));
+    else if (event.type === 'warning') this.warn(event);
+    else if (this.command === 'status') return;
+    else if (event.type === 'planned') await this.showPlan(earlierPlanId);
+    else if (event.type === 'phase' && event.phase !== 'plan') this.enter(event.phase);
+    else if (!object) return;
+    else if (event.type === 'waiting') this.progress.wait(object);
+    else if (event.type === 'settled') {
+      this.progress.settle(object);
+      if (isBad(object)) this.gather();
+    } else if (event.type === 'replanned') {
+      const objects = event.objects.flatMap((each) => this.fold.find(keyOf(each)) ?? []);
+      this.progress.replace(object, objects);
+    }
+  }
+
+  private enter(phase: Exclude<Phase, 'plan'>): void {
+    if (phase === 'rollback') this.restartProgress([]);
+    this.progress.enter(HEADINGS[phase]);
+    if (phase === 'rollback') this.progress.say([]);
+  }
+
+  private restartProgress(objects: readonly ObjectReport[]): void {
+    this.progress.stop();
+    this.progress = new Progress(this.screen, objects);
+  }
+
+  private warn(problem: Problem): void {
+    const { now, before } = this.warned;
+    const isNew = !now.has(problem.message) && !before.has(problem.message);
+    now.add(problem.message);
+    if (isNew && this.fold.result.warnings.length <= MOST_WARNINGS) {
+      this.screen.complain(complaintAbout(problem, 'warning'));
+    }
+  }
+
+  private async showPlan(earlierPlanId: string | undefined): Promise<void> {
+    const { result } = this.fold;
+    this.restartProgress(result.objects);
+    if (this.command === 'reconcile') {
+      result.warnings = [...this.warned.now];
+      this.warned = { now: new Set(), before: this.warned.now };
+      if (result.objects.some(isBad)) this.gather();
+      if (!result.objects.some(isChange)) return;
+    } else if (result.planId && result.planId === earlierPlanId) return;
+
+    const notices = noticesOf(result).map(({ title, text }): Line => ({ text: `${title}. ${text}`, tone: 'yellow' }));
+    if (notices.length > 0) this.screen.print([BLANK, ...notices]);
+    const totals = totalsOf(result.objects, 'planned');
+    const lines = await planLines(result.objects, result.warnings);
+    if (lines.length > 0) {
+      this.screen.print([BLANK]);
+      this.screen.fold(`Changes: ${totals}`, lines);
+    }
+    // A preview's totals are its verdict.
+    if (isPreview(this.command)) return;
+    const summary: Line[] = lines.length > 0 ? [BLANK, { text: `Plan: ${totals}`, tone: 'bold' }] : [];
+    this.screen.print([...summary, ...planIdLines(result)]);
+  }
+
+  private gather(): void {
+    if (this.command === 'reconcile') this.gathering ??= setTimeout(() => this.tellGathered(), GATHER_MS).unref();
+  }
+
+  private tellGathered(): void {
+    if (!this.gathering) return;
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
+    this.progress.stop();
+    printProblems(this.screen, this.takeUnsaid(), 'error');
+  }
+
+  private takeUnsaid(): ObjectReport[] {
+    const unsaid = this.fold.result.objects.filter((object) => isBad(object) && !this.said.has(object));
+    for (const object of unsaid) this.said.add(object);
+    return unsaid;
+  }
+}
+
+function titleOf(command: Command, { inventory, server, ephemeral }: Target): Line {
+  const cluster = ephemeral ? 'an ephemeral cluster' : server;
+  return { text: `kapply ${command}: inventory ${inventory.namespace}/${inventory.name} on ${cluster}`, tone: 'bold' };
+}

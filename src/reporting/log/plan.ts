@@ -1,0 +1,64 @@
+import type { Action, ObjectReport } from '../../model/report.js';
+import { diffOf, type DiffLine } from '../diff/fields.js';
+import { ACTIONS, bracketed, isLeftOut, labelOf, placeOf, tagsOf, worthShowing } from '../objects.js';
+import { remarkOf } from '../problems.js';
+import { firstOf, groupsOf } from '../text.js';
+import { BLANK, indented, type Line, type Tone } from './screen.js';
+
+const ACTION_TONES: Record<Action, Tone> = {
+  create: 'green',
+  update: 'yellow',
+  replace: 'bad',
+  delete: 'bad',
+  keep: 'cyan',
+  none: 'cyan',
+};
+const MARK_TONES: Partial<Record<DiffLine['mark'], Tone>> = { '+': 'green', '-': 'red', '~': 'yellow', '#': 'dim' };
+
+/** A new object reads as its manifest does, so a plan shows less of it than of a change, and none of a multitude. */
+const CREATED = { lines: 40, withContents: 30, byName: 200 };
+const CHANGED = { lines: 2000, linesInAll: 50_000 };
+const MOST_LEFT_OUT = 20;
+
+/** Every object that changes, riskiest first, with its fields. */
+export async function planLines(objects: readonly ObjectReport[], warnings: readonly string[]): Promise<Line[]> {
+  const shown = worthShowing(objects);
+  const created = shown.filter(({ action }) => action === 'create');
+  const unnamed = new Set(created.slice(CREATED.byName));
+  const lines: Line[] = [];
+  let isCut = false;
+  for (const object of shown) {
+    if (unnamed.has(object)) continue;
+    const isBrief =
+      object.action === 'create' ? created.length > CREATED.withContents : lines.length > CHANGED.linesInAll;
+    const diff = await diffOf(object.diff, isBrief ? 0 : object.action === 'create' ? CREATED.lines : CHANGED.lines);
+    const remark = remarkOf(object, warnings);
+    lines.push(headingOf(object), ...(remark ? indented(remark, '    ', 'dim') : []), ...diff.lines.map(fieldLine));
+    if (diff.cut && !isBrief) lines.push(fieldLine({ mark: '#', text: '… cut short' }));
+    if (diff.lines.length > 0) lines.push(BLANK);
+    isCut ||= diff.cut;
+  }
+  for (const ofKind of groupsOf(unnamed, ({ kind }) => kind)) {
+    lines.push({ text: `+ create ${ofKind.length} more of kind ${ofKind[0].kind}`, tone: 'green' });
+  }
+  lines.push(...leftOutLines(objects.filter(isLeftOut)));
+  if (isCut) lines.push({ text: 'The result file has every diff in full.', tone: 'dim' });
+  return lines.at(-1) === BLANK ? lines.slice(0, -1) : lines;
+}
+
+function headingOf(object: ObjectReport): Line {
+  const { mark, verb } = ACTIONS[object.action];
+  const text = `${mark} ${verb} ${labelOf(object)}${bracketed(tagsOf(object))}`;
+  return { text, tone: ACTION_TONES[object.hook ? 'create' : object.action] };
+}
+
+function fieldLine({ mark, text }: DiffLine): Line {
+  return { text: `    ${mark} ${text}`, tone: MARK_TONES[mark] };
+}
+
+/** Names alone: the reasons close the log, when it is known whether they are errors. */
+function leftOutLines(objects: readonly ObjectReport[]): Line[] {
+  const describe = (object: ObjectReport): string =>
+    `${object.status} ${labelOf(object)}${bracketed(object.source ? [placeOf(object.source)] : [])}`;
+  return firstOf(objects, MOST_LEFT_OUT, describe, String).map((text) => ({ text: `! ${text}`, tone: 'red' }));
+}

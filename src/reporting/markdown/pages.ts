@@ -1,0 +1,83 @@
+import type { Source } from '../../model/manifest.js';
+import { digestOf } from '../../model/json.js';
+import type { Result } from '../../model/result.js';
+import { renderReport } from './report.js';
+import { code } from './syntax.js';
+
+/** The run that a report comes from. */
+export interface Origin {
+  /** Such as `https://github.com/org/shop`. */
+  repositoryUrl?: string;
+  runUrl?: string;
+  /** The commit whose files were read, and the one that people know it by: a pull request's head. */
+  commit?: string;
+  headCommit?: string;
+  /** Whether a path is a file of the repository, and not, say, one inside a packaged chart. */
+  hasFile: (path: string) => boolean;
+}
+
+/** GitHub drops a summary of more than 1 MiB whole, and the runner's masking may lengthen it. */
+const SUMMARY_LIMIT = 1_000_000;
+/** GitHub's 65,536 characters, less the marker. */
+const COMMENT_LIMIT = 65_000;
+
+export function renderSummary(result: Result, origin: Origin): Promise<string> {
+  return renderReport(withoutServer(result), {
+    limit: SUMMARY_LIMIT,
+    withLogs: true,
+    rest: 'the result file (the output `result-file`)',
+    credits: clusterCredit(result),
+    linkTo: (source) => urlOf(source, origin),
+  });
+}
+
+export function renderComment(result: Result, origin: Origin): Promise<string> {
+  const { runUrl, headCommit = origin.commit } = origin;
+  return renderReport(withoutServer(result), {
+    limit: COMMENT_LIMIT,
+    withLogs: false,
+    rest: runUrl ? `[the run's summary and log](${runUrl})` : "the run's summary and log",
+    credits: [
+      ...clusterCredit(result),
+      ...(headCommit ? [`commit ${code(headCommit.slice(0, 7))}`] : []),
+      ...(runUrl ? [`[run](${runUrl})`] : []),
+    ],
+    linkTo: (source) => urlOf(source, origin),
+  });
+}
+
+/** Tells the reports of a matrix of clusters apart without naming a server. */
+function clusterCredit({ server, ephemeral }: Result): string[] {
+  return server && !ephemeral ? [`cluster ${code(digestOf(server).slice(0, 6))}`] : [];
+}
+
+function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: Origin): string | undefined {
+  if (!repositoryUrl || !commit || !/^(?!\/|.*\.\.)[\w./-]{1,200}$/.test(file) || !hasFile(file)) return undefined;
+  return `${repositoryUrl}/blob/${commit}/${file}#L${line}`;
+}
+
+/** The server's address comes from a secret kubeconfig, and an error in reaching it quotes it. */
+function withoutServer(result: Result): Result {
+  if (!URL.canParse(result.server)) return result;
+  const { host, hostname } = new URL(result.server);
+  const literal = (text: string): string => text.replace(/\W/g, '\\$&');
+  // A host of one word, such as `kubernetes`, also means other things.
+  const spellings = [result.server, host, hostname].filter((spelling) => /[.:]/.test(spelling));
+  const address = new RegExp(spellings.map(literal).join('|'), 'g');
+  const hide = <Holder extends { message: string }>(holder: Holder): Holder => ({
+    ...holder,
+    message: holder.message.replace(address, '***'),
+  });
+  const { error, warnings, objects, rollback } = result;
+  return {
+    ...result,
+    error: error && hide(error),
+    warnings: warnings.map((warning) => warning.replace(address, '***')),
+    objects: objects.map(hide),
+    rollback: rollback && {
+      ...rollback,
+      objects: rollback.objects.map(hide),
+      error: rollback.error?.replace(address, '***'),
+    },
+  };
+}

@@ -1,0 +1,96 @@
+import type { Problem } from '../../model/events.js';
+import type { Source } from '../../model/manifest.js';
+import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
+import { ACTIONS, isBad, labelOf, placeOf } from '../objects.js';
+import { plainLinesOf, titleOf, type Alike } from '../problems.js';
+import { firstOf, linesOf } from '../text.js';
+import { rollbackVerdictOf } from '../verdict.js';
+import { fitting } from './budget.js';
+import { alert, code, details, fence, htmlCode, prose } from './syntax.js';
+
+export interface ProblemStyle {
+  icon: string;
+  /** Pod logs are for those who may read the run, which is not everyone who is mailed a comment. */
+  withLogs: boolean;
+  linkTo: (source: Source) => string | undefined;
+}
+
+const MOST_NAMED = 10;
+/** The bytes of a message, of its events and of its hints; and of one container's log. */
+const ROOM = { text: 3000, log: 20_000 };
+
+function placeLink(source: Source, { linkTo }: ProblemStyle): string {
+  const url = linkTo(source);
+  return url ? `[${code(placeOf(source))}](${url})` : code(placeOf(source));
+}
+
+function textFence(texts: readonly string[], room = ROOM.text): string {
+  const lines = texts.flatMap(linesOf).map((line) => line.slice(0, 1001));
+  return fence(fitting(lines, room, String, String));
+}
+
+/** A message of several lines may depend on its layout, as a parser's or Helm's does. */
+function messageBlocks(message: string): string[] {
+  const [first = '', ...rest] = linesOf(message);
+  return [prose(first), ...(rest.length > 0 ? [textFence(rest)] : [])].filter(Boolean);
+}
+
+export function errorBlock({ message, source }: Problem, style: ProblemStyle): string {
+  const [cause = '', ...rest] = messageBlocks(message);
+  return [alert('CAUTION', [cause + (source ? ` (${placeLink(source, style)})` : '')]), ...rest].join('\n\n');
+}
+
+export function problemBlock(alike: Alike, style: ProblemStyle): string {
+  const [first] = alike;
+  const at = ({ source }: ObjectReport): string => (source ? ` at ${placeLink(source, style)}` : '');
+  const members = firstOf(alike, MOST_NAMED, (object) => code(labelOf(object)) + at(object), String);
+  return [
+    `${style.icon} **${titleOf(alike, code)}**${alike.length > 1 ? '' : at(first)}`,
+    ...messageBlocks(first.message),
+    ...(alike.length > 1 ? [members.map((member) => `- ${member}`).join('\n')] : []),
+    ...(first.diagnosis ? evidenceBlocks(first.diagnosis, style) : []),
+  ].join('\n\n');
+}
+
+function evidenceBlocks({ events, logs, hints }: Diagnosis, { withLogs }: ProblemStyle): string[] {
+  const logBlocks = logs.slice(0, MOST_NAMED).map((log) => {
+    const summary = `Log of container ${htmlCode(log.container)} in pod ${htmlCode(log.pod)}`;
+    return withLogs ? details(summary, textFence(plainLinesOf(log), ROOM.log), true) : '';
+  });
+  return [
+    events.length > 0 ? details('Events', textFence(events), withLogs) : '',
+    ...logBlocks,
+    hints.length > 0 ? details('What to do next', textFence(hints), true) : '',
+    logs.length > 0 && !withLogs ? "The container's last log lines are in the run's summary." : '',
+  ].filter(Boolean);
+}
+
+export function unfinishedItem(alike: Alike): string {
+  const names = firstOf(alike, 3, (object) => code(labelOf(object)), String).join(', ');
+  return `- ${titleOf(alike, code)}${alike.length > 1 ? ` (${names})` : ''}: ${prose(alike[0].message)}`;
+}
+
+export function rollbackBlock(rollback: RollbackReport, room: number): string {
+  const describe = (object: ObjectReport): string => {
+    const isUndone = object.status === 'ready' || object.status === 'done';
+    const reason = isUndone && object.action !== 'keep' ? '' : prose(object.message);
+    const words = isUndone ? `${code(labelOf(object))} ${ACTIONS[object.action].past}` : titleOf([object], code);
+    return `${words}${reason && `: ${reason}`}`;
+  };
+  const touched = rollback.objects.filter((object) => !isBad(object) && object.action !== 'none');
+  const items = [
+    ...(rollback.error ? [prose(rollback.error)] : []),
+    ...rollback.objects.filter(isBad).map(describe),
+    ...rollback.hooksNotUndone.map((hook) => `The hook ${code(labelOf(hook))} ran, and was not undone`),
+    ...firstOf(touched, MOST_NAMED, describe, String),
+  ];
+  const list = fitting(
+    items,
+    room,
+    (item) => `- ${item}`,
+    (more) => `- ${more}`,
+  );
+  return [`${rollback.succeeded ? '↩️' : '❌'} **${rollbackVerdictOf(rollback)}**`, list.join('\n')]
+    .join('\n\n')
+    .trim();
+}

@@ -1,0 +1,30 @@
+import type { ObjectReport } from '../../model/report.js';
+import type { Result } from '../../model/result.js';
+import { isBad, labelOf } from '../objects.js';
+import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
+import { clip, firstOf } from '../text.js';
+import { fitting } from './budget.js';
+import { code, prose, row, table } from './syntax.js';
+
+/** The table of health and the last run, each within `room`. */
+export function statusBlocks({ objects, lastRun }: Result, room: number): string[] {
+  const rowOf = (object: ObjectReport): string => {
+    const icon = isBad(object) ? '❌' : healthOf(object) === 'healthy' ? '✅' : '❔';
+    const detail = isBad(object) ? '' : prose(clip(object.message, 200));
+    return row([code(labelOf(object)), `${icon} ${healthOf(object)}`, driftOf(object), detail]);
+  };
+  const more = (words: string): string => row([words, '', '', '']);
+  const rows = fitting(firstOf(byAttention(objects), MOST_HEALTH_ROWS, rowOf, more), room, String, more);
+  const facts = (lastRun ? factsOf(lastRun) : []).map(([label, value]) => row([prose(label), prose(value)]));
+  return [
+    ...(rows.length > 0 ? [table(['Object', 'Health', 'Drift', 'Detail'], rows)] : []),
+    ...(lastRun
+      ? [
+          table(
+            ['Last run', ''],
+            fitting(facts, room, String, (words) => row([words, ''])),
+          ),
+        ]
+      : []),
+  ];
+}

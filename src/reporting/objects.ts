@@ -1,0 +1,70 @@
+import { nameOf, type ObjectId } from '../model/identity.js';
+import type { Source } from '../model/manifest.js';
+import type { Action, ObjectReport, Status } from '../model/report.js';
+import { isChange } from '../model/result.js';
+
+export const ACTIONS: Record<Action, { mark: string; verb: string; past: string }> = {
+  create: { mark: '+', verb: 'create', past: 'created' },
+  update: { mark: '~', verb: 'update', past: 'updated' },
+  replace: { mark: '±', verb: 'replace', past: 'replaced' },
+  delete: { mark: '-', verb: 'delete', past: 'deleted' },
+  keep: { mark: '=', verb: 'keep', past: 'kept' },
+  none: { mark: '=', verb: 'leave', past: 'unchanged' },
+};
+
+const RISKIEST_FIRST: Action[] = ['delete', 'replace', 'update', 'create', 'keep', 'none'];
+
+export function labelOf(id: ObjectId): string {
+  return nameOf(id) || 'document';
+}
+
+export function placeOf({ file, line }: Source): string {
+  return `${file}:${line}`;
+}
+
+export function statusWords(status: Status): string {
+  return status.replace('-', ' ');
+}
+
+export function isBad({ status }: ObjectReport): boolean {
+  return status === 'invalid' || status === 'failed' || status === 'timed-out';
+}
+
+export function isLeftOut({ status }: ObjectReport): boolean {
+  return status === 'invalid' || status === 'skipped';
+}
+
+/** A hook is replaced on every run, so that is no risk. */
+export function isRisk(object: ObjectReport): boolean {
+  return (object.action === 'delete' || object.action === 'replace') && !object.hook && !isLeftOut(object);
+}
+
+/** An unchanged object is worth showing only for the edits by hand that it carries. */
+export function worthShowing(objects: readonly ObjectReport[]): ObjectReport[] {
+  const shown = objects.filter(
+    (object) => !isLeftOut(object) && (object.action !== 'none' || object.diff.length > 0 || object.adopted),
+  );
+  const rankOf = (object: ObjectReport): number => RISKIEST_FIRST.indexOf(isHookRun(object) ? 'create' : object.action);
+  return shown.sort((a, b) => rankOf(a) - rankOf(b));
+}
+
+export function isHookRun(object: ObjectReport): boolean {
+  return object.hook === true && isChange(object) && object.action !== 'delete';
+}
+
+/** What a reader should know of a change beside its action. */
+export function tagsOf(object: ObjectReport): string[] {
+  const isMissing = object.drifted && object.action === 'create';
+  const hasDrift = object.drifted || object.diff.some(({ drift, op }) => drift || op === 'extra');
+  return [
+    object.hook && 'hook',
+    object.adopted && 'adopted',
+    hasDrift && (isMissing ? 'deleted outside kapply' : 'drift'),
+    object.diff.some(({ manager }) => manager) && 'takes over fields',
+    object.check === 'deferred' && object.status === 'planned' && 'not yet checked',
+  ].filter((tag) => typeof tag === 'string');
+}
+
+export function bracketed(tags: readonly string[]): string {
+  return tags.length > 0 ? ` (${tags.join(', ')})` : '';
+}

@@ -1,0 +1,55 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { ContainerLog, ObjectReport } from '../model/report.js';
+import type { Result } from '../model/result.js';
+import { counted } from '../model/words.js';
+import { isBad, labelOf, statusWords } from './objects.js';
+import { groupsOf } from './text.js';
+
+/** Objects that share a status and a message. The first one speaks for all. */
+export type Alike = [ObjectReport, ...ObjectReport[]];
+
+/** Up to this many objects with one message each keep their own place in the files, and their own evidence. */
+const MOST_APART = 3;
+
+export function groupAlike(objects: readonly ObjectReport[]): Alike[] {
+  return groupsOf(objects, ({ status, message }) => `${status} ${message}`);
+}
+
+export function problemsOf(objects: readonly ObjectReport[]): Alike[] {
+  return groupAlike(objects.filter(isBad)).flatMap((alike): Alike[] =>
+    alike.length > MOST_APART ? [alike] : alike.map((object) => [object]),
+  );
+}
+
+/** Objects that the run left out or gave up on, and whose message says why. */
+export function unfinishedOf(objects: readonly ObjectReport[]): Alike[] {
+  return groupAlike(
+    objects.filter(({ status, message }) => message && (status === 'skipped' || status === 'cancelled')),
+  );
+}
+
+/** `Job/migrate failed`, `40 objects are invalid`. `quote` sets a name apart from our own words. */
+export function titleOf(alike: Alike, quote = (name: string): string => name): string {
+  const [first] = alike;
+  const many = alike.length > 1;
+  const link = { invalid: many ? 'are ' : 'is ', skipped: many ? 'were ' : 'was ', cancelled: many ? 'were ' : 'was ' };
+  const subject = many ? counted(alike.length, 'object') : first.kind ? quote(labelOf(first)) : 'A document';
+  return `${subject} ${link[first.status as keyof typeof link] ?? ''}${statusWords(first.status)}`;
+}
+
+/** Under SkipInvalid a run succeeds despite its invalid objects. */
+export function severityOf({ result }: Result): 'warning' | 'error' {
+  return result === 'succeeded' ? 'warning' : 'error';
+}
+
+/** Without the colours that many programs write even into a pipe. */
+export function plainLinesOf({ lines }: ContainerLog): string[] {
+  return lines.map((line) => stripVTControlCharacters(line));
+}
+
+export const MOST_WARNINGS = 100;
+
+/** An object's message, unless a warning has already said it. */
+export function remarkOf({ message }: ObjectReport, warnings: readonly string[]): string {
+  return message && warnings.slice(0, MOST_WARNINGS).some((warning) => warning.includes(message)) ? '' : message;
+}

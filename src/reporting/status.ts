@@ -1,0 +1,50 @@
+import type { Action, ObjectReport } from '../model/report.js';
+import type { RunCondition, RunRecord } from '../model/run-record.js';
+import { isBad, statusWords } from './objects.js';
+
+const DRIFT: Record<Action, string> = {
+  create: 'missing',
+  update: 'differs',
+  replace: 'differs',
+  delete: 'not in the manifests',
+  keep: 'not in the manifests',
+  none: '',
+};
+
+export const MOST_HEALTH_ROWS = 200;
+
+/** Those that need attention come first, so that a cut table keeps them. */
+export function byAttention(objects: readonly ObjectReport[]): ObjectReport[] {
+  const rankOf = (object: ObjectReport): number => (isBad(object) ? 0 : driftOf(object) ? 1 : 2);
+  return objects.toSorted((a, b) => rankOf(a) - rankOf(b));
+}
+
+export function healthOf({ status }: ObjectReport): string {
+  if (status === 'ready' || status === 'done') return 'healthy';
+  if (status === 'planned' || status === 'skipped' || status === 'cancelled') return 'not checked';
+  return status === 'failed' ? 'unhealthy' : statusWords(status);
+}
+
+export function driftOf({ action, diff }: ObjectReport): string {
+  return DRIFT[action] || (diff.length > 0 ? 'edited by hand' : '');
+}
+
+/** The last run as pairs of a label and a value. */
+export function factsOf(record: RunRecord): [string, string][] {
+  const facts: [string, string | undefined][] = [
+    ['Command', record.command],
+    ['Started', record.startedAt],
+    ['By', record.actor],
+    ['Repository', record.repository],
+    ['Commit', record.commit],
+    ['Run', record.runUrl],
+    ...record.conditions.map((condition): [string, string] => [condition.type, describeCondition(condition)]),
+  ];
+  return facts.filter((fact): fact is [string, string] => Boolean(fact[1]));
+}
+
+function describeCondition({ status, reason, message, result }: RunCondition): string {
+  const counts =
+    result && ` (${result.ok} ok, ${result.changed} changed, ${result.skipped} skipped, ${result.failures} failed)`;
+  return `${status}, ${reason}${message && `: ${message}`}${counts ?? ''}`;
+}

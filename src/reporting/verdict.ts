@@ -1,0 +1,109 @@
+import type { ObjectReport, RollbackReport } from '../model/report.js';
+import { countsOf, isChange, type Result } from '../model/result.js';
+import { isPreview, type Command } from '../model/settings.js';
+import { counted } from '../model/words.js';
+import { isBad, isLeftOut } from './objects.js';
+
+const NAMES: Record<Command, { noun: string; success: string }> = {
+  plan: { noun: 'Plan', success: 'Plan' },
+  'plan-destroy': { noun: 'Destroy plan', success: 'Destroy plan' },
+  apply: { noun: 'Deploy', success: 'Deployed' },
+  destroy: { noun: 'Destroy', success: 'Destroyed' },
+  reconcile: { noun: 'Reconcile', success: 'Reconciled' },
+  status: { noun: 'Status check', success: 'Healthy' },
+};
+
+const ENDINGS = {
+  succeeded: 'ended',
+  failed: 'failed',
+  'timed-out': 'timed out',
+  cancelled: 'was cancelled',
+  'rolled-back': 'failed and was rolled back',
+} as const;
+
+function tally(counts: Record<string, number>): string {
+  return Object.entries(counts)
+    .flatMap(([words, count]) => (count > 0 ? `${count} ${words}` : []))
+    .join(', ');
+}
+
+function countWhere(objects: readonly ObjectReport[], test: (object: ObjectReport) => unknown): number {
+  return objects.filter(test).length;
+}
+
+/** `1 to create, 2 to update, 20 unchanged`, or with `done`, `1 created, 2 updated, 20 unchanged`. */
+export function totalsOf(objects: readonly ObjectReport[], tense: 'planned' | 'done'): string {
+  const { created, updated, replaced, deleted, unchanged, skipped, failed } = countsOf(objects);
+  const invalid = countWhere(objects, ({ status }) => status === 'invalid');
+  const timedOut = countWhere(objects, ({ status }) => status === 'timed-out');
+  const kept = countWhere(objects, (object) => object.action === 'keep' && !isLeftOut(object));
+  const changes: Record<string, number> =
+    tense === 'done'
+      ? { created, updated, replaced, deleted, kept }
+      : { 'to create': created, 'to update': updated, 'to replace': replaced, 'to delete': deleted, 'to keep': kept };
+  const bad = { invalid, failed: failed - timedOut, 'timed out': timedOut };
+  return tally({ ...bad, ...changes, skipped: skipped - invalid, unchanged }) || 'no objects';
+}
+
+/** The outcome in a few words, all of them ours, so that it needs no escaping. */
+export function verdictOf(result: Result): string {
+  const { command, objects } = result;
+  const { noun, success } = NAMES[command];
+  const ending = `${noun} ${ENDINGS[result.result]}`;
+  if (!result.planned) return `${ending} before anything was compared with the cluster`;
+  if (command === 'status') return statusVerdictOf(result, ending);
+  const totals = totalsOf(objects, isPreview(command) ? 'planned' : 'done');
+  if (result.result === 'succeeded') {
+    const isSettled = !objects.some((object) => isChange(object) || isLeftOut(object));
+    return `${isSettled ? 'No changes' : success}: ${totals}`;
+  }
+  // A write that was under way when the run stopped may have landed, so only a refusal can promise this.
+  const wasRefused = result.result === 'failed' && objects.every((object) => isLeftOut(object) && !object.written);
+  if (isPreview(command) || !wasRefused) return `${ending}: ${totals}`;
+  const invalid = tally({ invalid: countWhere(objects, isBad) });
+  return `${ending} before any change${invalid && `: ${invalid}`}`;
+}
+
+function statusVerdictOf({ result, objects }: Result, ending: string): string {
+  const totals = tally({
+    unhealthy: countWhere(objects, isBad),
+    drifted: countWhere(objects, ({ action }) => action !== 'none'),
+    healthy: countWhere(objects, ({ status }) => status === 'ready' || status === 'done'),
+  });
+  return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;
+}
+
+export function rollbackVerdictOf({ succeeded, objects }: RollbackReport): string {
+  return `${succeeded ? 'Rolled back' : 'The rollback failed too'}: ${totalsOf(objects, 'done')}`;
+}
+
+export interface Notice {
+  title: string;
+  text: string;
+}
+
+/** What changes the meaning of the whole plan. */
+export function noticesOf(result: Result): Notice[] {
+  const deferred = countWhere(result.objects, ({ check, status }) => check === 'deferred' && status === 'planned');
+  const makesInventory = result.command === 'plan' || result.command === 'apply';
+  return [
+    result.ephemeral && {
+      title: 'Not the live cluster',
+      text: 'This ran against a throwaway control plane, so the live cluster may differ.',
+    },
+    result.newInventory &&
+      makesInventory &&
+      !result.ephemeral && {
+        title: 'New inventory',
+        text: 'No earlier deploy was found under this name and namespace, so nothing of an earlier inventory will be pruned.',
+      },
+    result.estimate && {
+      title: 'Estimate',
+      text: 'These credentials may not make dry runs, so the diffs were worked out locally and the server has not checked them.',
+    },
+    deferred > 0 && {
+      title: `${counted(deferred, 'object')} not yet checked`,
+      text: `The server can check ${deferred === 1 ? 'it' : 'them'} only during the deploy.`,
+    },
+  ].filter((notice) => notice !== false);
+}
