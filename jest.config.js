@@ -1,7 +1,16 @@
+// `npm test` is the main tier. The other two need a corpus or a cluster with a real node, and have their own scripts.
+const EXTRA_TIERS = ['corpus', 'node'];
+const tier = process.env.KAPPLY_TIER;
+
 export default {
-  roots: ['__tests__'],
+  roots: [tier ? `__tests__/${tier}` : '__tests__'],
   testMatch: ['**/*.test.ts'],
+  testPathIgnorePatterns: tier ? [] : EXTRA_TIERS.map((name) => `<rootDir>/__tests__/${name}/`),
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  globalSetup: './__tests__/support/global-setup.js',
+  globalTeardown: './__tests__/support/global-teardown.js',
+  // Only a bound on a test that hangs: a busy machine must not fail one.
+  testTimeout: 120_000,
 };

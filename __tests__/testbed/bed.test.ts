@@ -1,0 +1,43 @@
+import { expect, test } from '@jest/globals';
+import { Client } from '../../testbed/client.js';
+import * as t from '../support/index.js';
+
+test.concurrent.each([
+  ['Deployment', t.deployment('web', { replicas: 2 }), { readyReplicas: 2 }],
+  ['StatefulSet', t.statefulSet('db', { replicas: 2 }), { readyReplicas: 2 }],
+  ['DaemonSet', t.daemonSet('agent'), { numberReady: 1 }],
+  ['Job', t.job('seed'), { succeeded: 1 }],
+  ['failing Job', t.job('seed', { image: 'app:crash' }), { failed: 1 }],
+  ['claim', t.claim('data'), { phase: 'Bound' }],
+])('the controllers bring a %s to its end state', async (_, object, status) => {
+  const { admin } = await t.freshNamespace();
+  await admin.apply(object);
+  await t.eventually(async () => expect((await admin.get(object)).status).toMatchObject(status));
+});
+
+test.concurrent('a deleted pod goes away', async () => {
+  const { admin } = await t.freshNamespace();
+  const pod = await admin.create(t.pod('web'));
+  await t.eventually(async () => expect((await admin.get(pod)).status.phase).toBe('Running'));
+  await admin.delete(pod);
+  await t.eventually(async () => expect(await admin.get(pod)).toBeUndefined());
+});
+
+test.concurrent('kubectl reads the log of a crashed container, with its environment filled in', async () => {
+  const { admin, name } = await t.freshNamespace();
+  await admin.apply(t.secret('login', { PASSWORD: 'swordfish' }));
+  const simulate = { 'exit-code': 3, log: 'one\nbad password $(PASSWORD)' };
+  const pod = await admin.create(
+    t.pod('web', { simulate, container: { envFrom: [{ secretRef: { name: 'login' } }] } }),
+  );
+  await t.eventually(async () => (await admin.get(pod)).status.containerStatuses[0].restartCount > 0);
+  expect(await t.kubectl(['logs', '-n', name, 'web', '--previous', '--tail=1'])).toBe('bad password swordfish\n');
+});
+
+test.concurrent('a user has the given rights and no others', async () => {
+  const { name } = await t.freshNamespace();
+  const { token } = await t.userWith(name, [{ resources: ['secrets'], verbs: ['list'] }]);
+  const user = new Client({ ...t.bed, token }, name);
+  expect(await user.list('v1', 'Secret')).toEqual([]);
+  await expect(user.list('v1', 'Pod')).rejects.toMatchObject({ code: 403 });
+});

@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import type { Client, Json } from '../client.js';
+import { now } from './container.js';
+import { SimulatedPod } from './pod.js';
+import { provideStorage } from './storage.js';
+
+const NODE = 'node1';
+
+/** Registers a node and plays its kubelet until the signal aborts. The real scheduler places the pods. */
+export async function startKubelet(
+  client: Client,
+  tls: { cert: string; key: string },
+  signal: AbortSignal,
+): Promise<void> {
+  const pods = new Map<string, SimulatedPod>();
+  const server = createServer(tls, (request, response) => {
+    const [code, body] = logsFor(new URL(request.url ?? '', 'https://node'), pods);
+    response.writeHead(code, { 'content-type': 'text/plain' }).end(body);
+  }).listen({ port: 0, host: '127.0.0.1', signal });
+  await once(server, 'listening');
+  await Promise.all([registerNode(client, (server.address() as AddressInfo).port), provideStorage(client, signal)]);
+
+  const sync = (object: Json, deleted: boolean): void => {
+    const { namespace, name, deletionTimestamp } = object.metadata;
+    const key = `${namespace}/${name}`;
+    let pod = pods.get(key);
+    if (pod && (deleted || identityOf(pod.object) !== identityOf(object))) {
+      pod.abandon();
+      pods.delete(key);
+      pod = undefined;
+    }
+    if (deleted || !object.spec.nodeName) return;
+    if (!pod) {
+      pods.set(key, (pod = new SimulatedPod(client, { apiVersion: 'v1', kind: 'Pod', ...object })));
+      if (!deletionTimestamp && object.metadata.annotations?.['testbed/manual'] !== 'true') pod.start();
+    }
+    if (deletionTimestamp) void pod.remove();
+  };
+  void client.follow('/api/v1/pods', sync, signal);
+  signal.addEventListener('abort', () => pods.forEach((pod) => pod.abandon()));
+}
+
+/** A pod starts over when it is a new one of the same name, or was given another image. */
+function identityOf(pod: Json): string {
+  return [pod.metadata.uid, ...pod.spec.containers.map((container: Json) => container.image)].join(' ');
+}
+
+/** The bed runs no node lifecycle controller, so the node stays Ready without heartbeats. */
+async function registerNode(client: Client, port: number): Promise<void> {
+  const labels = { 'kubernetes.io/hostname': NODE, 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': 'amd64' };
+  const capacity = { cpu: '64', memory: '256Gi', 'ephemeral-storage': '1Ti', pods: '20000' };
+  const node = await client.create({
+    apiVersion: 'v1',
+    kind: 'Node',
+    metadata: { name: NODE, labels },
+    status: {
+      capacity,
+      allocatable: capacity,
+      conditions: [{ type: 'Ready', status: 'True', reason: 'KubeletReady', lastTransitionTime: now() }],
+      addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+      daemonEndpoints: { kubeletEndpoint: { Port: port } },
+    },
+  });
+  // Admission taints every new node as not ready.
+  await client.patch(node, { spec: { taints: null } });
+}
+
+/** Answers `/containerLogs/NAMESPACE/POD/CONTAINER`, which the API server calls for `pods/log`. */
+function logsFor({ pathname, searchParams }: URL, pods: Map<string, SimulatedPod>): [number, string] {
+  const [, , namespace, pod, name] = pathname.split('/');
+  const container = pods.get(`${namespace}/${pod}`)?.containers.find(({ status }) => status.name === name);
+  if (!container) return [404, `pod "${pod}" does not exist`];
+  const previous = searchParams.get('previous') === 'true';
+  const log = previous ? container.logs.previous : container.logs.current;
+  if (log === undefined) {
+    if (previous) return [400, `previous terminated container "${name}" in pod "${pod}" not found`];
+    return [400, `container "${name}" in pod "${pod}" is waiting to start: ${container.status.state.waiting?.reason}`];
+  }
+  const lines = log.split(/(?<=\n)/);
+  const tail = lines.slice(Math.max(0, lines.length - Number(searchParams.get('tailLines') ?? Infinity))).join('');
+  return [200, tail.slice(0, Number(searchParams.get('limitBytes') ?? Infinity))];
+}

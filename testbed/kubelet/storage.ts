@@ -1,0 +1,46 @@
+import type { Client, Json } from '../client.js';
+
+const PROVISIONER = 'testbed/simulated';
+
+/** Installs the classes `standard` (the default) and `on-demand`, and makes a volume for each of their claims. */
+export async function provideStorage(client: Client, signal: AbortSignal): Promise<void> {
+  const common = {
+    apiVersion: 'storage.k8s.io/v1',
+    kind: 'StorageClass',
+    provisioner: PROVISIONER,
+    allowVolumeExpansion: true,
+  };
+  const annotations = { 'storageclass.kubernetes.io/is-default-class': 'true' };
+  await client.apply({ ...common, metadata: { name: 'standard', annotations } });
+  await client.apply({ ...common, metadata: { name: 'on-demand' }, volumeBindingMode: 'WaitForFirstConsumer' });
+
+  const provision = (claim: Json, deleted: boolean): void => {
+    // The volume controller adds this annotation when it is time, which may be after the pod is scheduled.
+    const wanted = claim.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
+    if (wanted && !deleted && !claim.spec.volumeName) client.apply(volumeFor(claim)).catch(console.error);
+  };
+  const reclaim = (volume: Json, deleted: boolean): void => {
+    const released = volume.status?.phase === 'Released' && volume.spec.persistentVolumeReclaimPolicy === 'Delete';
+    if (deleted || !released || volume.spec.csi?.driver !== 'testbed') return;
+    client.delete({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: volume.metadata }).catch(console.error);
+  };
+  void client.follow('/api/v1/persistentvolumeclaims', provision, signal);
+  void client.follow('/api/v1/persistentvolumes', reclaim, signal);
+}
+
+function volumeFor({ metadata: { name, namespace, uid }, spec }: Json): Json {
+  return {
+    apiVersion: 'v1',
+    kind: 'PersistentVolume',
+    metadata: { name: `pvc-${uid}`, annotations: { 'pv.kubernetes.io/provisioned-by': PROVISIONER } },
+    spec: {
+      capacity: spec.resources.requests,
+      accessModes: spec.accessModes,
+      volumeMode: spec.volumeMode,
+      storageClassName: spec.storageClassName,
+      persistentVolumeReclaimPolicy: 'Delete',
+      claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', name, namespace, uid },
+      csi: { driver: 'testbed', volumeHandle: uid },
+    },
+  };
+}
