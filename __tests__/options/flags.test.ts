@@ -1,0 +1,77 @@
+import { expect, test } from '@jest/globals';
+import { FLAG_INPUTS, readCommandLine } from '../../src/options/flags.js';
+import { helpText } from '../../src/options/help.js';
+
+const read = (...args: string[]) => readCommandLine(['apply', 'deploy/', '--inventory', 'shop', ...args]);
+
+test.each<[string[], object]>([
+  [['more.yaml', '-', '-f', 'c.yaml', '--', '--odd'], { manifests: ['deploy/', 'more.yaml', '-', 'c.yaml', '--odd'] }],
+  [['-n', 'a', '--namespace=b'], { namespace: 'b' }],
+  [['--no-prune', '--wait=false', '--rollback'], { prune: false, wait: false, rollback: true }],
+  [['--no-prune', '--prune'], { prune: true }],
+  [['--images', 'a=b:1', '--images', 'c:2'], { images: ['a=b:1', 'c:2'] }],
+  [
+    ['--vars', 'a: 1.10', '--vars', 'b=x: "y" #=\n---\n', '--vars=c='],
+    { vars: { a: '1.10', b: 'x: "y" #=\n---\n', c: '' } },
+  ],
+  [['--vars', 'key=A\nBB=='], { vars: { key: 'A\nBB==' } }],
+  [['--health-checks', '- {apiVersion: v1, kind: K, current: x}'], { healthChecks: [{ kind: 'K' }] }],
+  [['--helm-values=-odd.yaml'], { helmValues: ['-odd.yaml'] }],
+])('%j is accepted', (args, settings) => {
+  const line = read(...args);
+  expect(line.error).toBeUndefined();
+  expect(line.settings).toMatchObject(settings);
+});
+
+test.each([
+  [['--namspace', 'a'], 'There is no flag --namspace. Did you mean --namespace?'],
+  [['--no-prun'], 'There is no flag --no-prun. Did you mean --no-prune?'],
+  [['--force'], 'There is no flag --force. Did you mean --force-conflicts?'],
+  [['--secret-var', 'a=hunter2'], 'There is no flag --secret-var. Did you mean --secret-vars?'],
+  [['--github-token=hunter2'], 'There is no flag --github-token. See kapply --help.'],
+  [['--namespace', '--yes'], '--namespace needs a value. Write one that starts with a hyphen as --namespace=VALUE.'],
+  [['--wait', 'false'], '--wait is a switch. Write --wait=false, with no space.'],
+  [['--no-wait=true'], '--no-wait takes no value.'],
+  [['--yes=maybe'], '--yes is "maybe", but must be true or false.'],
+  [['--crds', 'crds/'], '--crds needs --cluster set to ephemeral.'],
+])('%j is refused', (args, message) => {
+  expect(read(...args).error).toBe(message);
+});
+
+test('an empty --expect-plan is refused', () => {
+  expect(read('--expect-plan', '').error).toContain('--expect-plan is empty');
+});
+
+test('the command is the first word, or --command', () => {
+  expect(readCommandLine(['a.yaml', '--command', 'plan']).settings).toMatchObject({
+    command: 'plan',
+    manifests: ['a.yaml'],
+  });
+  expect(readCommandLine(['staus', 'a.yaml']).error).toMatch(/^The command is "staus".*Did you mean status\?$/);
+  expect(readCommandLine(['--inventory', 'shop']).error).toContain('Name a command');
+});
+
+test.each([
+  [
+    ['apply', '--json', '-y'],
+    ['json', 'yes'],
+  ],
+  [['apply', '--yes=false'], []],
+  [['help'], ['help']],
+  [['plan', '--bogus', '-h'], ['help']],
+  [['--version'], ['version']],
+])('%j has the switches %j', (args, switches) => {
+  expect([...readCommandLine(args).switches]).toEqual(switches);
+});
+
+test('the help names every flag, and fits 100 columns', () => {
+  const help = helpText().replaceAll('[no-]', '');
+  for (const { name } of FLAG_INPUTS) if (name !== 'command') expect(help).toContain(`--${name} `);
+  expect(help.split('\n').filter((line) => line.length > 100)).toEqual([]);
+});
+
+test('every example in the help is a valid command line', () => {
+  const examples = [...helpText().matchAll(/^ {2}kapply ([^<>\n]+)/gm)].map(([, words]) => words.trim().split(' '));
+  expect(examples.length).toBeGreaterThan(5);
+  for (const args of examples) expect(readCommandLine(args).error).toBeUndefined();
+});

@@ -1,0 +1,61 @@
+import { Interrupted, messageOf } from '../model/errors.js';
+import type { Emit } from '../model/events.js';
+import type { Result } from '../model/result.js';
+
+/** A command has cleaned up 4 s after an abort, and the report is due after 5. */
+const CLEAN_UP_MS = 4500;
+
+/** The work, or the reason that there can be none. */
+type Work = ((emit: Emit, signal: AbortSignal) => Promise<void>) | string;
+
+/** Ends once the work has, or has overrun its clean-up. Either way the last event is one `finished`. */
+async function supervise(work: Work, report: Emit): Promise<void> {
+  if (typeof work === 'string') return report({ type: 'finished', outcome: 'failed', error: { message: work } });
+  const controller = new AbortController();
+  let crashed = false;
+  let finished = false;
+  const emit: Emit = (event) => {
+    if (finished) return;
+    finished = event.type === 'finished';
+    report(
+      event.type === 'finished' && crashed && event.outcome === 'cancelled' ? { ...event, outcome: 'failed' } : event,
+    );
+  };
+  await new Promise<void>((resolve) => {
+    const stop = (message: string): void => {
+      controller.abort(new Interrupted('cancelled', message));
+      setTimeout(() => {
+        emit({ type: 'finished', outcome: 'cancelled', error: { message } });
+        resolve();
+      }, CLEAN_UP_MS);
+    };
+    // The message may quote anything, and only the command's redactor can clean it: so it travels in the abort alone.
+    const crash = (error: unknown): void => {
+      crashed = true;
+      const message = 'Stopped by a fault in kapply';
+      controller.abort(new Interrupted('cancelled', `${message}: ${messageOf(error)}`));
+      stop(`${message}.`);
+    };
+    // The handlers stay: the runner follows SIGINT with SIGTERM, and npx passes on a Ctrl-C that we also get ourselves.
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop(`Cancelled by ${name}.`));
+    process.on('uncaughtException', crash);
+    work(emit, controller.signal).then(resolve, crash);
+  });
+}
+
+/** Exits once the output has left, whatever sockets and timers remain. */
+export async function exit(status: number): Promise<never> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+  process.exit(status);
+}
+
+/** Does the work, writes the report however it ends, and exits. */
+export async function runToExit(reporter: { emit: Emit; finish(): Promise<Result> }, work: Work): Promise<never> {
+  // Should the event loop ever run dry first, that is no success.
+  process.exitCode = 1;
+  // A reader that goes away, such as `head`, must not end a deploy halfway.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  await supervise(work, (event) => reporter.emit(event));
+  const { result } = await reporter.finish();
+  return exit(result === 'succeeded' ? 0 : 1);
+}

@@ -1,0 +1,3 @@
+// Both entry points share one bundle.
+export { cli } from './cli.js';
+export { action } from './main.js';

@@ -1,0 +1,34 @@
+import { COMMAND_BY_EVENT, COMMANDS } from './commands.js';
+import { INPUTS } from './inputs.js';
+import { readSettings, type Reading } from './read-settings.js';
+import { suggestion } from './suggest.js';
+
+const PREFIX = 'INPUT_';
+
+/** Reads the variables themselves, as `core.getInput` cannot tell an empty input from an absent one. */
+export function readActionInputs(env: NodeJS.ProcessEnv): Reading {
+  const names = INPUTS.map(({ name }) => name);
+  const texts = new Map<string, string[]>();
+  const problems: string[] = [];
+  for (const [variable, text = ''] of Object.entries(env)) {
+    if (!variable.startsWith(PREFIX)) continue;
+    const name = variable.slice(PREFIX.length).toLowerCase();
+    if (names.includes(name)) {
+      texts.set(name, [text]);
+      continue;
+    }
+    // The runner only warns of an unknown input, which would leave a mistyped guard off. A name like none of ours
+    // and with no hyphen may be the job's own variable, such as INPUT_DIR.
+    const hint = suggestion(name, names);
+    if (hint || name.includes('-')) problems.push(`there is no input ${JSON.stringify(name)}.${hint}`);
+  }
+  const event = env.GITHUB_EVENT_NAME ?? '';
+  const command = COMMAND_BY_EVENT.get(event);
+  const problem = `the event ${JSON.stringify(event)} has no default command. Set the input command to one of ${Object.keys(COMMANDS).join(', ')}.`;
+  return readSettings({
+    texts,
+    problems,
+    spell: (name) => `the input ${name}`,
+    fallback: command ? { command } : { problem },
+  });
+}

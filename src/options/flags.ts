@@ -1,0 +1,96 @@
+import { parseArgs } from 'node:util';
+import { COMMANDS } from './commands.js';
+import { INPUTS } from './inputs.js';
+import { readSettings, type Reading } from './read-settings.js';
+import { suggestion } from './suggest.js';
+import { BadValue, boolean } from './value-types.js';
+
+export const FLAG_INPUTS = INPUTS.filter(({ actionOnly }) => !actionOnly);
+
+/** The flags that are not inputs of the action. */
+export const SWITCHES = [
+  { name: 'json', description: 'Prints the result file on standard output, and all else on standard error.' },
+  { name: 'yes', short: 'y', description: 'Does not ask before `apply` or `destroy` on a terminal.' },
+  { name: 'help', short: 'h', description: 'Shows the help.' },
+  { name: 'version', description: 'Shows the version.' },
+] as const;
+
+type Switch = (typeof SWITCHES)[number]['name'];
+
+export type CommandLine = Reading & { switches: Set<Switch> };
+
+const FLAGS = new Map<string, { type: 'string' | 'boolean'; short?: string }>(
+  [...FLAG_INPUTS, ...SWITCHES].map((flag) => [
+    flag.name,
+    {
+      type: 'type' in flag && flag.type.placeholder ? 'string' : 'boolean',
+      ...('short' in flag && { short: flag.short }),
+    },
+  ]),
+);
+
+const SPELLINGS = [...FLAGS].flatMap(([name, { type }]) => [
+  `--${name}`,
+  ...(type === 'boolean' ? [`--no-${name}`] : []),
+]);
+
+function spell(name: string): string {
+  return name === 'command' ? 'the command' : name === 'manifests' ? name : `--${name}`;
+}
+
+interface Flag {
+  name: string;
+  rawName: string;
+  value?: string;
+  inlineValue?: boolean;
+}
+
+/** The input that a flag sets, and to what. `next` is the argument after it. Never quotes a value: it may be secret. */
+function readFlag({ name, rawName, value, inlineValue }: Flag, next = ''): [string, string] {
+  const negated = name.startsWith('no-') && FLAGS.get(name.slice(3))?.type === 'boolean';
+  const type = negated ? 'boolean' : FLAGS.get(name)?.type;
+  if (!type)
+    throw new BadValue(`there is no flag ${rawName}.${suggestion(rawName, SPELLINGS) || ' See kapply --help.'}`);
+  if (type === 'string') {
+    if (value !== undefined && (inlineValue || !/^--?[a-z]/i.test(value))) return [name, value];
+    throw new BadValue(`${rawName} needs a value. Write one that starts with a hyphen as --${name}=VALUE.`);
+  }
+  if (negated && value !== undefined) throw new BadValue(`${rawName} takes no value.`);
+  if (value === undefined && /^(true|false)$/i.test(next)) {
+    throw new BadValue(`${rawName} is a switch. Write --${name.replace(/^no-/, '')}=${next}, with no space.`);
+  }
+  return negated ? [name.slice(3), 'false'] : [name, value ?? 'true'];
+}
+
+export function readCommandLine(args: string[]): CommandLine {
+  const texts = new Map<string, string[]>();
+  const problems: string[] = [];
+  const switches = new Set<Switch>();
+  const add = (name: string, text: string): unknown => texts.set(name, [...(texts.get(name) ?? []), text]);
+  const { tokens, values } = parseArgs({ args, options: Object.fromEntries(FLAGS), strict: false, tokens: true });
+  for (const token of tokens) {
+    try {
+      if (token.kind === 'option') add(...readFlag(token, args[token.index + 1]));
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      problems.push(error.message);
+    }
+    // After a bad flag, a word may be that flag's value, and secret.
+    if (token.kind !== 'positional' || problems.length > 0) continue;
+    if (texts.has('command') || 'command' in values) add('manifests', token.value);
+    else if (token.value === 'help' || token.value === 'version') add(token.value, 'true');
+    else add('command', token.value);
+  }
+  for (const { name } of SWITCHES) {
+    try {
+      if (boolean.parse(texts.get(name) ?? ['false'])) switches.add(name);
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      problems.push(`--${name} ${error.message}`);
+    }
+  }
+  if (args.length === 0) switches.add('help');
+  const problem = `name a command: ${Object.keys(COMMANDS).join(', ')}. See kapply --help.`;
+  const fallback = problems.length > 0 ? { command: 'plan' as const } : { problem };
+  return { ...readSettings({ texts, problems, spell, fallback }), switches };
+}

@@ -1,0 +1,286 @@
+import type { Command, Settings } from '../model/settings.js';
+import { COMMANDS } from './commands.js';
+import * as is from './value-types.js';
+import { healthChecks, templateMapping, textMapping } from './yaml-types.js';
+
+interface Row<T> {
+  type: is.ValueType<T>;
+  /** Markdown. Its first sentence must stand alone, as `--help` shows no more. */
+  description: string;
+  /** The text that an empty input stands for. Without it the setting stays undefined. */
+  default?: string;
+  /** Says what happens without a value, where no text can. */
+  unset?: string;
+  /** An expression that only the runner can evaluate. */
+  actionDefault?: string;
+  actionOnly?: boolean;
+  /** Why an empty value must not mean the default. */
+  neverEmpty?: string;
+  short?: string;
+}
+
+type Section = { [Key in keyof Settings]?: Row<Settings[Key]> };
+
+/** Every input, by section and by the setting that it gives. Its name is that of the setting, with hyphens. */
+const TABLE = {
+  'What to deploy': {
+    command: {
+      type: is.choice(...(Object.keys(COMMANDS) as Command[])),
+      unset: 'by event',
+      description:
+        'What to do. By default `plan` on `pull_request` and `merge_group`, and `apply` on `push`, `workflow_dispatch` and `release`.',
+    },
+    manifests: {
+      type: is.paths,
+      default: '',
+      short: 'f',
+      description:
+        'Files, folders and globs of YAML or JSON, kustomizations, and a chart. Folders are read recursively and `!` excludes. A folder with a kustomization or a `Chart.yaml` is rendered, as is an `oci://` chart. On the command line `-` is standard input. An entry that matches nothing is an error.',
+    },
+    inventory: {
+      type: is.configMapName,
+      description:
+        'Name of the ConfigMap that records what this deploy owns. Required, unless the manifests hold a cli-utils inventory template.',
+    },
+    namespace: {
+      type: is.namespaceName,
+      unset: "the context's, else `default`",
+      short: 'n',
+      description: "For objects that name no namespace. An object's own namespace stands.",
+    },
+    inventoryNamespace: { type: is.namespaceName, unset: '`namespace`', description: 'Where the inventory lives.' },
+    createNamespace: {
+      type: is.boolean,
+      default: 'false',
+      description:
+        'Creates `namespace` and `inventory-namespace` if they are missing. They are not counted or pruned. `destroy` deletes one that kapply made, if `allow-delete` selects it.',
+    },
+  },
+  Login: {
+    kubeconfig: {
+      type: is.fileOrText,
+      unset: 'as kubectl finds it, else in-cluster',
+      description: "A path, the file's text, or that text in base64.",
+    },
+    context: { type: is.text, unset: 'the current one', description: 'The context of the kubeconfig to use.' },
+    server: {
+      type: is.serverUrl,
+      description: "The API server, for keyless login with a GitHub job's OIDC token. The job needs `id-token: write`.",
+    },
+    certificateAuthority: { type: is.fileOrText, description: 'The CA certificate of `server`.' },
+    oidcAudience: { type: is.text, description: 'The audience that `server` expects in the token.' },
+    allowForks: {
+      type: is.boolean,
+      default: 'false',
+      description:
+        "Lets a fork's pull request reach a live cluster. An `issue_comment` event on a pull request does not say where that comes from, so it counts as a fork's. `cluster: ephemeral` is the safe way to preview one.",
+    },
+  },
+  Guards: {
+    expectPlan: {
+      type: is.planReference,
+      default: 'none',
+      neverEmpty: 'a mistyped job output must not open the gate. Give a plan-id, the path of a result file, or none',
+      description:
+        "A `plan-id` or a plan's result file: `apply` and `destroy` write nothing unless their changes are those. Given the file, it says what differs, and an estimate serves too. An empty value fails, so that a mistyped job output cannot open the gate.",
+    },
+    validationPolicy: {
+      type: is.choice('ExitEarly', 'SkipInvalid'),
+      default: 'ExitEarly',
+      description:
+        'What an invalid object does to the run. `ExitEarly` reports every one, writes nothing and fails. `SkipInvalid` warns, skips them and what depends on them, and applies the rest.',
+    },
+    inventoryPolicy: {
+      type: is.choice('MustMatch', 'AdoptIfNoInventory', 'AdoptAll'),
+      default: 'MustMatch',
+      description:
+        'Which existing objects may be taken over. `MustMatch` takes none, `AdoptIfNoInventory` those with no owner, and `AdoptAll` any. A manifest that the policy bars is invalid.',
+    },
+    prune: {
+      type: is.boolean,
+      default: 'true',
+      description: 'Deletes what left the manifests. With `false`, leftovers stay in the inventory for a later prune.',
+    },
+    allowEmpty: { type: is.boolean, default: 'false', description: 'Accepts manifests that hold no objects.' },
+    allowDelete: {
+      type: is.selectors,
+      default: '',
+      description:
+        'The Namespaces, CRDs, claims and volumes that may be deleted or replaced. It also guards an object whose deletion would take one along. If one is not selected, `apply` keeps it and warns, and `destroy` refuses before deleting anything.',
+    },
+    maxDeletes: {
+      type: is.wholeNumber(0),
+      unset: 'no limit',
+      description: 'Refuses, before any write, a run that would delete more objects. `0` allows no deletion.',
+    },
+    allowReplace: {
+      type: is.selectors,
+      default: '',
+      description:
+        'The objects that may be deleted and created again to change an immutable field. Any other such object is invalid.',
+    },
+    forceConflicts: {
+      type: is.boolean,
+      default: 'true',
+      description:
+        'Takes fields over from other managers, and reports from whom. With `false` such an object is invalid.',
+    },
+    revertEdits: {
+      type: is.boolean,
+      default: 'false',
+      description:
+        "Removes fields that were added with kubectl and are not in the manifests. They show as drift either way. A rollout restart's mark stays.",
+    },
+  },
+  'Waiting and failure': {
+    wait: {
+      type: is.boolean,
+      default: 'true',
+      description: 'Waits for health and for deletion. With `false`, only for what another object depends on.',
+    },
+    reconcileTimeout: {
+      type: is.duration,
+      default: '5m',
+      description: 'How long an object may take to become ready, counted from its apply.',
+    },
+    pruneTimeout: { type: is.duration, default: '5m', description: 'How long a deleted object may take to go.' },
+    lockTimeout: {
+      type: is.duration,
+      default: '5m',
+      description: 'How long to wait for another run on the same inventory.',
+    },
+    timeout: {
+      type: is.duration,
+      default: '0',
+      description: 'How long the whole run may take. It acts as a cancellation, with the result `timed-out`.',
+    },
+    failureGrace: {
+      type: is.duration,
+      default: '30s',
+      description:
+        'How long a fault that may heal must last before the run fails early. Such faults are a crash loop, a failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
+    },
+    podLogs: {
+      type: is.choice('auto', 'always', 'never'),
+      default: 'auto',
+      description:
+        "Whether to show a failing container's last lines. `auto` blanks out the Secrets that its pod uses, and where those cannot be read prints the `kubectl logs` command instead. Logs never reach a comment.",
+    },
+    rollback: {
+      type: is.boolean,
+      default: 'false',
+      description: 'On failure or timeout, restores what this run changed. It waits for that, and still fails.',
+    },
+    hooks: {
+      type: is.boolean,
+      default: 'true',
+      description: 'Runs hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.',
+    },
+    healthChecks: {
+      type: healthChecks,
+      default: '',
+      description:
+        'Your own health rules: a YAML list of `{apiVersion, kind, current, failed, inProgress}` in CEL. It is the form that Flux uses.',
+    },
+    maxRequests: { type: is.wholeNumber(1), unset: 'tuned', description: 'The most requests in flight.' },
+  },
+  Values: {
+    images: {
+      type: is.images,
+      default: '',
+      description:
+        'Sets an image wherever a pod template names it: `name=reference`, or a full reference. One that matches nothing is an error.',
+    },
+    helmValues: {
+      type: is.paths,
+      default: '',
+      description: 'Values files for the chart. The release is named after the inventory.',
+    },
+    vars: {
+      type: textMapping({ secret: false }),
+      description: 'Text that manifests read as `${var.NAME}`. A YAML mapping whose values stay exactly as typed.',
+    },
+    secretVars: {
+      type: textMapping({ secret: true }),
+      description: "Vars that are hidden like a Secret's values wherever they go.",
+    },
+    locals: {
+      type: templateMapping,
+      description: 'Templates that manifests read as `${local.NAME}`. A YAML mapping, over vars, locals and objects.',
+    },
+    outputs: {
+      type: templateMapping,
+      description: "Templates that fill the result's `values`. A YAML mapping, over vars, locals and objects.",
+    },
+  },
+  Reconcile: {
+    period: {
+      type: is.duration,
+      default: '0',
+      description:
+        'Makes `reconcile` repeat at this interval until it is cancelled. `0` is one pass. The annotation `kapply.dev/reconcile-period` on the inventory overrides the interval.',
+    },
+    finalizer: {
+      type: is.boolean,
+      default: 'false',
+      description: 'Deleting the inventory makes the next `reconcile` destroy its objects, and then release it.',
+    },
+  },
+  'Ephemeral cluster': {
+    cluster: {
+      type: is.choice('ephemeral'),
+      description: 'Runs against a throwaway control plane, with no credentials. The login inputs are then ignored.',
+    },
+    crds: { type: is.paths, default: '', description: 'CRDs to install in the ephemeral cluster first.' },
+    base: {
+      type: is.paths,
+      default: '',
+      description:
+        "The target branch's manifests, applied to the ephemeral cluster first. The plan is then the pull request's own diff.",
+    },
+    kubernetesVersion: {
+      type: is.kubernetesVersion,
+      description: 'The version of the ephemeral cluster. In a workflow put it in quotes, or `1.30` arrives as `1.3`.',
+    },
+  },
+  GitHub: {
+    comment: {
+      type: is.choice('auto', 'always', 'never'),
+      default: 'auto',
+      actionOnly: true,
+      description:
+        'When to comment on the pull request. `auto` comments when there is a change or a problem, and always updates an earlier comment.',
+    },
+    githubToken: {
+      type: is.text,
+      actionDefault: 'github.token',
+      actionOnly: true,
+      description: 'The token that posts the comment. It needs `pull-requests: write`.',
+    },
+  },
+} satisfies Record<string, Section>;
+
+type KeysOf<Union> = Union extends unknown ? keyof Union : never;
+/** `never`, which fails to compile below, while a setting has no row. */
+type EverySetting = keyof Settings extends KeysOf<(typeof TABLE)[keyof typeof TABLE]> ? keyof Settings : never;
+
+export interface Input extends Row<unknown> {
+  key: EverySetting;
+  name: string;
+  section: string;
+}
+
+export const INPUTS: readonly Input[] = Object.entries(TABLE).flatMap(([section, rows]) =>
+  Object.entries<Row<unknown>>(rows).map(([key, row]) => ({
+    ...row,
+    key: key as keyof Settings,
+    name: key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`),
+    section,
+  })),
+);
+
+export function bySection(inputs: readonly Input[]): [string, Input[]][] {
+  return Object.keys(TABLE)
+    .map((section): [string, Input[]] => [section, inputs.filter((input) => input.section === section)])
+    .filter(([, rows]) => rows.length > 0);
+}

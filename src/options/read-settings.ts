@@ -1,0 +1,76 @@
+import type { Command, Settings } from '../model/settings.js';
+import { COMMANDS } from './commands.js';
+import { INPUTS, type Input } from './inputs.js';
+import { BadValue } from './value-types.js';
+
+/** What the user typed, and how to speak of it. */
+export interface Given {
+  /** By the input's name. */
+  texts: Map<string, string[]>;
+  /** `the input prune` or `--prune`. */
+  spell: (name: string) => string;
+  /** The command when none is given or, failing that, the sentence that asks for one. */
+  fallback: { command: Command } | { problem: string };
+  /** What is already known to be wrong, such as a mistyped name. */
+  problems: string[];
+}
+
+/** With `error`, the settings are what could be read: enough to report it, never to run. */
+export type Reading = { settings: Settings; error?: undefined } | { settings: Partial<Settings>; error: string };
+
+function valueOf(input: Input, texts: string[] | undefined): unknown {
+  const filled = texts?.filter((text) => text.trim() !== '') ?? [];
+  if (input.neverEmpty && texts && filled.length < texts.length) {
+    throw new BadValue(`is empty, and ${input.neverEmpty}.`);
+  }
+  if (filled.length > 0) return input.type.parse(filled);
+  return input.default === undefined ? undefined : input.type.parse([input.default]);
+}
+
+/** Inputs that merely do not matter to the command pass, so that one `with:` block can serve plan and apply. */
+function contradictions(settings: Settings, spell: Given['spell']): string[] {
+  const { command, manifests, cluster, server } = settings;
+  const setAmong = (...keys: (keyof Settings)[]): string[] =>
+    INPUTS.filter(({ key }) => keys.includes(key) && [settings[key]].flat().some(Boolean)).map(({ name }) =>
+      spell(name),
+    );
+  const problems: string[] = [];
+  if (manifests.length === 0 && COMMANDS[command].needsManifests) {
+    problems.push(`the command ${command} needs ${spell('manifests')}: the files, folders or globs to deploy.`);
+  } else if (manifests.length === 0 && !settings.inventory) {
+    problems.push(`the command ${command} needs ${spell('inventory')}: the name that the deploy was made under.`);
+  }
+  if (command !== 'reconcile' && settings.period > 0) {
+    problems.push(`${spell('period')} is only for the command reconcile, not for ${command}.`);
+  }
+  for (const name of cluster ? [] : setAmong('crds', 'base', 'kubernetesVersion')) {
+    problems.push(`${name} needs ${spell('cluster')} set to ephemeral.`);
+  }
+  for (const name of server ? setAmong('kubeconfig', 'context') : []) {
+    problems.push(`${name} cannot go with ${spell('server')}: log in either with a kubeconfig or keyless.`);
+  }
+  for (const name of server ? [] : setAmong('certificateAuthority', 'oidcAudience')) {
+    problems.push(`${name} is for keyless login, which needs ${spell('server')}.`);
+  }
+  return problems;
+}
+
+/** Checks every input, so that one run names all that is wrong. */
+export function readSettings({ texts, spell, fallback, problems: known }: Given): Reading {
+  const problems = [...known];
+  const settings: Partial<Settings> = {};
+  for (const input of INPUTS) {
+    try {
+      const value = valueOf(input, texts.get(input.name));
+      if (value !== undefined) Object.assign(settings, { [input.key]: value });
+      else if (input.key === 'command' && 'command' in fallback) settings.command = fallback.command;
+      else if (input.key === 'command' && 'problem' in fallback) problems.push(fallback.problem);
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      problems.push(`${spell(input.name)} ${error.message}`);
+    }
+  }
+  if (problems.length === 0) problems.push(...contradictions(settings as Settings, spell));
+  if (problems.length === 0) return { settings: settings as Settings };
+  return { settings, error: problems.map((problem) => problem.charAt(0).toUpperCase() + problem.slice(1)).join('\n') };
+}

@@ -1,0 +1,112 @@
+import { parseDuration } from '../model/duration.js';
+import { parseSelector, type Selector } from '../model/identity.js';
+import { essenceOf, suggestion } from './suggest.js';
+
+/** How the text of an input becomes a setting. */
+export interface ValueType<T> {
+  /** What stands for the value in `--help`. A switch has none. */
+  placeholder?: string;
+  /** The named choices, if it has any. */
+  choices?: readonly string[];
+  /** Gets the action's one text, or one text for each use of the flag. Throws `BadValue`. */
+  parse: (texts: string[]) => T;
+}
+
+/** Its message goes on from the input's name: `is "x", but must be …`. */
+export class BadValue extends Error {}
+
+const LONGEST_QUOTE = 80;
+
+export function refuse(text: string, allowed: string, hint = ''): never {
+  const shown = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+  throw new BadValue(`is ${JSON.stringify(shown)}, but must be ${allowed}.${hint}`);
+}
+
+/** Of a repeated flag the last counts, as with kubectl. */
+function single<T>(placeholder: string | undefined, parse: (text: string) => T): ValueType<T> {
+  return { placeholder, parse: (texts) => parse((texts.at(-1) ?? '').trim()) };
+}
+
+function list<T>(placeholder: string, parse: (entry: string) => T): ValueType<T[]> {
+  const entriesOf = (text: string): string[] => text.split(/[\r\n]+/).map((line) => line.trim());
+  return { placeholder: `${placeholder}...`, parse: (texts) => texts.flatMap(entriesOf).filter(Boolean).map(parse) };
+}
+
+function matching(pattern: RegExp, allowed: string): (text: string) => string {
+  return (text) => (pattern.test(text) ? text : refuse(text, allowed));
+}
+
+export function choice<const T extends string>(...choices: T[]): ValueType<T> {
+  const allowed = [choices.slice(0, -1).join(', '), choices.at(-1)].filter(Boolean).join(' or ');
+  const parse = (text: string): T =>
+    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? refuse(text, allowed, suggestion(text, choices));
+  return { ...single('CHOICE', parse), choices };
+}
+
+export function wholeNumber(least: number): ValueType<number> {
+  return single('NUMBER', (text) =>
+    /^\d{1,15}$/.test(text) && +text >= least ? +text : refuse(text, `a whole number, ${least} or more`),
+  );
+}
+
+export const boolean = single(undefined, (text) => choice('true', 'false').parse([text]) === 'true');
+
+export const text = single('TEXT', String);
+
+export const duration = single('DURATION', (text) => {
+  const hint = /^\d+$/.test(text) ? ` Did you mean ${text}s?` : '';
+  return parseDuration(text) ?? refuse(text, 'a duration such as 90s, 5m or 1h30m, or 0 for no limit', hint);
+});
+
+/** A path, or a whole file whose indentation must stay. */
+export const fileOrText: ValueType<string> = {
+  placeholder: 'FILE',
+  parse(texts) {
+    const value = texts.at(-1) ?? '';
+    return value.trim().includes('\n') ? value : value.trim();
+  },
+};
+
+export const namespaceName = single(
+  'NAME',
+  matching(
+    /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/,
+    'a namespace name: at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end',
+  ),
+);
+
+export const configMapName = single(
+  'NAME',
+  matching(
+    /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/,
+    'a ConfigMap name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end',
+  ),
+);
+
+export const serverUrl = single('URL', (text) => {
+  if (text.includes('@')) throw new BadValue('must be an https:// URL without a user name or password.');
+  return /^https:\/\//i.test(text) && URL.canParse(text) ? text : refuse(text, 'an https:// URL');
+});
+
+export const kubernetesVersion = single(
+  'VERSION',
+  matching(/^v?\d+\.\d+(\.\d+(-[a-z]+\.\d+)?)?$/, 'a version such as 1.34 or 1.34.1'),
+);
+
+export const planReference = single('PLAN', (text) => (essenceOf(text) === 'none' ? undefined : text));
+
+export const paths = list('PATH', String);
+
+export const images = list(
+  'IMAGE',
+  matching(
+    /^([^\s=]+=)?[^\s=]*[^\s=:@/]$/,
+    'name=reference or a full reference such as ghcr.io/acme/api:1.2, one a line',
+  ),
+);
+
+export const selectors = list(
+  'SELECTOR',
+  (entry): Selector =>
+    parseSelector(entry) ?? refuse(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name'),
+);
