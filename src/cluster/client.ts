@@ -4,7 +4,7 @@ import type { KubeObject } from '../model/object.js';
 import { hasCode, ignoring } from './api.js';
 import type { Address, Cluster, Discovery, JsonPatchOperation, LogQuery, ObjectList, Query } from './api.js';
 import type { RequestOptions, Resource, WatchEvent, WriteOptions } from './api.js';
-import { decodeJson, encodeJson, encodeYaml } from './codec.js';
+import { encodeJson, encodeYaml, tryDecodeJson } from './codec.js';
 import { discover } from './discovery.js';
 import { kubeconfigOf } from './login/login.js';
 import { acceptFor, collectionPath, isAddressable, objectPath, queryPath, withQuery } from './paths.js';
@@ -194,11 +194,9 @@ export class Client implements Cluster {
   }
 
   private parse<T>(reply: Reply): T {
-    try {
-      return decodeJson(reply.text) as T;
-    } catch {
-      throw strangeReply(reply, this.server);
-    }
+    const body = tryDecodeJson(reply.text);
+    if (!textAt(body, 'kind') && !textAt(body, 'gitVersion')) throw strangeReply(reply, this.server);
+    return body as T;
   }
 }
 

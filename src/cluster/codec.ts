@@ -39,7 +39,7 @@ function hasLongKey(value: unknown): boolean {
 }
 
 /** Like `JSON.parse`, but an integer that a double cannot hold becomes a `bigint`, as it does in a manifest. */
-export function decodeJson(text: string): unknown {
+function decodeJson(text: string): unknown {
   if (!LONG_INTEGER.test(text)) return JSON.parse(text);
   const mark = randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
@@ -48,6 +48,15 @@ export function decodeJson(text: string): unknown {
   return JSON.parse(marked, (_, value: unknown) =>
     typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
   );
+}
+
+/** Undefined for text that is not JSON. The parser's own error would quote it, secrets and all. */
+export function tryDecodeJson(text: string): unknown {
+  try {
+    return decodeJson(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function isWideInteger(text: string): boolean {

@@ -1,6 +1,7 @@
+import { at } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { ApiError, type Query, type Resource, type WatchEvent } from './api.js';
-import { decodeJson } from './codec.js';
+import { tryDecodeJson } from './codec.js';
 import { acceptFor, apiVersionOf, queryPath } from './paths.js';
 import { errorFromStatus } from './transport/replies.js';
 import { backoff, outlookOf } from './transport/retry.js';
@@ -45,7 +46,10 @@ export function watch(
     };
     const stream = byLine((line) => {
       try {
-        if (!stop.aborted) onEvent(decodeJson(line) as RawEvent);
+        const event = tryDecodeJson(line);
+        if (!at(event, 'object', 'kind'))
+          throw new ApiError(`A watch of ${resource.plural} gave something other than events.`, 502);
+        if (!stop.aborted) onEvent(event as RawEvent);
       } catch (error) {
         broken.abort(error);
       }

@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { UserError } from '../../model/errors.js';
 import { numberAt } from '../../model/json.js';
+import { tryDecodeJson } from '../codec.js';
 import type { KeyPair } from '../transport/wire.js';
 import { conceal, type LoginContext } from './context.js';
 
@@ -26,12 +27,8 @@ const UNJUDGED_LIFE_MS = 60_000;
 
 /** When a token expires, if it is a JWT. */
 export function expiryOf(token: string | undefined): number | undefined {
-  try {
-    const seconds = numberAt(JSON.parse(Buffer.from(token?.split('.')[1] ?? '', 'base64url').toString()), 'exp');
-    return seconds && seconds * 1000;
-  } catch {
-    return undefined;
-  }
+  const seconds = numberAt(tryDecodeJson(Buffer.from(token?.split('.')[1] ?? '', 'base64url').toString()), 'exp');
+  return seconds && seconds * 1000;
 }
 
 /** Holds the current credential. Parallel requests share one renewal. */

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { formatDuration } from '../../model/duration.js';
 import { UserError } from '../../model/errors.js';
 import { at, listAt, recordAt, textAt } from '../../model/json.js';
+import { tryDecodeJson } from '../codec.js';
 import type { Endpoint } from '../transport/wire.js';
 import { conceal, isSet, type Entry, type LoginContext } from './context.js';
 import type { Credential, CredentialSource } from './credentials.js';
@@ -114,12 +115,7 @@ function failureOf({ installHint }: Plugin, { code, killed, signal }: ExecFileEx
 }
 
 function credentialIn(output: string, name: string): Credential {
-  let status: unknown;
-  try {
-    status = at(JSON.parse(output.trim()), 'status');
-  } catch {
-    // The parser's message would quote the output.
-  }
+  const status = at(tryDecodeJson(output.trim()), 'status');
   const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp'].map(
     (field) => textAt(status, field),
   );

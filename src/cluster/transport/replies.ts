@@ -2,6 +2,7 @@ import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
 import { UserError } from '../../model/errors.js';
 import { at, numberAt, recordAt, textAt } from '../../model/json.js';
 import { ApiError } from '../api.js';
+import { tryDecodeJson } from '../codec.js';
 import type { Reply } from './exchange.js';
 
 const LONGEST_QUOTE = 200;
@@ -33,18 +34,14 @@ function summaryOf(reply: Reply, server: string): string {
   return `${head} with a web page${quote && ` ("${quote}")`}, so a proxy or gateway answered in place of Kubernetes.`;
 }
 
-/** For a success that is not JSON. */
+/** For a reply that Kubernetes would not give. A success is not quoted: it may be a Secret that was cut short. */
 export function strangeReply(reply: Reply, server: string): UserError {
-  return new UserError(`Expected a Kubernetes API server, but ${summaryOf(reply, server)}`);
+  const text = isPage(reply) ? reply.text : 'not an API object';
+  return new UserError(`Expected a Kubernetes API server, but ${summaryOf({ ...reply, text }, server)}`);
 }
 
 export function refusalOf(reply: Reply, server: string): UserError {
-  let body: unknown;
-  try {
-    body = JSON.parse(reply.text);
-  } catch {
-    // Plain text, or a page.
-  }
+  const body = tryDecodeJson(reply.text);
   if (at(body, 'kind') === 'Status') return errorFromStatus(body, reply.status);
   // A gateway's "not found" must never read as "the object is gone".
   if (reply.status === 404 && isPage(reply)) return strangeReply(reply, server);
