@@ -19,15 +19,15 @@ interface ActionOptions {
   githubToken?: string;
   runner: Runner;
   env: NodeJS.ProcessEnv;
-  /** Aborts when the job is cancelled, which may be while the report waits for GitHub. */
-  signal?: AbortSignal;
 }
 
 /** The time that a cancelled run leaves for its comment. */
 const PARTING_MS = 800;
+/** A job may also be cancelled after its work is done, while the report waits for GitHub. */
+const CANCELLING = ['SIGINT', 'SIGTERM'] as const;
 
 export function actionReporter(options: ActionOptions): Reporter & { maskCredential(value: string): void } {
-  const { command, comment, githubToken, env, signal } = options;
+  const { command, comment, githubToken, env } = options;
   const screen = new WorkflowScreen(env);
   const log = new Log(command, screen);
   const workflow = readWorkflow(options.runner, env);
@@ -56,8 +56,8 @@ export function actionReporter(options: ActionOptions): Reporter & { maskCredent
 
     async finish(): Promise<Result> {
       const result = await log.close();
-      if (result.result === 'cancelled' || signal?.aborted) hurry();
-      signal?.addEventListener('abort', hurry);
+      if (result.result === 'cancelled') hurry();
+      for (const signal of CANCELLING) process.once(signal, hurry);
       await attempt('set the outputs', () => setOutputs(result));
       await Promise.all([
         attempt('comment on the pull request', async () => {
@@ -69,6 +69,7 @@ export function actionReporter(options: ActionOptions): Reporter & { maskCredent
           if (env.GITHUB_STEP_SUMMARY) await appendFile(env.GITHUB_STEP_SUMMARY, await renderSummary(result, workflow));
         }),
       ]);
+      for (const signal of CANCELLING) process.off(signal, hurry);
       screen.flush();
       return result;
     },

@@ -34,15 +34,15 @@ export function isLeftOut({ status }: ObjectReport): boolean {
   return status === 'invalid' || status === 'skipped';
 }
 
-/** A hook is replaced on every run, so that is no risk. */
-export function isRisk(object: ObjectReport): boolean {
-  return (object.action === 'delete' || object.action === 'replace') && !object.hook && !isLeftOut(object);
-}
-
-/** An unchanged object is worth showing only for the edits by hand that it carries. */
-export function worthShowing(objects: readonly ObjectReport[]): ObjectReport[] {
-  const shown = objects.filter(
-    (object) => !isLeftOut(object) && (object.action !== 'none' || object.diff.length > 0 || object.adopted),
+/**
+ * Riskiest first. An unchanged object is worth showing only for the edits by hand that it carries.
+ * `withSkipped` adds the changes that a run did not get to.
+ */
+export function worthShowing(objects: readonly ObjectReport[], withSkipped = false): ObjectReport[] {
+  const shown = objects.filter((object) =>
+    isLeftOut(object)
+      ? withSkipped && object.status === 'skipped' && isChange(object)
+      : object.action !== 'none' || object.diff.length > 0 || object.adopted,
   );
   const rankOf = (object: ObjectReport): number => RISKIEST_FIRST.indexOf(isHookRun(object) ? 'create' : object.action);
   return shown.sort((a, b) => rankOf(a) - rankOf(b));
@@ -50,6 +50,10 @@ export function worthShowing(objects: readonly ObjectReport[]): ObjectReport[] {
 
 export function isHookRun(object: ObjectReport): boolean {
   return object.hook === true && isChange(object) && object.action !== 'delete';
+}
+
+export function verbOf(object: ObjectReport): string {
+  return isHookRun(object) ? 'run' : ACTIONS[object.action].verb;
 }
 
 /** What a reader should know of a change beside its action. */

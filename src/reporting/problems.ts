@@ -11,7 +11,7 @@ export type Alike = [ObjectReport, ...ObjectReport[]];
 /** Up to this many objects with one message each keep their own place in the files, and their own evidence. */
 const MOST_APART = 3;
 
-export function groupAlike(objects: readonly ObjectReport[]): Alike[] {
+function groupAlike(objects: readonly ObjectReport[]): Alike[] {
   return groupsOf(objects, ({ status, message }) => `${status} ${message}`);
 }
 
@@ -23,9 +23,11 @@ export function problemsOf(objects: readonly ObjectReport[]): Alike[] {
 
 /** Objects that the run left out or gave up on, and whose message says why. */
 export function unfinishedOf(objects: readonly ObjectReport[]): Alike[] {
-  return groupAlike(
-    objects.filter(({ status, message }) => message && (status === 'skipped' || status === 'cancelled')),
-  );
+  // One that the run never reached still has the plan's remark, which is not the reason.
+  const hasRemark = ({ action, check, written }: ObjectReport): boolean =>
+    !written && (action === 'keep' || check === 'deferred');
+  const unfinished = objects.filter(({ status }) => status === 'skipped' || status === 'cancelled');
+  return groupAlike(unfinished.filter((object) => object.message && !hasRemark(object)));
 }
 
 /** `Job/migrate failed`, `40 objects are invalid`. `quote` sets a name apart from our own words. */

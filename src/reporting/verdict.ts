@@ -1,4 +1,4 @@
-import type { ObjectReport, RollbackReport } from '../model/report.js';
+import type { ObjectReport } from '../model/report.js';
 import { countsOf, isChange, type Result } from '../model/result.js';
 import { isPreview, type Command } from '../model/settings.js';
 import { counted } from '../model/words.js';
@@ -67,17 +67,13 @@ export function verdictOf(result: Result): string {
 function statusVerdictOf({ result, objects }: Result, ending: string): string {
   const totals = tally({
     unhealthy: countWhere(objects, isBad),
-    drifted: countWhere(objects, ({ action }) => action !== 'none'),
     healthy: countWhere(objects, ({ status }) => status === 'ready' || status === 'done'),
+    drifted: countWhere(objects, ({ action }) => action !== 'none'),
   });
   return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;
 }
 
-export function rollbackVerdictOf({ succeeded, objects }: RollbackReport): string {
-  return `${succeeded ? 'Rolled back' : 'The rollback failed too'}: ${totalsOf(objects, 'done')}`;
-}
-
-export interface Notice {
+interface Notice {
   title: string;
   text: string;
 }
@@ -99,7 +95,7 @@ export function noticesOf(result: Result): Notice[] {
       },
     result.estimate && {
       title: 'Estimate',
-      text: 'These credentials may not make dry runs, so the diffs were worked out locally and the server has not checked them.',
+      text: 'These credentials are not allowed dry runs, so the diffs were worked out locally and the server has not checked them.',
     },
     deferred > 0 && {
       title: `${counted(deferred, 'object')} not yet checked`,

@@ -27,7 +27,7 @@ export async function connectToGitHub(token: string, apiUrl: string | undefined,
         const isRepeatable = options.method !== 'POST' || options.url.endsWith('/graphql');
         const isPassing = isRepeatable && !timeout.aborted && (statusOf(error) ?? 0) >= 500;
         const pause = rateLimitPause(error) ?? (isPassing ? 250 * 2 ** retries : Infinity);
-        if (retries === MOST_RETRIES || pause > patience) throw error;
+        if (retries === MOST_RETRIES || !(pause <= patience)) throw error;
         patience -= pause;
         await sleep(pause, undefined, { signal });
       }

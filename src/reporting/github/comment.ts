@@ -1,9 +1,10 @@
 import { messageOf } from '../../model/errors.js';
+import type { ObjectReport } from '../../model/report.js';
 import { hasChanged, type Result } from '../../model/result.js';
 import { isPreview, type Command, type Settings } from '../../model/settings.js';
 import { renderComment } from '../markdown/pages.js';
 import { isBad } from '../objects.js';
-import { connectToGitHub, rateLimitPause, statusOf } from './client.js';
+import { connectToGitHub, rateLimitPause, statusOf, type Client } from './client.js';
 import { formatMarker, isNewer, isSameThread, markerOf } from './marker.js';
 import { Thread } from './thread.js';
 import type { Workflow } from './workflow.js';
@@ -11,7 +12,7 @@ import type { Workflow } from './workflow.js';
 const REFUSALS = {
   fork: 'a pull request from a fork gets a token that cannot write',
   dependabot: "Dependabot's token cannot write unless the workflow has `permissions: pull-requests: write`",
-  other: 'the token needs `permissions: pull-requests: write`',
+  other: 'give the job `permissions: pull-requests: write`, or set `comment: never`',
 };
 
 /** A preview belongs to its pull request, and a deploy to the one that it came from too. */
@@ -22,6 +23,7 @@ export function hasAudience(command: Command, { repository, pullNumber, commit }
 
 /** Keeps the one comment of a pull request, server and inventory up to date. */
 export class Commenter {
+  private client?: Promise<Client>;
   private thread?: Promise<Thread | undefined>;
 
   constructor(
@@ -42,7 +44,7 @@ export class Commenter {
       const thread = await this.open();
       return thread && (await this.write(thread, result));
     } catch (error) {
-      // A deploy that was never given access to pull requests has not asked for a comment either.
+      // A deploy that changed nothing most likely had nothing to say.
       const isUnasked = this.mode === 'auto' && this.workflow.pullNumber === undefined && !deservesComment(result);
       if (isUnasked) return undefined;
       throw new Error(`${this.explain(error)}. The report is in the job summary.`, { cause: error });
@@ -50,9 +52,8 @@ export class Commenter {
   }
 
   private open(): Promise<Thread | undefined> {
-    this.thread ??= connectToGitHub(this.token, this.workflow.apiUrl, this.signal).then((client) =>
-      Thread.open(client, this.workflow),
-    );
+    this.client ??= connectToGitHub(this.token, this.workflow.apiUrl, this.signal);
+    this.thread ??= this.client.then((client) => Thread.open(client, this.workflow));
     return this.thread;
   }
 
@@ -86,7 +87,7 @@ function deservesComment(result: Result): boolean {
   return result.result !== 'succeeded' || hasChanged(result) || result.objects.some(isNoteworthy);
 }
 
-function isNoteworthy(object: Result['objects'][number]): boolean {
+function isNoteworthy(object: ObjectReport): boolean {
   return isBad(object) || object.action === 'keep' || object.diff.length > 0;
 }
 

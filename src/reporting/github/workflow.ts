@@ -20,7 +20,9 @@ export interface Workflow extends Origin {
 
 export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
   const event = readEvent(env.GITHUB_EVENT_PATH);
-  const pull = at(event, 'pull_request') ?? at(event, 'workflow_run', 'pull_requests', 0);
+  // For a push, `pull_requests` lists any that happen to start from that branch.
+  const followsPull = at(event, 'workflow_run', 'event') === 'pull_request';
+  const pull = followsPull ? at(event, 'workflow_run', 'pull_requests', 0) : at(event, 'pull_request');
   const repositoryOf = (side: string): unknown => at(pull, side, 'repo', 'full_name');
   const isFork = env.GITHUB_EVENT_NAME === 'pull_request' && repositoryOf('head') !== repositoryOf('base');
   return {
@@ -32,12 +34,17 @@ export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
     headCommit: textAt(pull, 'head', 'sha') ?? textAt(event, 'workflow_run', 'head_sha'),
     hasFile: (path) => existsSync(join(env.GITHUB_WORKSPACE ?? '', path)),
     pullNumber: at(event, 'issue', 'pull_request') ? numberAt(event, 'issue', 'number') : numberAt(pull, 'number'),
-    restriction: isFork ? 'fork' : runner.actor === 'dependabot[bot]' ? 'dependabot' : undefined,
+    restriction: isFork ? 'fork' : env.GITHUB_ACTOR === 'dependabot[bot]' ? 'dependabot' : undefined,
     step: digestOf([env.GITHUB_WORKFLOW, env.GITHUB_JOB, env.GITHUB_ACTION]),
     run: { id: BigInt(runner.runId ?? 0), attempt: Number(env.GITHUB_RUN_ATTEMPT ?? 1) },
   };
 }
 
-function readEvent(path: string | undefined): unknown {
-  return path && existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {};
+/** Without its event a run has no pull request, which is no reason to stop a deploy. */
+function readEvent(path = ''): unknown {
+  try {
+    return JSON.parse(readFileSync(path, 'utf8'));
+  } catch {
+    return {};
+  }
 }

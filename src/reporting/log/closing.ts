@@ -5,12 +5,13 @@ import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
 import { entryLines } from '../diff/values.js';
-import { ACTIONS, isBad, labelOf, placeOf } from '../objects.js';
+import { isBad, placeOf } from '../objects.js';
 import { MOST_WARNINGS, problemsOf, severityOf, unfinishedOf } from '../problems.js';
 import { firstOf } from '../text.js';
-import { rollbackVerdictOf, verdictOf } from '../verdict.js';
+import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
+import { verdictOf } from '../verdict.js';
 import { complaintOf, unfinishedLines } from './problems.js';
-import { BLANK, type Complaint, type Line, type Screen } from './screen.js';
+import { BLANK, indented, type Complaint, type Line, type Screen } from './screen.js';
 
 const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
@@ -62,20 +63,11 @@ function printRest(screen: Screen, count: number, noun: string): void {
 }
 
 function printRollback(screen: Screen, rollback: RollbackReport): void {
-  const restored = rollback.objects.filter((object) => !isBad(object) && object.action !== 'none');
-  const describe = (object: ObjectReport): string => {
-    const isUndone = object.status === 'ready' || object.status === 'done';
-    const reason = isUndone && object.action !== 'keep' ? '' : object.message;
-    return `${labelOf(object)} ${isUndone ? ACTIONS[object.action].past : object.status}${reason && `: ${reason}`}`;
-  };
+  const items = rollbackItemsOf(rollback, { name: String, message: String });
   screen.print([
     BLANK,
-    { text: rollbackVerdictOf(rollback), tone: rollback.succeeded ? 'bold' : 'bad' },
-    ...firstOf(restored, MOST_LISTED, describe, String).map((text) => ({ text: `  ${text}` })),
-    ...rollback.hooksNotUndone.map((hook): Line => ({
-      text: `  The hook ${labelOf(hook)} ran, and was not undone`,
-      tone: 'yellow',
-    })),
+    { text: rollbackTitleOf(rollback), tone: rollback.succeeded ? 'bold' : 'bad' },
+    ...items.flatMap((item) => indented(item, '  ')),
   ]);
   if (rollback.error) screen.complain({ severity: 'error', message: rollback.error });
   printProblems(screen, rollback.objects, 'error');

@@ -1,6 +1,16 @@
 import type { Action, ObjectReport } from '../../model/report.js';
 import { diffOf, type DiffLine } from '../diff/fields.js';
-import { ACTIONS, bracketed, isLeftOut, labelOf, placeOf, tagsOf, worthShowing } from '../objects.js';
+import {
+  ACTIONS,
+  bracketed,
+  isHookRun,
+  isLeftOut,
+  labelOf,
+  placeOf,
+  tagsOf,
+  verbOf,
+  worthShowing,
+} from '../objects.js';
 import { remarkOf } from '../problems.js';
 import { firstOf, groupsOf } from '../text.js';
 import { BLANK, indented, type Line, type Tone } from './screen.js';
@@ -47,9 +57,8 @@ export async function planLines(objects: readonly ObjectReport[], warnings: read
 }
 
 function headingOf(object: ObjectReport): Line {
-  const { mark, verb } = ACTIONS[object.action];
-  const text = `${mark} ${verb} ${labelOf(object)}${bracketed(tagsOf(object))}`;
-  return { text, tone: ACTION_TONES[object.hook ? 'create' : object.action] };
+  const text = `${ACTIONS[object.action].mark} ${verbOf(object)} ${labelOf(object)}${bracketed(tagsOf(object))}`;
+  return { text, tone: ACTION_TONES[isHookRun(object) ? 'create' : object.action] };
 }
 
 function fieldLine({ mark, text }: DiffLine): Line {

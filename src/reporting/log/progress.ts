@@ -2,7 +2,7 @@ import { formatDuration } from '../../model/duration.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange } from '../../model/result.js';
 import { counted } from '../../model/words.js';
-import { ACTIONS, isBad, isLeftOut, labelOf, statusWords } from '../objects.js';
+import { ACTIONS, isBad, isHookRun, isLeftOut, labelOf, statusWords } from '../objects.js';
 import { clip, firstOf, linesOf } from '../text.js';
 import type { Line, Screen } from './screen.js';
 
@@ -107,6 +107,7 @@ export class Progress {
       const text = `  Still waiting for ${counted(this.awaited.size, 'object')} after ${elapsed}`;
       this.say([{ text }, ...this.awaitedLines()]);
     }
+    if (!isBusy && (this.screen.pin || !this.hasUntoldNews)) this.stop();
   }
 
   private awaitedLines(): Line[] {
@@ -131,7 +132,7 @@ function successLine(object: ObjectReport, awaitedSince: number | undefined): Li
   const waited = object.status === 'ready' ? ', ready after ' : ' after ';
   const time = awaitedSince === undefined ? '' : waited + formatDuration(Date.now() - awaitedSince);
   return {
-    text: `  ✓ ${labelOf(object)} ${ACTIONS[object.action].past}${time}${briefOf(object.message)}`,
+    text: `  ✓ ${labelOf(object)} ${isHookRun(object) ? 'ran' : ACTIONS[object.action].past}${time}${briefOf(object.message)}`,
     tone: 'green',
   };
 }

@@ -1,7 +1,7 @@
 import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/words.js';
 import { diffOf, type Diff, type DiffLine } from '../diff/fields.js';
-import { ACTIONS, bracketed, isBad, isHookRun, labelOf, statusWords, tagsOf } from '../objects.js';
+import { ACTIONS, bracketed, isHookRun, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
 import { groupsOf, linesOf } from '../text.js';
 import { fitting, sizeOf } from './budget.js';
 import { details, fence, htmlCode } from './syntax.js';
@@ -27,6 +27,7 @@ type Level = (typeof LEVELS)[number];
 
 /** Past this many objects, those of one kind and action share a fold. */
 const MOST_FOLDS = 15;
+const MOST_REMARK_LINES = 10;
 
 export interface Changes {
   blocks: string[];
@@ -34,15 +35,18 @@ export interface Changes {
   cut?: 'diffs' | 'objects';
 }
 
-/** Folded diffs, in as much detail as fits in `room`. `remarkOf` gives what to say above an object's fields. */
-export async function changesOf(
-  objects: readonly ObjectReport[],
-  room: number,
-  remarkOf: (object: ObjectReport) => string,
-): Promise<Changes> {
+interface Wording {
+  /** Whether the change has been made, and so is told in the past. */
+  isDone: (object: ObjectReport) => boolean;
+  /** What to say above an object's fields. */
+  remarkOf: (object: ObjectReport) => string;
+}
+
+/** Folded diffs, in as much detail as fits in `room`. */
+export async function changesOf(objects: readonly ObjectReport[], room: number, wording: Wording): Promise<Changes> {
   const groups =
     objects.length > MOST_FOLDS
-      ? groupsOf(objects, (object) => `${verbOf(object)} ${object.kind}`)
+      ? groupsOf(objects, (object) => `${actionWord(object, wording)} ${object.kind}`)
       : objects.map((object): Group => [object]);
   const diffs = new Map<ObjectReport, Diff>();
 
@@ -52,18 +56,23 @@ export async function changesOf(
     for (const group of groups) {
       const lines: string[] = [];
       let atLeast = 0;
+      let previous = '';
       for (const object of group) {
         const kind = object.action === 'create' ? 'created' : 'changed';
         const diff = diffs.get(object) ?? (await diffOf(object.diff, level[kind]));
         diffs.set(object, diff);
         const isCut = diff.cut || diff.lines.length > level[kind];
         if (isCut) changes.cut = 'diffs';
-        const own = objectLines(object, group.length > 1, remarkOf(object), diff.lines.slice(0, level[kind]), isCut);
+        const body = bodyOf(wording.remarkOf(object), diff.lines.slice(0, level[kind]), isCut);
+        // One edit, such as a new label, often reaches many objects of a kind.
+        const text = isCut ? '' : body.join('\n');
+        const own = group.length > 1 ? namedLines(object, body, text !== '' && text === previous) : body;
+        previous = text;
         lines.push(...own);
         atLeast += own.reduce((sum, line) => sum + line.length, 0);
         if (atLeast > left) return undefined;
       }
-      changes.blocks.push(foldOf(group, lines));
+      changes.blocks.push(foldOf(group, lines, wording));
       left -= sizeOf(changes.blocks.at(-1) ?? '');
     }
     return left >= 0 ? changes : undefined;
@@ -73,29 +82,34 @@ export async function changesOf(
     const changes = await attempt(level);
     if (changes) return changes;
   }
-  return { blocks: namesOnly(groups, room), cut: 'objects' };
+  return { blocks: namesOnly(groups, room, wording), cut: 'objects' };
 }
 
 /** The riskiest come first, and each takes at most half of what is left, so that later ones are still counted. */
-function namesOnly(groups: readonly Group[], room: number): string[] {
+function namesOnly(groups: readonly Group[], room: number, wording: Wording): string[] {
   let left = room;
   const render = (group: Group): string => {
-    const fold = foldOf(group, group.length > 1 ? fitting(group, left / 2, nameLine, (more) => `# ${more}`) : []);
+    const names = group.length > 1 ? fitting(group, left / 2, nameLine, (more) => `# ${more}`) : [];
+    const fold = foldOf(group, names, wording);
     left -= sizeOf(fold);
     return fold;
   };
   return fitting(groups, room, render, (more) => `${more} kinds.`);
 }
 
-function objectLines(object: ObjectReport, named: boolean, remark: string, diff: DiffLine[], isCut: boolean): string[] {
-  const body = [
-    ...(remark ? linesOf(remark).map((line) => `# ${line}`) : []).slice(0, 10),
+function bodyOf(remark: string, diff: readonly DiffLine[], isCut: boolean): string[] {
+  return [
+    ...(remark ? linesOf(remark).map((line) => `# ${line}`) : []).slice(0, MOST_REMARK_LINES),
     // GitHub colours a changed line by `!`.
     ...diff.map(({ mark, text }) => `${mark === '~' ? '!' : mark} ${text}`),
-    ...(isCut && (diff.length > 0 || !named) ? ['# … cut short'] : []),
+    ...(isCut && diff.length > 0 ? ['# … cut short'] : []),
   ];
-  if (!named) return body;
-  return body.length > 0 ? [`@@ ${labelOf(object)}${bracketed(notesOf(object))} @@`, ...body] : [nameLine(object)];
+}
+
+function namedLines(object: ObjectReport, body: readonly string[], isRepeat: boolean): string[] {
+  if (body.length === 0) return [nameLine(object)];
+  const title = `@@ ${labelOf(object)}${bracketed(notesOf(object))} @@`;
+  return isRepeat ? [`${title} as above`] : [title, ...body];
 }
 
 function nameLine(object: ObjectReport): string {
@@ -103,21 +117,23 @@ function nameLine(object: ObjectReport): string {
   return `${mark} ${labelOf(object)}${bracketed(notesOf(object))}`;
 }
 
-function foldOf(group: Group, lines: readonly string[]): string {
+function foldOf(group: Group, lines: readonly string[], wording: Wording): string {
   const [first] = group;
   const notes = [...new Set(group.flatMap(notesOf))];
   const subject = group.length > 1 ? `${group.length} × ${htmlCode(first.kind)}` : htmlCode(labelOf(first));
   const fields = group.length === 1 && first.action === 'update' ? [counted(first.diff.length, 'field')] : [];
   const icon = isHookRun(first) ? '🔵' : ICONS[first.action];
-  const summary = `${icon} <b>${verbOf(first)}</b> ${subject}${bracketed([...fields, ...notes])}`;
-  return details(summary, lines.length > 0 ? fence(lines, 'diff') : 'No fields to show.');
+  const summary = `${icon} <b>${actionWord(first, wording)}</b> ${subject}${bracketed([...fields, ...notes])}`;
+  // In a tag of its own the line is HTML, as a summary is. The spaces line it up with those that fold.
+  return lines.length > 0 ? details(summary, fence(lines, 'diff')) : `<p>&emsp;${summary}</p>`;
 }
 
-function verbOf(object: ObjectReport): string {
-  if (isHookRun(object)) return 'run';
-  return object.action === 'none' ? 'unchanged' : ACTIONS[object.action].verb;
+function actionWord(object: ObjectReport, { isDone }: Wording): string {
+  if (!isDone(object)) return verbOf(object);
+  return isHookRun(object) ? 'ran' : ACTIONS[object.action].past;
 }
 
 function notesOf(object: ObjectReport): string[] {
-  return [...tagsOf(object), ...(isBad(object) || object.status === 'cancelled' ? [statusWords(object.status)] : [])];
+  const isOnCourse = object.status === 'planned' || object.status === 'ready' || object.status === 'done';
+  return [...tagsOf(object), ...(isOnCourse ? [] : [statusWords(object.status)])];
 }

@@ -56,14 +56,19 @@ function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: Origi
   return `${repositoryUrl}/blob/${commit}/${file}#L${line}`;
 }
 
+/** While the server is not known, any address may be its own. */
+function addressPattern(server: string): RegExp {
+  if (!URL.canParse(server)) return /https?:\/\/\S*[\w/]/g;
+  const { host, hostname } = new URL(server);
+  // A host of one word, such as `kubernetes`, also means other things.
+  const spellings = [server, host, hostname].filter((spelling) => /[.:]/.test(spelling));
+  return new RegExp(spellings.map((spelling) => spelling.replace(/\W/g, '\\$&')).join('|'), 'g');
+}
+
 /** The server's address comes from a secret kubeconfig, and an error in reaching it quotes it. */
 function withoutServer(result: Result): Result {
-  if (!URL.canParse(result.server)) return result;
-  const { host, hostname } = new URL(result.server);
-  const literal = (text: string): string => text.replace(/\W/g, '\\$&');
-  // A host of one word, such as `kubernetes`, also means other things.
-  const spellings = [result.server, host, hostname].filter((spelling) => /[.:]/.test(spelling));
-  const address = new RegExp(spellings.map(literal).join('|'), 'g');
+  if (result.ephemeral) return result;
+  const address = addressPattern(result.server);
   const hide = <Holder extends { message: string }>(holder: Holder): Holder => ({
     ...holder,
     message: holder.message.replace(address, '***'),

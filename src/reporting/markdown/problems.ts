@@ -1,12 +1,12 @@
 import type { Problem } from '../../model/events.js';
 import type { Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
-import { ACTIONS, isBad, labelOf, placeOf } from '../objects.js';
+import { isBad, labelOf, placeOf } from '../objects.js';
 import { plainLinesOf, titleOf, type Alike } from '../problems.js';
-import { firstOf, linesOf } from '../text.js';
-import { rollbackVerdictOf } from '../verdict.js';
+import { clip, firstOf, linesOf } from '../text.js';
+import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
 import { fitting } from './budget.js';
-import { alert, code, details, fence, htmlCode, prose } from './syntax.js';
+import { alert, bullet, code, details, fence, htmlCode, prose } from './syntax.js';
 
 export interface ProblemStyle {
   icon: string;
@@ -16,8 +16,8 @@ export interface ProblemStyle {
 }
 
 const MOST_NAMED = 10;
-/** The bytes of a message, of its events and of its hints; and of one container's log. */
-const ROOM = { text: 3000, log: 20_000 };
+/** For one line; for a message, its events or its hints; and for one container's log. */
+const ROOM = { line: 900, text: 3000, log: 40_000 };
 
 function placeLink(source: Source, { linkTo }: ProblemStyle): string {
   const url = linkTo(source);
@@ -25,7 +25,7 @@ function placeLink(source: Source, { linkTo }: ProblemStyle): string {
 }
 
 function textFence(texts: readonly string[], room = ROOM.text): string {
-  const lines = texts.flatMap(linesOf).map((line) => line.slice(0, 1001));
+  const lines = texts.flatMap(linesOf).map((line) => clip(line, ROOM.line));
   return fence(fitting(lines, room, String, String));
 }
 
@@ -47,7 +47,7 @@ export function problemBlock(alike: Alike, style: ProblemStyle): string {
   return [
     `${style.icon} **${titleOf(alike, code)}**${alike.length > 1 ? '' : at(first)}`,
     ...messageBlocks(first.message),
-    ...(alike.length > 1 ? [members.map((member) => `- ${member}`).join('\n')] : []),
+    ...(alike.length > 1 ? [members.map(bullet).join('\n')] : []),
     ...(first.diagnosis ? evidenceBlocks(first.diagnosis, style) : []),
   ].join('\n\n');
 }
@@ -67,30 +67,15 @@ function evidenceBlocks({ events, logs, hints }: Diagnosis, { withLogs }: Proble
 
 export function unfinishedItem(alike: Alike): string {
   const names = firstOf(alike, 3, (object) => code(labelOf(object)), String).join(', ');
-  return `- ${titleOf(alike, code)}${alike.length > 1 ? ` (${names})` : ''}: ${prose(alike[0].message)}`;
+  return `${titleOf(alike, code)}${alike.length > 1 ? ` (${names})` : ''}: ${prose(alike[0].message)}`;
 }
 
 export function rollbackBlock(rollback: RollbackReport, room: number): string {
-  const describe = (object: ObjectReport): string => {
-    const isUndone = object.status === 'ready' || object.status === 'done';
-    const reason = isUndone && object.action !== 'keep' ? '' : prose(object.message);
-    const words = isUndone ? `${code(labelOf(object))} ${ACTIONS[object.action].past}` : titleOf([object], code);
-    return `${words}${reason && `: ${reason}`}`;
-  };
-  const touched = rollback.objects.filter((object) => !isBad(object) && object.action !== 'none');
   const items = [
     ...(rollback.error ? [prose(rollback.error)] : []),
-    ...rollback.objects.filter(isBad).map(describe),
-    ...rollback.hooksNotUndone.map((hook) => `The hook ${code(labelOf(hook))} ran, and was not undone`),
-    ...firstOf(touched, MOST_NAMED, describe, String),
+    ...rollback.objects.filter(isBad).map((object) => `${titleOf([object], code)}: ${prose(object.message)}`),
+    ...rollbackItemsOf(rollback, { name: code, message: prose }),
   ];
-  const list = fitting(
-    items,
-    room,
-    (item) => `- ${item}`,
-    (more) => `- ${more}`,
-  );
-  return [`${rollback.succeeded ? '↩️' : '❌'} **${rollbackVerdictOf(rollback)}**`, list.join('\n')]
-    .join('\n\n')
-    .trim();
+  const list = fitting(items, room, bullet, bullet).join('\n');
+  return `${rollback.succeeded ? '↩️' : '❌'} **${rollbackTitleOf(rollback)}**\n\n${list}`.trim();
 }

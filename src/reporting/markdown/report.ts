@@ -3,18 +3,18 @@ import type { ObjectReport } from '../../model/report.js';
 import { isChange, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
-import { ACTIONS, isBad, isRisk, labelOf, worthShowing } from '../objects.js';
-import { problemsOf, remarkOf, severityOf, unfinishedOf } from '../problems.js';
-import { firstOf } from '../text.js';
+import { worthShowing } from '../objects.js';
+import { problemsOf, remarkOf, severityOf, unfinishedOf, type Alike } from '../problems.js';
 import { noticesOf, verdictOf } from '../verdict.js';
 import { fitting, sizeOf } from './budget.js';
 import { changesOf, type Changes } from './changes.js';
 import { errorBlock, problemBlock, rollbackBlock, unfinishedItem, type ProblemStyle } from './problems.js';
+import { risksOf } from './risks.js';
 import { statusBlocks } from './status.js';
-import { alert, code, details, prose } from './syntax.js';
+import { alert, bullet, code, details, prose } from './syntax.js';
 
 /** What differs between the comment and the job summary. */
-export interface Page {
+interface Page {
   /** In bytes. */
   limit: number;
   withLogs: boolean;
@@ -26,7 +26,6 @@ export interface Page {
 }
 
 const ICONS = { succeeded: '✅', failed: '❌', 'timed-out': '⏱️', cancelled: '🚫', 'rolled-back': '↩️' };
-const MOST_RISKS = 20;
 const MOST_OPEN_ITEMS = 5;
 /** For the note on what was cut, and the lines that count what a list left out. */
 const SPARE = 500;
@@ -44,33 +43,29 @@ export async function renderReport(result: Result, page: Page): Promise<string> 
     }
   };
   const style: ProblemStyle = { ...page, icon: severityOf(result) === 'error' ? '❌' : '⚠️' };
-  const risks = result.command === 'status' ? [] : worthShowing(result.objects).filter(isRisk);
+  const risks = risksOf(result, room / 4);
+  const notices = noticeBlock(result);
+  const hasFailed = result.result !== 'succeeded';
+  const render = (alike: Alike): string => problemBlock(alike, style);
 
-  add(headingOf(result), result.error ? errorBlock(result.error, style) : '');
-  const riskItems = fitting(
-    firstOf(risks, MOST_RISKS, (risk) => riskItem(risk, result), String),
-    room / 4,
-    String,
-    String,
-  );
-  if (risks.length > 0 && isPreview(result.command)) add(riskBlock(risks, riskItems));
-  const render = (alike: Parameters<typeof problemBlock>[0]): string => problemBlock(alike, style);
-  add(...fitting(problemsOf(result.objects), room * 0.7, render, (more) => `${more} problems, in ${page.rest}.`));
-  if (result.rollback) add(rollbackBlock(result.rollback, room / 4));
-  const notices = noticesOf(result).flatMap(({ title, text }) => ['', `**${title}.** ${text}`]);
-  if (notices.length > 0) add(alert(result.newInventory && !result.ephemeral ? 'IMPORTANT' : 'NOTE', notices.slice(1)));
-  add(listBlock('⚠️', 'warning', result.warnings, room / 4, (warning) => `- ${prose(warning)}`));
-  add(listBlock('⏭️', 'reason', unfinishedOf(result.objects), room / 4, unfinishedItem));
+  add(headingOf(result), result.error ? errorBlock(result.error, style) : '', risks.block, hasFailed ? '' : notices);
+  add(...fitting(problemsOf(result.objects), room * 0.7, render, (more) => `${more}, in ${page.rest}.`));
+  add(result.rollback ? rollbackBlock(result.rollback, room / 4) : '', hasFailed ? notices : '');
+  add(listBlock(`⚠️ <b>${counted(result.warnings.length, 'warning')}</b>`, result.warnings, room / 4, prose));
+  add(listBlock('⏭️ <b>Not done</b>', unfinishedOf(result.objects), room / 4, unfinishedItem));
   if (result.command === 'status') add(...statusBlocks(result, room / 3));
 
-  // A deletion that the list of risks has named has nothing more to show.
-  const areRisksListed =
-    isPreview(result.command) && riskItems.length === risks.length && !riskItems.at(-1)?.startsWith('…');
-  const isListed = (object: ObjectReport): boolean => areRisksListed && isRisk(object);
-  const shown = worthShowing(result.objects).filter((object) => !isListed(object) || object.diff.length > 0);
-  const changes = await changesOf(shown, room, (object) =>
-    isBad(object) || isListed(object) || object.status === 'cancelled' ? '' : remarkOf(object, result.warnings),
+  // A deletion that the risks have named has nothing more to show.
+  const shown = worthShowing(result.objects, hasFailed && !isPreview(result.command)).filter(
+    (object) => !risks.named.has(object) || object.diff.length > 0,
   );
+  const isSaid = (object: ObjectReport): boolean =>
+    risks.named.has(object) || result.command === 'status' || !['planned', 'ready', 'done'].includes(object.status);
+  if (result.command === 'status' && shown.length > 0) add('**Drift: what a deploy would do**');
+  const changes = await changesOf(shown, room, {
+    isDone: ({ status }) => result.command !== 'status' && (status === 'ready' || status === 'done'),
+    remarkOf: (object) => (isSaid(object) ? '' : remarkOf(object, result.warnings)),
+  });
   return `${[...blocks, ...changes.blocks, cutNote(changes, page), footer].filter(Boolean).join('\n\n')}\n`;
 }
 
@@ -81,33 +76,15 @@ function headingOf(result: Result): string {
   return `### ${isProposal ? '📋' : ICONS[result.result]} ${subject} · ${verdictOf(result)}`;
 }
 
-function riskItem(object: ObjectReport, { warnings }: Result): string {
-  const forcing = object.diff.filter(({ forcesReplacement }) => forcesReplacement);
-  const fields = firstOf(forcing, 3, ({ path }) => code(path), String).join(', ');
-  const reason = prose(remarkOf(object, warnings)) || (fields && `${fields} cannot change in place`);
-  return `${ACTIONS[object.action].verb} ${code(labelOf(object))}${reason && `: ${reason}`}`;
+function noticeBlock(result: Result): string {
+  const paragraphs = noticesOf(result).flatMap(({ title, text }) => ['', `**${title}.** ${text}`]);
+  const kind = result.newInventory && !result.ephemeral ? 'IMPORTANT' : 'NOTE';
+  return paragraphs.length > 0 ? alert(kind, paragraphs.slice(1)) : '';
 }
 
-function riskBlock(risks: readonly ObjectReport[], items: readonly string[]): string {
-  const deleted = risks.filter(({ action }) => action === 'delete').length;
-  const effects = [
-    deleted > 0 && `deletes ${counted(deleted, 'object')}`,
-    risks.length > deleted && `replaces ${counted(risks.length - deleted, 'object')}`,
-  ];
-  return alert('WARNING', [`**This ${effects.filter(Boolean).join(' and ')}.**`, ...items.map((item) => `- ${item}`)]);
-}
-
-function listBlock<Item>(
-  icon: string,
-  noun: 'warning' | 'reason',
-  items: readonly Item[],
-  room: number,
-  render: (item: Item) => string,
-): string {
-  if (items.length === 0) return '';
-  const title = noun === 'warning' ? counted(items.length, noun) : 'Not finished';
-  const list = fitting(items, room, render, (more) => `- ${more}`).join('\n');
-  return details(`${icon} <b>${title}</b>`, list, items.length <= MOST_OPEN_ITEMS);
+function listBlock<Item>(title: string, items: readonly Item[], room: number, render: (item: Item) => string): string {
+  const list = fitting(items, room, (item) => bullet(render(item)), bullet).join('\n');
+  return list && details(title, list, items.length <= MOST_OPEN_ITEMS);
 }
 
 function cutNote({ cut }: Changes, { rest }: Page): string {
@@ -116,5 +93,5 @@ function cutNote({ cut }: Changes, { rest }: Page): string {
 }
 
 function footerOf({ command, planId }: Result, { credits }: Page): string {
-  return `<sub>${[`kapply ${command}`, ...(planId ? [`plan ID ${code(planId)}`] : []), ...credits].join(' · ')}</sub>`;
+  return `<sub>${[`kapply ${command}`, ...(planId && command !== 'status' ? [`plan ID ${code(planId)}`] : []), ...credits].join(' · ')}</sub>`;
 }

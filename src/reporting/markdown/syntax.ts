@@ -47,6 +47,10 @@ export function fence(lines: readonly string[], language = 'text'): string {
   return `${ticks}${language}\n${body}\n${ticks}`;
 }
 
+export function bullet(item: string): string {
+  return `- ${item}`;
+}
+
 export function details(summary: string, body: string, open = false): string {
   return `<details${open ? ' open' : ''}><summary>${summary}</summary>\n\n${body}\n\n</details>`;
 }
