@@ -2,7 +2,7 @@
  * Controls, and characters that hide or reorder text. A tab is harmless, and so is a joiner or selector that
  * belongs to an emoji.
  */
-const UNPRINTABLE = /[^\P{Cc}\t]|[\p{Cs}\p{Zl}\p{Zp}]|\p{DI}(?<!\p{Extended_Pictographic}[\u200d\ufe0f])/gu;
+const UNPRINTABLE = /[^\P{Cc}\t]|[\p{Cs}\p{Zl}\p{Zp}]|\p{DI}(?<!\p{Extended_Pictographic}(?:\u200d|\ufe0f))/gu;
 
 /** GitHub's runner obeys `##[` anywhere in a line, as other CI systems do `##vso[` and `##teamcity[`. */
 const BRACKET_COMMAND = /(##\w*)\[/g;

@@ -54,7 +54,7 @@ export function verdictOf(result: Result): string {
   if (command === 'status') return statusVerdictOf(result, ending);
   const totals = totalsOf(objects, isPreview(command) ? 'planned' : 'done');
   if (result.result === 'succeeded') {
-    const isSettled = !objects.some((object) => isChange(object) || isLeftOut(object));
+    const isSettled = !objects.some((object) => isChange(object) || isBad(object));
     return `${isSettled ? 'No changes' : success}: ${totals}`;
   }
   // A write that was under way when the run stopped may have landed, so only a refusal can promise this.

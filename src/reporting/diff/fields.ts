@@ -22,6 +22,9 @@ const CONTEXT = { lines: 3, characters: 40 };
 /** Comparing takes time in the square of this. A text that differs more reads best as removed and added anyway. */
 const MOST_EDITS = 500;
 
+/** Most runs compare no lines. Those that do may compare thousands, and each `import()` resolves the name again. */
+let library: Promise<typeof import('diff')> | undefined;
+
 /** The first `most` lines of an object's diff. */
 export async function diffOf(changes: readonly FieldChange[], most: number): Promise<Diff> {
   const lines: DiffLine[] = [];
@@ -78,7 +81,7 @@ function pair(old: string, next: string): DiffLine[] {
 }
 
 async function comparedLines({ path, before, after }: FieldChange): Promise<DiffLine[]> {
-  const { structuredPatch } = await import('diff');
+  const { structuredPatch } = await (library ??= import('diff'));
   const areTexts = typeof before === 'string' && typeof after === 'string';
   const linesOf = (value: unknown): string[] => (areTexts ? String(value).split('\n') : [...valueLines(value)]);
   const [old, next] = [linesOf(before), linesOf(after)];

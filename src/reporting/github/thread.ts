@@ -3,7 +3,7 @@ import type { Client } from './client.js';
 import { parseMarker, type Marker } from './marker.js';
 import type { Workflow } from './workflow.js';
 
-export interface OwnComment {
+interface OwnComment {
   id: number;
   marker: Marker;
 }

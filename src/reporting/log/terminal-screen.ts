@@ -10,7 +10,8 @@ export class TerminalScreen implements Screen {
   constructor(stream: NodeJS.WriteStream, env: NodeJS.ProcessEnv) {
     this.printer = new Printer(stream, env);
     this.errors = new Printer(process.stderr, env);
-    if (isTerminal(stream, env)) this.pin = (lines) => this.redraw(lines.slice(0, Math.max(1, stream.rows - 1)));
+    // Some CI systems give a job a terminal, and would record every frame.
+    if (isTerminal(stream, env) && !env.CI) this.pin = (lines) => this.redraw(lines.slice(0, (stream.rows || 24) - 1));
   }
 
   print(lines: readonly Line[]): void {

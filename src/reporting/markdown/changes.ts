@@ -27,6 +27,8 @@ type Level = (typeof LEVELS)[number];
 
 /** Past this many objects, those of one kind and action share a fold. */
 const MOST_FOLDS = 15;
+/** Nobody reads the contents of more new objects than this, and trying to fit them would hold up a large deploy. */
+const MOST_CREATED_IN_FULL = 200;
 const MOST_REMARK_LINES = 10;
 
 export interface Changes {
@@ -78,7 +80,8 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
     return left >= 0 ? changes : undefined;
   };
 
-  for (const level of LEVELS) {
+  const isMultitude = objects.filter(({ action }) => action === 'create').length > MOST_CREATED_IN_FULL;
+  for (const level of LEVELS.filter(({ created }) => created === 0 || !isMultitude)) {
     const changes = await attempt(level);
     if (changes) return changes;
   }

@@ -31,7 +31,7 @@ function textFence(texts: readonly string[], room = ROOM.text): string {
 
 /** A message of several lines may depend on its layout, as a parser's or Helm's does. */
 function messageBlocks(message: string): string[] {
-  const [first = '', ...rest] = linesOf(message);
+  const [first = '', ...rest] = linesOf(message.trim());
   return [prose(first), ...(rest.length > 0 ? [textFence(rest)] : [])].filter(Boolean);
 }
 
