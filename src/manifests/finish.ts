@@ -1,0 +1,119 @@
+import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
+import type { Finding, Manifest } from '../model/manifest.js';
+import { Annotation, Label } from '../model/marks.js';
+import { isSecret, type KubeObject } from '../model/object.js';
+import type { Redactor } from '../model/redactor.js';
+import { findingOf, type Draft, type Flaw } from './draft.js';
+import { identify, IDENTITY_PATHS } from './identify.js';
+import type { ImageOverrides } from './images.js';
+import { normalMetadata } from './metadata.js';
+import { foldedPath, foldSecret, learnSecret } from './secret.js';
+
+/** A draft's object with its values filled in, as far as they are known. */
+export interface Filled {
+  value: JsonRecord;
+  secretPaths: Path[];
+  unknownPaths: Path[];
+}
+
+export interface Outcome {
+  manifests: Manifest[];
+  findings: Finding[];
+}
+
+export function rawAnnotation(value: JsonRecord, name: string): unknown {
+  return at(value, 'metadata', 'annotations', name);
+}
+
+export function isInventoryTemplate(value: JsonRecord): boolean {
+  return value.apiVersion === 'v1' && value.kind === 'ConfigMap' && hasInventoryId(value);
+}
+
+function hasInventoryId(value: JsonRecord): boolean {
+  return at(value, 'metadata', 'labels', Label.inventoryId) !== undefined;
+}
+
+export function isLocalConfig(value: JsonRecord): boolean {
+  const mark = rawAnnotation(value, Annotation.localConfig);
+  return mark !== undefined && mark !== 'false' && mark !== false && !isInventoryTemplate(value);
+}
+
+/** A chart's test, rollback and delete hooks are never applied, so a flaw in one must not stop a deploy. */
+function isNeverApplied(value: JsonRecord): boolean {
+  const events = textAt(value, 'metadata', 'annotations', Annotation.helmHook);
+  return events !== undefined && /^(\s*(test(-success|-failure)?|(pre|post)-(delete|rollback))\s*(,|$))+$/.test(events);
+}
+
+/** A SopsSecret is meant to reach the cluster encrypted, for its operator. */
+function isEncrypted(value: JsonRecord): boolean {
+  return isRecord(value.sops) && 'mac' in value.sops && value.kind !== 'SopsSecret';
+}
+
+function covers(paths: Path[], field: Path): boolean {
+  return paths.some((path) => path.every((step, index) => step === field[index]));
+}
+
+/** The identity decides what is pruned and is shown everywhere, and the marks in `metadata` shape the plan. */
+function unplannable({ secretPaths, unknownPaths }: Filled): Flaw | undefined {
+  const secret = IDENTITY_PATHS.find((path) => covers(secretPaths, path));
+  if (secret)
+    return {
+      path: secret,
+      message: `${formatPath(secret)} cannot hold a secret value. A var that a Secret's data uses is secret too.`,
+    };
+  const unknown = [...IDENTITY_PATHS, ['metadata', 'labels'], ['metadata', 'annotations']].find((path) =>
+    covers(unknownPaths, path),
+  );
+  return (
+    unknown && {
+      path: unknown,
+      message: `${formatPath(unknown)} cannot depend on a value that is known only after apply.`,
+    }
+  );
+}
+
+/** Checks one object and brings it into the form that is applied. Every manifest comes through here. */
+export function finish(draft: Draft, filled: Filled, images: ImageOverrides, redactor: Redactor): Outcome {
+  const { value, unknownPaths } = filled;
+  if (value !== draft.value) learnSecret(redactor, value);
+  if (isLocalConfig(value)) return { manifests: [], findings: [] };
+  const fatal = isEncrypted(value)
+    ? {
+        path: ['sops'],
+        message: 'The document is encrypted with SOPS. Decrypt it in an earlier step, with `sops --decrypt`.',
+      }
+    : unplannable(filled);
+  if (fatal) return { manifests: [], findings: [findingOf(draft, fatal)] };
+
+  const flaws: Flaw[] = [];
+  const id = identify(value, flaws);
+  if (hasInventoryId(value) && !isInventoryTemplate(value)) {
+    flaws.push({
+      path: ['metadata', 'labels', Label.inventoryId],
+      message: `Only a ConfigMap, as the inventory template, may have the label ${Label.inventoryId}.`,
+    });
+  }
+  let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), flaws) };
+  const secret = isSecret(normal as KubeObject);
+  if (secret) normal = foldSecret(normal, (path) => covers(unknownPaths, path), flaws);
+  const object = images.apply(normal as KubeObject);
+  if (flaws.length > 0)
+    return { manifests: [], findings: isNeverApplied(value) ? [] : flaws.map((flaw) => findingOf(draft, flaw, id)) };
+
+  const manifest: Manifest = { object, source: draft.source };
+  const { lineOf } = draft;
+  if (lineOf) manifest.lineOf = secret ? (path) => lineOf(unfoldedPath(value, path)) : lineOf;
+  if (filled.secretPaths.length > 0) manifest.secretPaths = finishedPaths(object, filled.secretPaths);
+  if (draft.volatilePaths?.length) manifest.volatilePaths = finishedPaths(object, draft.volatilePaths);
+  return { manifests: [manifest], findings: [] };
+}
+
+/** Where fields of a draft are in its finished object. */
+export function finishedPaths(object: KubeObject, paths: Path[]): Path[] {
+  return (isSecret(object) ? paths.map(foldedPath) : paths).filter((path) => at(object, ...path) !== undefined);
+}
+
+function unfoldedPath(secret: JsonRecord, path: Path): Path {
+  const inStringData = ['stringData', ...path.slice(1)];
+  return path[0] === 'data' && at(secret, ...inStringData) !== undefined ? inStringData : path;
+}

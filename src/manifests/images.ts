@@ -1,0 +1,92 @@
+import { UserError } from '../model/errors.js';
+import { listAt, textAt, withValue } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { podSpecsOf } from '../model/pods.js';
+import { listed } from '../model/words.js';
+
+/** `[registry[:port]/]path`, then any `:tag` and any `@digest`. */
+const REFERENCE =
+  /^((?:(?:[a-zA-Z\d.-]+|\[[\da-fA-F:]+\])(?::\d+)?\/)?[a-z\d][a-z\d._/-]*)((?::\w[\w.-]{0,127})?(?:@[a-z\d+._-]+:[\da-fA-F]{32,})?)$/;
+
+/** Where a pod spec names images: a list, and the field in each of its items. */
+const IMAGE_FIELDS = [
+  ['initContainers', 'image'],
+  ['containers', 'image'],
+  ['volumes', 'image', 'reference'],
+] as const;
+
+/** Lenient, since a manifest may hold a placeholder such as `APP_IMAGE` or `app:<tag>`. */
+function split(image: string): { name: string; version: string } {
+  const digest = image.includes('@') ? image.indexOf('@') : image.length;
+  const tag = image.indexOf(':', image.lastIndexOf('/', digest) + 1);
+  const end = tag === -1 ? digest : Math.min(tag, digest);
+  return { name: image.slice(0, end), version: image.slice(end) };
+}
+
+/** `nginx`, `library/nginx` and `docker.io/library/nginx` are one image. */
+function canonical(name: string): string {
+  return name.replace(/^((index\.)?docker\.io\/)?(library\/(?=[^/]+$))?/, '');
+}
+
+interface Override {
+  entry: string;
+  reference: string;
+  keepsVersion: boolean;
+  used: boolean;
+}
+
+/** The input `images`. */
+export class ImageOverrides {
+  private readonly byName = new Map<string, Override>();
+  private readonly seen = new Set<string>();
+
+  constructor(entries: string[]) {
+    for (const entry of entries) {
+      const equals = entry.indexOf('=');
+      const reference = entry.slice(equals + 1).trim();
+      const [, repository, version] = REFERENCE.exec(reference) ?? [];
+      const name = equals === -1 ? repository : entry.slice(0, equals).trim();
+      if (!name || !repository || split(name).version || (equals === -1 && !version)) {
+        throw new UserError(
+          `\`images\` has "${entry}". Expected a lower-case reference with a tag or digest, such as ghcr.io/shop/web:1.2, or name=reference.`,
+        );
+      }
+      const earlier = this.byName.get(canonical(name));
+      if (earlier && earlier.reference !== reference)
+        throw new UserError(`\`images\` sets ${name} twice: "${earlier.entry}" and "${entry}".`);
+      this.byName.set(canonical(name), { entry, reference, keepsVersion: !version, used: false });
+    }
+  }
+
+  apply(object: KubeObject): KubeObject {
+    if (this.byName.size === 0) return object;
+    let result = object;
+    for (const { path, spec } of podSpecsOf(object)) {
+      for (const [list, ...field] of IMAGE_FIELDS) {
+        listAt(spec, list).forEach((item, index) => {
+          const image = this.replacementFor(textAt(item, ...field));
+          if (image) result = withValue(result, [...path, list, index, ...field], image);
+        });
+      }
+    }
+    return result;
+  }
+
+  /** Says which entries have matched nothing, if any. */
+  unmatched(): string | undefined {
+    const entries = [...this.byName.values()].filter(({ used }) => !used).map(({ entry }) => `"${entry}"`);
+    if (entries.length === 0) return undefined;
+    const found = this.seen.size > 0 ? `They use ${listed([...this.seen].sort(), 10)}.` : 'They use none.';
+    return `\`images\` has ${listed(entries)}, but no pod template in the manifests uses such an image. ${found}`;
+  }
+
+  private replacementFor(image: string | undefined): string | undefined {
+    if (!image) return undefined;
+    const { name, version } = split(image);
+    this.seen.add(name);
+    const override = this.byName.get(canonical(name));
+    if (!override) return undefined;
+    override.used = true;
+    return override.reference + (override.keepsVersion ? version : '');
+  }
+}

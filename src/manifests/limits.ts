@@ -1,0 +1,65 @@
+import { UserError } from '../model/errors.js';
+
+/** Well above real use, and low enough that the worst input within them fits a 256 MB heap. See docs/manifests.md. */
+export const Limit = {
+  fileBytes: 32 * 2 ** 20,
+  documentsInFile: 50_000,
+  valuesInFile: 2_000_000,
+  valuesInDocument: 500_000,
+  depth: 100,
+  /** How many times its own size a document may have once its aliases are written out. */
+  aliasGrowth: 100,
+} as const;
+
+export const TOO_DEEP = `The document nests more than ${Limit.depth} levels deep, or an alias contains itself.`;
+
+export function tooMany(holder: 'file' | 'document', limit: number, things: string): string {
+  return `The ${holder} holds more than ${limit.toLocaleString('en')} ${things}. Split it.`;
+}
+
+export function checkFileSize(bytes: number): void {
+  if (bytes > Limit.fileBytes) throw new UserError(tooMany('file', Limit.fileBytes / 2 ** 20, 'MiB'));
+}
+
+/** What starts a value: a bracket or comma with any JSON key after it, or a block indicator. */
+const VALUE_START = /[[{,](?:\s*"[^"\n]{0,256}":)?|[:?-]\s/g;
+
+/** An estimate from punctuation, because the parser needs some hundred bytes for each value before it can be counted. */
+export function checkDocumentSize(text: string): void {
+  if (text.length <= Limit.valuesInDocument) return;
+  const starts = text.matchAll(VALUE_START);
+  for (let count = 1; !starts.next().done; count++) {
+    if (count > Limit.valuesInDocument) throw new UserError(tooMany('document', Limit.valuesInDocument, 'values'));
+  }
+}
+
+export interface Size {
+  values: number;
+  characters: number;
+}
+
+/** The size of a parsed document with its aliases written out. Stops as soon as that is out of proportion. */
+export function expandedSize(document: unknown, textLength: number): Size {
+  const most = Math.min((textLength + 1) * Limit.aliasGrowth, textLength + Limit.fileBytes);
+  const size = { values: 0, characters: 0 };
+  const measure = (value: unknown, depth: number): void => {
+    if (depth > Limit.depth) throw new UserError(TOO_DEEP);
+    if (++size.values > Limit.valuesInDocument) {
+      throw new UserError(tooMany('document', Limit.valuesInDocument, 'values, counting what aliases repeat'));
+    }
+    if (typeof value === 'string') size.characters += value.length;
+    if (size.values + size.characters > most) {
+      throw new UserError(
+        `Aliases make the document more than ${Limit.aliasGrowth} times larger, or larger than a file may be.`,
+      );
+    }
+    if (typeof value !== 'object' || value === null) return;
+    if (Array.isArray(value)) return value.forEach((item) => measure(item, depth + 1));
+    for (const key in value) {
+      size.characters += key.length;
+      measure(value[key as keyof typeof value], depth + 1);
+    }
+  };
+  measure(document, 0);
+  return size;
+}

@@ -1,0 +1,60 @@
+import { UserError } from '../model/errors.js';
+import type { Manifest, ManifestSet, Source } from '../model/manifest.js';
+import { Workspace } from './files/workspace.js';
+import { finish, isInventoryTemplate, isLocalConfig } from './finish.js';
+import { ImageOverrides } from './images.js';
+import { readInputs } from './inputs.js';
+import type { LoadOptions } from './options.js';
+import { Reader } from './read.js';
+
+export type { ChartContext, LoadOptions } from './options.js';
+
+function placeOf({ file, line }: Source): string {
+  return `${file}:${line}`;
+}
+
+function templateAmong(manifests: Manifest[]): Manifest | undefined {
+  const [first, second] = manifests.filter(({ object }) => isInventoryTemplate(object));
+  if (first && second) {
+    throw new UserError(
+      `The manifests hold two inventory templates, at ${placeOf(first.source)} and ${placeOf(second.source)}. Keep one.`,
+      second.source,
+    );
+  }
+  return first;
+}
+
+/** From the user's files to checked objects. What concerns one document is a finding; the rest is a `UserError`. */
+export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
+  const { entries, settings, host, redactor, signal } = options;
+  for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
+  const images = new ImageOverrides(settings.images);
+  const readings = await readInputs({
+    ...options,
+    workspace: new Workspace(host),
+    reader: new Reader(redactor, signal),
+  });
+  const drafts = readings.flatMap((reading) => reading.drafts).filter(({ value }) => !isLocalConfig(value));
+
+  const outcomes = drafts.map((draft) =>
+    finish(draft, { value: draft.value, secretPaths: [], unknownPaths: [] }, images, redactor),
+  );
+  const manifests = outcomes.flatMap((outcome) => outcome.manifests);
+  const findings = [...readings, ...outcomes].flatMap((outcome) => outcome.findings);
+
+  const unmatched = entries.length > 0 && images.unmatched();
+  if (unmatched) {
+    const cause = findings[0]
+      ? ` The image may be in ${placeOf(findings[0].source)}, which is invalid: ${findings[0].message}`
+      : '';
+    throw new UserError(unmatched + cause);
+  }
+  const inventoryTemplate = templateAmong(manifests);
+  return {
+    manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
+    findings,
+    ...(inventoryTemplate && { inventoryTemplate }),
+    outputSources: [],
+    outputs: () => ({}),
+  };
+}

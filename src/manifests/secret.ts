@@ -1,0 +1,74 @@
+import { formatPath, isRecord, textAt, type JsonRecord, type Path } from '../model/json.js';
+import type { Redactor } from '../model/redactor.js';
+import { looksLikeSecret, type Flaw } from './draft.js';
+
+export const SECRET_FIELDS = ['data', 'stringData'];
+
+export function learnSecret(redactor: Redactor, value: JsonRecord): void {
+  if (looksLikeSecret(value))
+    redactor.addSecret({ ...value, apiVersion: 'v1', kind: 'Secret', metadata: { name: '' } });
+}
+
+/** For a document that does not parse: learns whatever is written under `data` and `stringData`. */
+export function learnUnparsedSecret(redactor: Redactor, text: string): void {
+  if (!/\bkind["']?: *["']?Secret\b/.test(text)) return;
+  let dataIndent = Infinity;
+  for (const [line] of text.matchAll(/.+/g)) {
+    const indent = line.search(/\S/);
+    if (indent === -1) continue;
+    if (indent <= dataIndent || dataIndent === Infinity) {
+      dataIndent = /^\s*["']?(data|stringData)["']?:/.test(line) ? indent : Infinity;
+      if (dataIndent === Infinity) continue;
+    }
+    const value = line.replace(/^\s*["']?[\w.-]+["']?:(\s+|$)/, '').trim();
+    redactor.add(value.replace(/^["']|["'],?$/g, ''));
+  }
+}
+
+/** Where a field of a Secret is after `foldSecret`. */
+export function foldedPath(path: Path): Path {
+  return path[0] === 'stringData' ? ['data', ...path.slice(1)] : path;
+}
+
+/** As Go decodes it: padded, and with line breaks ignored. The server stores the bytes, so it returns this spelling. */
+function normalBase64(text: string): string | undefined {
+  const compact = text.replace(/[\r\n]/g, '');
+  const valid = compact.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(compact);
+  return valid ? Buffer.from(compact, 'base64').toString('base64') : undefined;
+}
+
+/** Moves `stringData` into `data`. The server never returns `stringData`, so a key removed from it would stay for good. */
+export function foldSecret(secret: JsonRecord, isUnknown: (path: Path) => boolean, flaws: Flaw[]): JsonRecord {
+  const refuse = (path: Path, problem: string): void => {
+    flaws.push({
+      path,
+      message: `${formatPath(path)} of Secret ${textAt(secret, 'metadata', 'name') ?? 'without a name'} ${problem}`,
+    });
+  };
+  const folded = { ...secret };
+  const data = new Map<string, string>();
+  let unknownData: unknown;
+  for (const field of SECRET_FIELDS) {
+    const values = secret[field] ?? {};
+    delete folded[field];
+    if (isUnknown([field])) unknownData = values;
+    else if (!isRecord(values)) refuse([field], 'must be a mapping from keys to strings.');
+    else {
+      for (const [key, written] of Object.entries(values)) {
+        const value = written ?? '';
+        // A line that lacks the space after its colon becomes a key, value and all.
+        if (!/^[\w.-]+$/.test(key))
+          refuse([field], 'has a key with characters other than letters, digits, ".", "-" and "_".');
+        else if (typeof value !== 'string') refuse([field, key], 'must be a string. Put its value in quotes.');
+        else if (isUnknown([field, key])) data.set(key, value);
+        else {
+          const encoded = field === 'data' ? normalBase64(value) : Buffer.from(value).toString('base64');
+          if (encoded === undefined) refuse([field, key], 'is not valid base64. Encode it, or move it to stringData.');
+          else data.set(key, encoded);
+        }
+      }
+    }
+  }
+  if (unknownData !== undefined || data.size > 0) folded.data = unknownData ?? Object.fromEntries(data);
+  return folded;
+}

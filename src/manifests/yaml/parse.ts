@@ -1,0 +1,94 @@
+import { constructFromEvents, EVENT_ID, parseEvents, YAMLException, type Event } from 'js-yaml';
+import { UserError } from '../../model/errors.js';
+import { at, isList, type Path } from '../../model/json.js';
+import { checkDocumentSize, expandedSize, Limit, TOO_DEEP, type Size } from '../limits.js';
+import { lineIn, lineTree, type LineTree } from './lines.js';
+import { KUBECTL_SCHEMA } from './schema.js';
+import { lineCounter, type Piece } from './split.js';
+
+export interface Document {
+  value: unknown;
+  size: Size;
+  line: number;
+  lineOf: (path: Path) => number;
+}
+
+export const DUPLICATE_KEY = 'This key appears twice in one mapping. Remove one, or put --- between two objects.';
+const UNCLOSED = 'A quote or bracket that opens on or before this line is not closed.';
+/** Characters that may be parsed again, in all, to mend the indentation of one document. */
+const MENDING_BUDGET = 20_000_000;
+
+/** js-yaml quotes names from the source, and an unquoted password that starts with `*` or `!` is such a name. */
+function explain(reason: string): string {
+  if (reason === 'duplicated mapping key') return DUPLICATE_KEY;
+  if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
+  if (reason.startsWith('unidentified alias')) return 'This alias has no anchor. Quote a value that starts with *.';
+  if (/\btag\b/.test(reason))
+    return 'This tag is not valid, or does not fit its value. Quote a value that starts with !.';
+  return `Not valid YAML or JSON: ${reason}.`;
+}
+
+/**
+ * kubectl lets a quoted or bracketed value continue left of its key, which YAML forbids.
+ * Indenting such a line changes neither the value nor any line number.
+ */
+function parseMending(piece: Piece, file: string): { events: Event[]; mended: Piece } {
+  let { text } = piece;
+  let run: { before: number; last: number } | undefined;
+  for (let budget = MENDING_BUDGET; ; budget -= text.length) {
+    try {
+      return { events: parseEvents(text, { maxDepth: Limit.depth + 2 }), mended: { text, line: piece.line } };
+    } catch (error) {
+      if (!(error instanceof YAMLException) || !error.mark) throw error;
+      const { line, position, column } = error.mark;
+      const continuesRun = run !== undefined && line <= run.last + 1;
+      if (error.reason !== 'deficient indentation' || budget < text.length || position >= text.length) {
+        const opened = continuesRun ? run?.before : error.reason === 'deficient indentation' ? line - 1 : undefined;
+        throw opened === undefined ? error : new UserError(UNCLOSED, { file, line: piece.line + opened });
+      }
+      run = { before: run && continuesRun ? run.before : line - 1, last: line };
+      text = text.slice(0, position - column) + ' '.repeat(64) + text.slice(position - column);
+    }
+  }
+}
+
+/** Its own function, so that the closure holds the text and never the events. */
+function lazyLines(piece: Piece, outline: LineTree): (path: Path) => number {
+  let whole: LineTree | undefined;
+  return (path) => {
+    if (path.length === 0 || (outline.children && path.length === 2 && path[0] === 'items'))
+      return lineIn(outline, path);
+    whole ??= lineTree(parseEvents(piece.text, { maxDepth: Limit.depth + 2 }), piece, Infinity);
+    return lineIn(whole, path);
+  };
+}
+
+/** Parses one document as kubectl would. A `UserError` gives the line, and never any of the text. */
+export function parseDocument(piece: Piece, file: string, lastKeyWins = false): Document {
+  const startLine = (): number => lineCounter(piece.text, piece.line)(piece.text.search(/\S/));
+  try {
+    checkDocumentSize(piece.text);
+    const { events, mended } = parseMending(piece, file);
+    const [value, ...more] = constructFromEvents(events, {
+      source: mended.text,
+      schema: KUBECTL_SCHEMA,
+      json: lastKeyWins,
+    });
+    if (more.length > 0) throw new UserError('A document separator must stand alone at the start of its line.');
+    const size = expandedSize(value, piece.text.length);
+    const root = events[1];
+    const outline = isList(at(value, 'items'))
+      ? lineTree(events, mended, 2)
+      : { line: root?.type === EVENT_ID.MAPPING ? lineCounter(mended.text, piece.line)(root.start) : startLine() };
+    return { value, size, line: outline.line, lineOf: lazyLines(mended, outline) };
+  } catch (error) {
+    if (error instanceof YAMLException)
+      throw new UserError(explain(error.reason), { file, line: piece.line + (error.mark?.line ?? 0) });
+    // js-yaml decodes the percent signs in a tag without a guard.
+    if (at(Object.getPrototypeOf(error), 'name') === 'URIError')
+      throw new UserError(explain('tag'), { file, line: startLine() });
+    throw error instanceof UserError && !error.source
+      ? new UserError(error.message, { file, line: startLine() })
+      : error;
+  }
+}
