@@ -37,14 +37,8 @@ export class Client implements Cluster {
 
   discover({ refresh = false } = {}): Promise<Discovery> {
     if (refresh) this.answers.delete('discovery');
-    return this.once('discovery', async () => {
-      const ask = (): Promise<Discovery> => discover((call) => this.read(call));
-      const discovery = await ask();
-      // A server that is still starting leaves kinds out, and they would be taken for gone.
-      return (await this.transport.during(undefined, (life) => life.join(() => this.transport.started())))
-        ? ask()
-        : discovery;
-    });
+    // A server that is still starting leaves kinds out, and they would be taken for gone.
+    return this.once('discovery', () => discover((call) => this.read({ ...call, needsReady: true })));
   }
 
   version(): Promise<string> {

@@ -3,6 +3,7 @@ import type { KubeObject } from '../model/object.js';
 import { ApiError, type Query, type Resource, type WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
 import { acceptFor, apiVersionOf, queryPath } from './paths.js';
+import type { Lifetime } from './transport/aborts.js';
 import { errorFromStatus } from './transport/replies.js';
 import { backoff, outlookOf } from './transport/retry.js';
 import type { Transport } from './transport/transport.js';
@@ -31,14 +32,12 @@ export function watch(
   query: Query & { resourceVersion: string },
   report: (event: WatchEvent) => void,
 ): Promise<void> {
-  const { signal = transport.options.signal } = query;
   let { resourceVersion } = query;
 
   /** Follows one stream to its end. Resolves with the error that the server ended it with, if any. */
-  async function follow(): Promise<ApiError | undefined> {
+  async function follow(lifetime: Lifetime): Promise<ApiError | undefined> {
     let failure: ApiError | undefined;
-    const broken = new AbortController();
-    const stop = AbortSignal.any([signal, broken.signal]);
+    const stop = new AbortController();
     const onEvent = ({ type, object }: RawEvent): void => {
       if (type === 'ERROR') failure = errorFromStatus(object);
       resourceVersion = (!failure && object.metadata.resourceVersion) || resourceVersion;
@@ -49,24 +48,28 @@ export function watch(
         const event = tryDecodeJson(line);
         if (!at(event, 'object', 'kind'))
           throw new ApiError(`A watch of ${resource.plural} gave something other than events.`, 502);
-        if (!stop.aborted) onEvent(event as RawEvent);
+        if (!stop.signal.aborted) onEvent(event as RawEvent);
       } catch (error) {
-        broken.abort(error);
+        stop.abort(error);
       }
     });
     const parameters = { watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds: STREAM_SECONDS };
     const path = queryPath(resource, query, parameters);
-    await transport.send({ method: 'GET', path, accept: acceptFor(query, ''), signal: stop, stream });
+    const call = { method: 'GET', path, accept: acceptFor(query, ''), signal: stop.signal, stream } as const;
+    await lifetime.run((resolve, reject) => {
+      transport.send(call).then(resolve, reject);
+      return () => stop.abort();
+    });
     return failure;
   }
 
-  return transport.during(signal, async (lifetime) => {
+  return transport.during(query.signal, async (lifetime) => {
     let failures = 0;
     let lastSound = performance.now();
     try {
       for (;;) {
         const before = { resourceVersion, time: performance.now() };
-        const failure = await follow();
+        const failure = await follow(lifetime);
         const now = performance.now();
         if (resourceVersion !== before.resourceVersion || (!failure && now - before.time > SOUND_AFTER_MS)) {
           failures = 0;

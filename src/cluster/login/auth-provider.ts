@@ -1,7 +1,19 @@
 import { messageOf, UserError } from '../../model/errors.js';
 import { recordAt, textAt } from '../../model/json.js';
+import { tryDecodeJson } from '../codec.js';
+import { Lifetime } from '../transport/aborts.js';
+import { exchange } from '../transport/exchange.js';
+import { Pool } from '../transport/pool.js';
+import { TIMING } from '../transport/wire.js';
 import { conceal, type Entry, type LoginContext } from './context.js';
 import { expiryOf, type Credential, type CredentialSource } from './credentials.js';
+import { endpointOf } from './endpoint.js';
+import { pemOf } from './pem.js';
+
+interface Tokens {
+  token?: string;
+  refreshToken?: string;
+}
 
 /** Kubernetes 1.26 removed these providers in favour of plugins. */
 const SUCCESSORS = new Map([
@@ -10,7 +22,7 @@ const SUCCESSORS = new Map([
 ]);
 
 /** The `auth-provider` of a kubeconfig. Only `oidc` is left. */
-export function providerSource({ fields, origin }: Entry, context: LoginContext): CredentialSource {
+export function providerSource({ fields, folder, origin }: Entry, context: LoginContext): CredentialSource {
   const name = textAt(fields, 'auth-provider', 'name') ?? '';
   if (name !== 'oidc') {
     const remedy = `Use ${SUCCESSORS.get(name) ?? 'a credential plugin'} under exec instead.`;
@@ -18,30 +30,60 @@ export function providerSource({ fields, origin }: Entry, context: LoginContext)
       `The ${origin} has the auth-provider ${JSON.stringify(name)}, which is not supported. ${remedy}`,
     );
   }
-  const config = { ...recordAt(fields, 'auth-provider', 'config') };
+  const config = recordAt(fields, 'auth-provider', 'config');
   const description = `the OIDC token of the ${origin}`;
+  let tokens: Tokens = { token: textAt(config, 'id-token'), refreshToken: textAt(config, 'refresh-token') };
+  conceal(context, textAt(config, 'client-secret'));
+  conceal(context, tokens.refreshToken);
 
   async function fetch(): Promise<Credential> {
-    conceal(context, textAt(config, 'client-secret'));
-    conceal(context, textAt(config, 'refresh-token'));
-    if ((expiryOf(textAt(config, 'id-token')) ?? 0) < Date.now() && config['refresh-token']) {
-      await refresh(config).catch((error: unknown) => {
-        throw new UserError(`Cannot renew ${description}: ${messageOf(error)}.`);
-      });
-      conceal(context, textAt(config, 'refresh-token'));
+    if ((expiryOf(tokens.token) ?? 0) < Date.now() && tokens.refreshToken) {
+      tokens = await refresh({ fields: config, folder, origin }, tokens.refreshToken, context).catch(
+        (error: unknown) => {
+          throw new UserError(`Cannot renew ${description}: ${messageOf(error)}`);
+        },
+      );
+      conceal(context, tokens.refreshToken);
     }
-    const token = textAt(config, 'id-token');
-    return { token, expires: expiryOf(token) };
+    return { token: tokens.token, expires: expiryOf(tokens.token) };
   }
   return { description, renewable: true, fetch };
 }
 
-/** Puts new tokens in `config`. The library is large, and loaded only here. */
-async function refresh(config: Record<string, unknown>): Promise<void> {
-  const { OpenIDConnectAuth } = await import('@kubernetes/client-node/dist/oidc_auth.js');
-  const previous = config['refresh-token'];
-  // It renews only a token that it has, and takes one that is no JWT for expired.
-  config['id-token'] = 'expired';
-  await new OpenIDConnectAuth().applyAuthentication({ name: '', authProvider: { config } }, { headers: {} });
-  config['refresh-token'] ??= previous;
+/** The refresh grant of OAuth 2. That of @kubernetes/client-node sends no client secret, and fails with its own CA. */
+async function refresh(provider: Entry, refreshToken: string, context: LoginContext): Promise<Tokens> {
+  const setting = (name: string): string => textAt(provider.fields, name) ?? '';
+  const discovery = `${setting('idp-issuer-url').replace(/\/$/, '')}/.well-known/openid-configuration`;
+  const tokenUrl = textAt(await askIssuer(provider, context, discovery), 'token_endpoint') ?? '';
+  const form = new URLSearchParams({
+    grant_type: 'refresh_token',
+    refresh_token: refreshToken,
+    client_id: setting('client-id'),
+  });
+  if (setting('client-secret')) form.set('client_secret', setting('client-secret'));
+  const granted = await askIssuer(provider, context, tokenUrl, form.toString());
+  const token = textAt(granted, 'id_token');
+  if (!token) throw new UserError('the issuer sent no id_token.');
+  return { token, refreshToken: textAt(granted, 'refresh_token') ?? refreshToken };
+}
+
+async function askIssuer(provider: Entry, context: LoginContext, url: string, form?: string): Promise<unknown> {
+  if (!url.startsWith('https://')) throw new UserError('the issuer has no https:// address.');
+  const fields = { server: url, 'certificate-authority-data': pemOf(provider, 'idp-certificate-authority') };
+  const endpoint = endpointOf({ ...provider, fields }, context);
+  const { pathname, search } = endpoint.server;
+  const headers = { accept: 'application/json', ...(form && { 'content-type': 'application/x-www-form-urlencoded' }) };
+  const request = { method: form ? 'POST' : 'GET', path: pathname + search, headers, body: form };
+  const lifetime = new Lifetime([context.closed]);
+  const pool = new Pool(endpoint, TIMING);
+  try {
+    const wire = await lifetime.join(() => pool.take(undefined).ready);
+    const { status, text } = await exchange(wire, request, { lifetime, limit: TIMING.reply });
+    const body = tryDecodeJson(text);
+    if (status !== 200) throw new UserError(`the issuer answered ${textAt(body, 'error') ?? status}. Log in again.`);
+    return body;
+  } finally {
+    lifetime.end();
+    pool.close();
+  }
 }

@@ -12,7 +12,10 @@ export interface LoginContext extends Pick<ConnectOptions, 'settings' | 'host' |
 
 /** A cluster, user or context, with the keys that it has in a kubeconfig. */
 export interface Entry {
+  /** Each scalar is text. */
   fields: JsonRecord;
+  /** The same with its numbers and booleans, for what is passed on to another program. */
+  typed?: () => unknown;
   /** What its relative paths start from. */
   folder: string;
   /** For messages: `user "ci" in /home/me/.kube/config`. */

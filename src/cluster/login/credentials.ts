@@ -22,6 +22,7 @@ export interface CredentialSource {
 
 /** A credential is renewed this long before it expires, or when half its life is over if that is later. */
 const RENEWAL_MARGIN_MS = 60_000;
+const RENEWAL_RETRY_MS = 5_000;
 /** One that seems expired on arrival shows a wrong clock. Only the server can judge it then. */
 const UNJUDGED_LIFE_MS = 60_000;
 
@@ -35,6 +36,7 @@ export function expiryOf(token: string | undefined): number | undefined {
 export class Credentials {
   private current: Credential | undefined;
   private renewAt = 0;
+  private goodUntil = 0;
   private pending: Promise<Credential> | undefined;
 
   constructor(
@@ -55,7 +57,7 @@ export class Credentials {
   /** Drops a credential that the server refused. False when there is no other to be had. */
   discard(refused: Credential): boolean {
     if (!this.source.renewable) return false;
-    if (this.current === refused) this.renewAt = 0;
+    if (this.current === refused) this.renewAt = this.goodUntil = 0;
     return true;
   }
 
@@ -73,12 +75,24 @@ export class Credentials {
   }
 
   private async renew(): Promise<Credential> {
+    try {
+      return await this.fetch();
+    } catch (error) {
+      // An early renewal that fails need not fail the run.
+      if (!this.current || Date.now() >= this.goodUntil) throw error;
+      this.renewAt = Math.min(Date.now() + RENEWAL_RETRY_MS, this.goodUntil);
+      return this.current;
+    }
+  }
+
+  private async fetch(): Promise<Credential> {
     const { token: rawToken, keyPair = this.keyPair, expires = Infinity } = await this.source.fetch();
     const token = rawToken?.trim();
     conceal(this.context, token);
     conceal(this.context, keyPair?.key);
     if (token && /[^\x20-\x7e]/.test(token))
       throw new UserError(`Cannot use ${this.source.description}: it holds a line break or a character outside ASCII.`);
+    this.goodUntil = expires;
     const life = expires - Date.now();
     this.renewAt = life > 0 ? expires - Math.min(RENEWAL_MARGIN_MS, life / 2) : Date.now() + UNJUDGED_LIFE_MS;
     return (this.current = { token, keyPair });

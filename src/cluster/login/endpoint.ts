@@ -1,7 +1,8 @@
 import net from 'node:net';
 import { unescape } from 'node:querystring';
+import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import { UserError } from '../../model/errors.js';
-import { at, listAt, textAt, type JsonRecord } from '../../model/json.js';
+import { textAt, type JsonRecord } from '../../model/json.js';
 import { addressOf, hostOf, isLoopback, portOf, type Endpoint } from '../transport/wire.js';
 import { conceal, isSet, type Entry, type LoginContext } from './context.js';
 import { pemOf } from './pem.js';
@@ -17,29 +18,20 @@ export function endpointOf(cluster: Entry, context: LoginContext): Endpoint {
   if (proxy?.password) new Set([proxy.password, unescape(proxy.password)]).forEach((form) => conceal(context, form));
   const serverName = textAt(fields, 'tls-server-name') || undefined;
   const disableCompression = isSet(fields['disable-compression']);
-  const extension = listAt(fields, 'extensions').find(
-    (each) => at(each, 'name') === 'client.authentication.k8s.io/exec',
-  );
-  return {
-    server,
-    authority,
-    insecure,
-    serverName,
-    proxy,
-    disableCompression,
-    pluginConfig: at(extension, 'extension'),
-  };
+  return { server, authority, insecure, serverName, proxy, disableCompression };
 }
 
 /** The endpoint as a kubeconfig's cluster, with nothing left in files. */
 export function clusterFields({ server, authority, insecure, serverName, proxy }: Endpoint): JsonRecord {
-  return {
+  const { cluster } = exportCluster({
+    name: '',
     server: addressOf(server),
-    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
-    'insecure-skip-tls-verify': insecure,
-    'tls-server-name': serverName,
-    'proxy-url': proxy?.href.replace(/^socks5h/, 'socks5'),
-  };
+    caData: authority && Buffer.from(authority).toString('base64'),
+    skipTLSVerify: Boolean(insecure),
+    tlsServerName: serverName,
+    proxyUrl: proxy?.href.replace(/^socks5h/, 'socks5'),
+  }) as { cluster: JsonRecord };
+  return cluster;
 }
 
 /** The first scheme is the default. The value is never quoted, as it may hold a password. */

@@ -5,11 +5,12 @@ import { UserError } from '../../model/errors.js';
 import { at, listAt, recordAt, textAt } from '../../model/json.js';
 import { tryDecodeJson } from '../codec.js';
 import type { Endpoint } from '../transport/wire.js';
-import { conceal, isSet, type Entry, type LoginContext } from './context.js';
+import { conceal, isSet, type Entry, type LoginContext, type Profile } from './context.js';
 import type { Credential, CredentialSource } from './credentials.js';
 import { clusterFields } from './endpoint.js';
 
 const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.k8s.io/v1beta1'];
+const CONFIG_EXTENSION = 'client.authentication.k8s.io/exec';
 /** Long enough for a person to log in through a browser. */
 const LIMIT_MS = 300_000;
 /** A plugin that has spoken and then waits this long is probably asking for something. */
@@ -25,11 +26,8 @@ interface Plugin {
 }
 
 /** A credential plugin, such as `aws eks get-token`. */
-export function execSource(
-  { fields, folder, origin }: Entry,
-  endpoint: Endpoint,
-  context: LoginContext,
-): CredentialSource {
+export function execSource(profile: Profile, endpoint: Endpoint, context: LoginContext): CredentialSource {
+  const { fields, folder, origin } = profile.user;
   const exec = recordAt(fields, 'exec');
   const command = textAt(exec, 'command');
   const apiVersion = textAt(exec, 'apiVersion') ?? '';
@@ -45,9 +43,7 @@ export function execSource(
     (each) => [textAt(each, 'name') ?? '', textAt(each, 'value') ?? ''] as const,
   );
   for (const [key = '', value] of [...variables, ...flagsIn(args)]) if (SECRET_NAME.test(key)) conceal(context, value);
-  const cluster = isSet(exec.provideClusterInfo)
-    ? { ...clusterFields(endpoint), config: endpoint.pluginConfig }
-    : undefined;
+  const cluster = isSet(exec.provideClusterInfo) ? clusterInfo(profile.cluster, endpoint) : undefined;
   const info = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec: { interactive: false, cluster } });
   const plugin: Plugin = {
     // A bare name is looked up in PATH, and a relative path starts at the kubeconfig.
@@ -62,6 +58,11 @@ export function execSource(
     renewable: true,
     fetch: async () => credentialIn(await run(plugin, context), name),
   };
+}
+
+function clusterInfo(cluster: Entry, endpoint: Endpoint): unknown {
+  const extension = listAt(cluster.typed?.(), 'extensions').find((each) => at(each, 'name') === CONFIG_EXTENSION);
+  return { ...clusterFields(endpoint), config: at(extension, 'extension') };
 }
 
 /** Each `--flag value` and `--flag=value`. */

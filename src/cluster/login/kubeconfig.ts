@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import path from 'node:path';
 import { FAILSAFE_SCHEMA, load, mergeTag, nullCoreTag } from 'js-yaml';
 import { UserError } from '../../model/errors.js';
-import { isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
+import { at, isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
 import { listed } from '../../model/words.js';
 import { conceal, fromBase64, homeOf, inputPath, readText } from './context.js';
 import type { Entry, LoginContext, Profile } from './context.js';
@@ -13,6 +13,7 @@ const INPUT = 'the input kubeconfig';
 const CONTEXTS_SHOWN = 20;
 
 interface Kubeconfig {
+  text: string;
   content: JsonRecord;
   folder: string;
   origin: string;
@@ -43,8 +44,8 @@ export function profileFromKubeconfig(context: LoginContext): Profile | undefine
 
 function findKubeconfigs(context: LoginContext): Kubeconfig[] {
   const { env, workspace } = context.host;
-  const input = context.settings.kubeconfig?.trim();
-  if (input) return [fromInput(context, input)];
+  const input = context.settings.kubeconfig;
+  if (input?.trim()) return [fromInput(context, input)];
   if (env.KUBECONFIG) {
     const named = env.KUBECONFIG.split(path.delimiter).filter(Boolean);
     const files = [...new Set(named.map((file) => path.resolve(workspace, file)))].filter((file) => existsSync(file));
@@ -66,14 +67,14 @@ function isPathLike(value: string): boolean {
 }
 
 function fromInput(context: LoginContext, input: string): Kubeconfig {
-  const file = inputPath(context, input);
+  const file = inputPath(context, input.trim());
   if (existsSync(file)) return fromFile(file);
   const decoded = fromBase64(input);
   if (decoded?.includes('clusters')) {
     conceal(context, input);
     return parse(decoded, context.host.workspace, INPUT);
   }
-  if (isPathLike(input)) return fromFile(file);
+  if (isPathLike(input.trim())) return fromFile(file);
   return parse(input, context.host.workspace, INPUT);
 }
 
@@ -94,17 +95,23 @@ function parse(text: string, folder: string, origin: string): Kubeconfig {
     );
   }
   if (!isRecord(content)) throw new UserError(`Cannot read ${origin}: it is not a kubeconfig, as text or in base64.`);
-  return { content, folder, origin };
+  return { text, content, folder, origin };
 }
 
 /** The first file to define a name wins, with its whole entry. */
 function merge(files: Kubeconfig[], kind: 'context' | 'cluster' | 'user'): Map<string, Entry> {
   const entries = new Map<string, Entry>();
-  for (const { content, folder, origin } of files) {
+  for (const { text, content, folder, origin } of files) {
     const seen = new Set<string>();
-    for (const item of listAt(content, `${kind}s`)) {
+    for (const [index, item] of listAt(content, `${kind}s`).entries()) {
       const name = textAt(item, 'name') ?? '';
-      const entry = { fields: recordAt(item, kind), folder, origin: `${kind} ${JSON.stringify(name)} in ${origin}` };
+      const typed = (): unknown => at(load(text, { json: true }), `${kind}s`, index, kind);
+      const entry = {
+        fields: recordAt(item, kind),
+        typed,
+        folder,
+        origin: `${kind} ${JSON.stringify(name)} in ${origin}`,
+      };
       if (seen.has(name)) throw new UserError(`The ${entry.origin} is defined twice.`);
       seen.add(name);
       if (!entries.has(name)) entries.set(name, entry);

@@ -28,7 +28,9 @@ export async function logIn(context: LoginContext, profile = findProfile(context
   const user = isPlain ? { ...profile.user, fields: pick(profile.user.fields, IMPERSONATION_FIELDS) } : profile.user;
   const keyPair = keyPairOf(user, context);
   const headers = headersOf(user, context);
-  const source = context.settings.server ? keylessSource(context) : await sourceOf(user, endpoint, keyPair, context);
+  const source = context.settings.server
+    ? keylessSource(context)
+    : await sourceOf({ ...profile, user }, endpoint, keyPair, context);
   const credentials = new Credentials(source, keyPair, context);
   // The requests that need the credential report a failure to get it.
   credentials.get().catch(() => {});

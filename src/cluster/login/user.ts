@@ -3,7 +3,7 @@ import path from 'node:path';
 import { UserError } from '../../model/errors.js';
 import { isList, isRecord, recordAt, textAt } from '../../model/json.js';
 import type { Endpoint, KeyPair } from '../transport/wire.js';
-import { conceal, readText, type Entry, type LoginContext } from './context.js';
+import { conceal, readText, type Entry, type LoginContext, type Profile } from './context.js';
 import type { CredentialSource } from './credentials.js';
 import { pemOf } from './pem.js';
 
@@ -22,7 +22,7 @@ export function keyPairOf(user: Entry, context: LoginContext): KeyPair | undefin
 
 /** As in kubectl, a token file goes before a token, and any fixed credential before a plugin. */
 export async function sourceOf(
-  user: Entry,
+  { user, cluster }: Profile,
   endpoint: Endpoint,
   keyPair: KeyPair | undefined,
   context: LoginContext,
@@ -38,7 +38,8 @@ export async function sourceOf(
   if (token) return { description: `the token of the ${origin}`, fetch: () => ({ token }) };
   if (isRecord(fields['auth-provider'])) return (await import('./auth-provider.js')).providerSource(user, context);
   const fixed = keyPair ? 'client certificate' : textAt(fields, 'username') ? 'password' : undefined;
-  if (!fixed && isRecord(fields.exec)) return (await import('./exec.js')).execSource(user, endpoint, context);
+  if (!fixed && isRecord(fields.exec))
+    return (await import('./exec.js')).execSource({ user, cluster }, endpoint, context);
   return { description: fixed && `the ${fixed} of the ${origin}`, fetch: () => ({}) };
 }
 

@@ -89,8 +89,10 @@ export class Channel {
   }
 
   private readonly onHead = (status: number, headers: IncomingHttpHeaders): void => {
-    if (status === 502 || status === 503 || status === 504) this.noteOutage();
-    else if (status !== 401) this.lastAnswer = performance.now();
+    const unavailable = status === 502 || status === 503 || status === 504;
+    // A server that says when to come back is there.
+    if (unavailable ? headers['retry-after'] : status !== 401) this.lastAnswer = performance.now();
+    if (unavailable) this.noteOutage();
     for (const warning of warningsIn(headers)) {
       if (!this.warned.has(warning)) this.warn(warning);
       this.warned.add(warning);

@@ -3,7 +3,7 @@ import tls from 'node:tls';
 import { formatDuration } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { Obstacle } from './faults.js';
-import { hostOf, portOf, type Endpoint, type KeyPair } from './wire.js';
+import { hostOf, portOf, TICKS, type Endpoint, type KeyPair } from './wire.js';
 
 /** Opens sockets to the server, as one client, through any proxy and TLS. */
 export class Dialer {
@@ -21,11 +21,14 @@ export class Dialer {
     return new Promise((resolve, reject) => {
       const opened: net.Socket[] = [];
       const fail = (error: Error): void => {
-        clearTimeout(timer);
+        clearInterval(timer);
         reject(error);
         for (const socket of opened) socket.destroy();
       };
-      const timer = setTimeout(() => fail(new Error(`no answer within ${formatDuration(this.limit)}`)), this.limit);
+      let ticks = 0;
+      const timer = setInterval(() => {
+        if (++ticks === TICKS) fail(new Error(`no answer within ${formatDuration(this.limit)}`));
+      }, this.limit / TICKS);
       const open: Opener = (socket, event) => {
         opened.push(socket);
         this.sockets.add(socket);
@@ -36,7 +39,7 @@ export class Dialer {
         return new Promise((ready) => socket.once(event, () => ready(socket)));
       };
       this.handshake(protocols, open).then((socket) => {
-        clearTimeout(timer);
+        clearInterval(timer);
         // From here on the socket belongs to its user, who hears of its faults.
         opened.length = 0;
         resolve(socket);
@@ -49,7 +52,7 @@ export class Dialer {
   }
 
   private async handshake(protocols: string[], open: Opener): Promise<net.Socket> {
-    const { server, proxy, insecure, serverName = hostOf(server) } = this.endpoint;
+    const { server, proxy, authority, insecure, serverName = hostOf(server) } = this.endpoint;
     const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
     const first = proxy ?? server;
     let socket = await open(
@@ -63,7 +66,9 @@ export class Dialer {
       'connect',
     );
     if (proxy) {
-      if (proxy.protocol === 'https:') socket = await open(secure(socket, hostOf(proxy), {}), 'secureConnect');
+      // As for kubectl, the cluster's authorities must vouch for the proxy too.
+      const trust = { ca: authority, rejectUnauthorized: !insecure };
+      if (proxy.protocol === 'https:') socket = await open(secure(socket, hostOf(proxy), trust), 'secureConnect');
       await (await import('./tunnel.js')).tunnel(socket, proxy, server);
     }
     if (!secureContext) return socket;

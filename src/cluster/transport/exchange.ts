@@ -13,7 +13,7 @@ export interface ExchangeOptions {
   lifetime: Lifetime;
   /** How long the reply may stay quiet. */
   limit: number;
-  onHead: (status: number, headers: IncomingHttpHeaders) => void;
+  onHead?: (status: number, headers: IncomingHttpHeaders) => void;
   /** Gets the body of a 200 as it comes. A stream that breaks has then merely ended. */
   stream?: (chunk: Buffer) => void;
 }
@@ -32,7 +32,7 @@ export async function exchange(wire: Wire, request: Outgoing, options: ExchangeO
         head(status, headers) {
           reply.status = status;
           reply.headers = headers;
-          onHead(status, headers);
+          onHead?.(status, headers);
         },
         data(chunk) {
           timer?.refresh();

@@ -50,5 +50,5 @@ function explain(error: unknown): { cause: string; lasting: boolean } {
 export function networkFault({ server, proxy }: Endpoint, error: unknown, sent: boolean): NetworkFault {
   const { cause, lasting } = explain(error);
   const route = proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : '';
-  return new NetworkFault(`Cannot reach the cluster at ${addressOf(server)}${route}: ${cause}.`, lasting, sent);
+  return new NetworkFault(`Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`, lasting, sent);
 }

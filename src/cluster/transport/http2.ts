@@ -1,15 +1,13 @@
 import http2 from 'node:http2';
 import type { Socket } from 'node:net';
 import { formatDuration } from '../../model/duration.js';
-import type { Outgoing, Receiver, Wire } from './wire.js';
+import { TICKS, type Outgoing, type Receiver, type Wire } from './wire.js';
 
 /** The default window of 64 KiB would cost a round trip for each 64 KiB of a list. */
 const STREAM_WINDOW = 16 << 20;
 const CONNECTION_WINDOW = 64 << 20;
 /** What an API server allows by default, assumed until it has said. */
 export const USUAL_STREAMS = 100;
-/** Silence is counted in ticks, not by the clock, so that a process that was frozen does not blame the server. */
-const TICKS = 6;
 const PING_AT_TICK = 2;
 
 export class Http2Wire implements Wire {
@@ -19,7 +17,12 @@ export class Http2Wire implements Wire {
   private failure: Error | undefined;
 
   /** `retire` is called, perhaps repeatedly, once no new request may be sent. */
-  constructor(socket: Socket, server: URL, silence: number, retire: () => void) {
+  constructor(
+    private readonly socket: Socket,
+    server: URL,
+    silence: number,
+    private readonly retire: () => void,
+  ) {
     const session = http2.connect(server.origin, {
       createConnection: () => socket,
       settings: { enablePush: false, initialWindowSize: STREAM_WINDOW },
@@ -37,15 +40,7 @@ export class Http2Wire implements Wire {
         retire();
       });
     socket.once('close', retire);
-    this.abandon = (error): void => {
-      this.failure = error;
-      retire();
-      session.destroy();
-      socket.destroy();
-    };
   }
-
-  private readonly abandon: (error?: Error) => void;
 
   send({ method, path, headers, body }: Outgoing, receiver: Receiver): () => void {
     const stream = this.session.request(
@@ -72,12 +67,15 @@ export class Http2Wire implements Wire {
     return () => stream.close(http2.constants.NGHTTP2_CANCEL);
   }
 
-  destroy(): void {
-    this.abandon();
+  destroy(failure?: Error): void {
+    this.failure ??= failure;
+    this.retire();
+    this.session.destroy();
+    this.socket.destroy();
   }
 
   private tick(silence: number): void {
-    if (++this.silentTicks >= TICKS) this.abandon(new Error(`it has been silent for ${formatDuration(silence)}`));
+    if (++this.silentTicks >= TICKS) this.destroy(new Error(`it has been silent for ${formatDuration(silence)}`));
     else if (this.silentTicks === PING_AT_TICK && !this.session.destroyed)
       this.session.ping((error) => {
         // After a GOAWAY Node sends no pings: the open streams are then left to their own time limit.

@@ -22,7 +22,7 @@ export class Pool {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly timing: Timing,
-    private readonly onLost: () => void,
+    private readonly onLost?: () => void,
   ) {}
 
   /** Reserves room for one request, until `release`. */
@@ -69,7 +69,7 @@ export class Pool {
   private open(dialer: Dialer): Line {
     const { server } = this.endpoint;
     const lose = (): void => {
-      if (this.retire(line)) this.onLost();
+      if (this.retire(line)) this.onLost?.();
     };
     const ready = dialer.dial(['h2', 'http/1.1']).then(
       (socket) => {

@@ -16,13 +16,17 @@ export interface Repetition {
   path: string;
   /** False when carrying the request out twice would do harm. */
   repeatable?: boolean;
+  /** A 503 is an answer, as when discovery asks a group whose backend is down. */
+  acceptsUnavailable?: boolean;
 }
 
-export function outlookOf(error: unknown, { path, repeatable = true }: Repetition, toldToRetry = false): Outlook {
+export function outlookOf(error: unknown, call: Repetition, toldToRetry = false): Outlook {
+  const { path, repeatable = true, acceptsUnavailable } = call;
   if (error instanceof NetworkFault) return error.lasting || (error.sent && !repeatable) ? 'lasting' : 'passing';
   if (!(error instanceof ApiError)) return 'lasting';
   const { code, message, reason } = error;
   if (code === 429) return 'passing';
+  if (code === 503 && acceptsUnavailable && !toldToRetry) return 'lasting';
   if (code === 403 || code === 409)
     return ADMISSION_TROUBLE.test(message) && !path.includes('/resourcequotas') ? 'passing' : 'lasting';
   if ((code < 500 && code !== 408) || !repeatable || LASTING.test(message)) return 'lasting';

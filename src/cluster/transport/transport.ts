@@ -1,9 +1,10 @@
-import { UserError } from '../../model/errors.js';
 import { ApiError, hasCode, type RequestOptions } from '../api.js';
+import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
 import { Lifetime } from './aborts.js';
 import { Channel, type Message } from './channel.js';
 import type { Reply } from './exchange.js';
+import { NetworkFault } from './faults.js';
 import { refusalOf, retryAfter } from './replies.js';
 import { backoff, DOUBTFUL_ATTEMPTS, outlookOf, type Repetition } from './retry.js';
 import { Slots } from './slots.js';
@@ -12,8 +13,8 @@ import { addressOf, type Timing } from './wire.js';
 export interface Call extends Message, Repetition, RequestOptions {
   /** It changes the cluster, so the write guard has a say. */
   writes?: boolean;
-  /** A 503 is an answer, as when discovery asks a group whose backend is down. */
-  acceptsUnavailable?: boolean;
+  /** Not even a success is believed from a server that is still starting. */
+  needsReady?: boolean;
 }
 
 export interface TransportOptions {
@@ -43,7 +44,7 @@ export class Transport {
   private readonly channel: Channel;
   private readonly slots: Slots;
   private startingUp: Promise<void> | undefined;
-  /** When the server was last given up on. Requests that were queued by then do not each wait as long again. */
+  /** When the server or the credential was last given up on. Requests that were queued by then do not each wait as long again. */
   private gaveUp: { at: number; error: unknown } | undefined;
 
   constructor(readonly options: TransportOptions) {
@@ -79,56 +80,74 @@ export class Transport {
     });
   }
 
-  /** Waits until a server that may have restarted is ready, or has had time enough. False if there was no doubt. */
-  async started(): Promise<boolean> {
-    if (!this.channel.mayBeStarting) return false;
-    this.startingUp ??= this.during(this.options.closed, (lifetime) => this.probe(lifetime)).finally(() => {
+  /** Waits until a server that may have restarted is ready, or has had time enough. */
+  private async started(): Promise<void> {
+    if (!this.channel.mayBeStarting) return;
+    await (this.startingUp ??= this.during(this.options.closed, (lifetime) => this.probe(lifetime)).finally(() => {
       this.channel.mayBeStarting = false;
       this.startingUp = undefined;
-    });
-    await this.startingUp;
-    return true;
+    }));
   }
 
   private async persist(call: Call, lifetime: Lifetime): Promise<Reply> {
     const { credentials } = this.options.login;
+    let credential = credentials.fresh ?? (await this.renew(lifetime));
     const setbacks: Setbacks = { began: performance.now(), count: 0, since: 0, renewed: false, awaitedStart: false };
-    for (;;) {
-      const credential = credentials.fresh ?? (await lifetime.join(() => credentials.get()));
-      const mayBeStarting = this.channel.mayBeStarting;
+    for (; ; credential = credentials.fresh ?? (await this.renew(lifetime))) {
+      const inDoubt = this.channel.mayBeStarting && !setbacks.awaitedStart;
       let reply: Reply | undefined;
+      let error: unknown;
       try {
-        const guard = call.writes && !call.urgent ? this.guard : undefined;
-        reply = await this.channel.attempt(call, credential, lifetime, guard);
-        if (reply.status >= 200 && reply.status < 300) return reply;
-        throw refusalOf(reply, this.server);
-      } catch (error) {
-        if (lifetime.aborted || (call.acceptsUnavailable && hasCode(error, 503))) throw error;
-        if (hasCode(error, 401) && !setbacks.renewed && credentials.discard(credential)) setbacks.renewed = true;
-        else if (mayBeStarting && !setbacks.awaitedStart && isSaidWhileStarting(error)) {
-          setbacks.awaitedStart = true;
-          await lifetime.join(() => this.started());
-        } else if (hasCode(error, 401)) throw new ApiError(credentials.refusal(this.server), 401, 'Unauthorized');
-        else {
-          if (setbacks.count++ === 0) setbacks.since = performance.now();
-          await lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), setbacks));
-        }
+        reply = await this.channel.attempt(
+          call,
+          credential,
+          lifetime,
+          call.writes && !call.urgent ? this.guard : undefined,
+        );
+        if (reply.status >= 300) error = refusalOf(reply, this.server);
+        else if (!(inDoubt && call.needsReady)) return reply;
+      } catch (thrown) {
+        if (!(thrown instanceof NetworkFault)) throw thrown;
+        error = thrown;
+      }
+
+      if (hasCode(error, 401) && !setbacks.renewed && credentials.discard(credential)) {
+        setbacks.renewed = true;
+      } else if (inDoubt && (!error || isSaidWhileStarting(error))) {
+        setbacks.awaitedStart = true;
+        await lifetime.join(() => this.started());
+      } else if (hasCode(error, 401)) {
+        throw this.giveUp(new ApiError(credentials.refusal(this.server), 401, 'Unauthorized'));
+      } else {
+        await lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), setbacks));
       }
     }
   }
 
+  private renew(lifetime: Lifetime): Promise<Credential> {
+    const { credentials } = this.options.login;
+    return lifetime.join(() => credentials.get().catch((error: unknown) => Promise.reject(this.giveUp(error))));
+  }
+
   /** How long to wait before the next attempt. Throws the error when there is to be none. */
   private pause(error: unknown, call: Call, told: number | undefined, setbacks: Setbacks): number {
+    const now = performance.now();
+    if (setbacks.count++ === 0) setbacks.since = now;
     const outlook = outlookOf(error, call, told !== undefined);
     if (outlook === 'lasting' || (outlook === 'doubtful' && setbacks.count >= DOUBTFUL_ATTEMPTS)) throw error;
     const { lastAnswer } = this.channel;
     const { firstContact, patience } = this.options.timing;
-    const now = performance.now();
     const pause = (told ?? 0) + backoff(setbacks.count);
-    const deadline = lastAnswer === undefined ? setbacks.began + firstContact : setbacks.since + patience;
-    if (now + pause < deadline) return pause;
-    if ((lastAnswer ?? 0) < setbacks.since && error instanceof UserError) this.gaveUp = { at: now, error };
-    throw error;
+    if (now + pause < (lastAnswer === undefined ? setbacks.began + firstContact : setbacks.since + patience))
+      return pause;
+    // While other requests get answers, the trouble is this one's alone.
+    const isDown = lastAnswer === undefined || now - lastAnswer > patience / 2;
+    throw isDown ? this.giveUp(error) : error;
+  }
+
+  private giveUp(error: unknown): unknown {
+    this.gaveUp = { at: performance.now(), error };
+    return error;
   }
 
   private async probe(lifetime: Lifetime): Promise<void> {

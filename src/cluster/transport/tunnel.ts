@@ -14,7 +14,7 @@ export function tunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
 async function viaConnect(socket: Socket, proxy: URL, server: URL): Promise<void> {
   const target = `${server.hostname}:${portOf(server)}`;
   const headers: http.OutgoingHttpHeaders = { host: target, connection: 'keep-alive' };
-  if (proxy.username) headers['proxy-authorization'] = `Basic ${btoaOf(proxy)}`;
+  if (proxy.username) headers['proxy-authorization'] = `Basic ${basicLogin(proxy)}`;
   const request = http.request({ method: 'CONNECT', path: target, headers, createConnection: () => socket }).end();
   const [{ statusCode = 0, statusMessage }] = (await once(request, 'connect')) as [http.IncomingMessage];
   if (statusCode === 200) return;
@@ -22,7 +22,7 @@ async function viaConnect(socket: Socket, proxy: URL, server: URL): Promise<void
   throw statusCode >= 500 ? new Error(cause) : new Obstacle(cause);
 }
 
-function btoaOf({ username, password }: URL): string {
+function basicLogin({ username, password }: URL): string {
   return Buffer.from(`${unescape(username)}:${unescape(password)}`).toString('base64');
 }
 

@@ -9,8 +9,6 @@ export interface Endpoint {
   serverName?: string;
   proxy?: URL;
   disableCompression?: boolean;
-  /** What the kubeconfig has to tell a login plugin about this cluster. */
-  pluginConfig?: unknown;
 }
 
 /** A client certificate and its key, in PEM. */
@@ -59,6 +57,9 @@ export const TIMING = {
   startUp: 20_000,
 };
 export type Timing = typeof TIMING;
+
+/** Limits on silence pass in this many ticks, so that a process that was busy or frozen does not blame the server. */
+export const TICKS = 6;
 
 /** The host as sockets take it: an IPv6 address without its brackets. */
 export function hostOf(url: URL): string {
