@@ -93,7 +93,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
         const certificateAuthority = await readFile(join(sandbox.folder, CERTIFICATE_FILE), 'utf8');
         const access = { server, certificateAuthority, token };
         const checks = `/readyz?${skippedChecks.map((check) => `exclude=${check}`).join('&')}`;
-        // No check covers the built-in namespaces, of which `default` is made last but one.
+        // No check waits for the built-in namespaces.
         return (await answers(access, checks)) && (await answers(access, '/api/v1/namespaces/default'))
           ? access
           : undefined;

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { UserError } from '../model/errors.js';
 
 /** Each line of input lists the live processes. Input ends when this process does, even by SIGKILL. */
@@ -21,7 +21,7 @@ export class Sandbox {
   private readonly running = new Map<ChildProcess, Daemon>();
 
   constructor(parent: string) {
-    this.folder = mkdtempSync(join(parent, 'kapply-'));
+    this.folder = mkdtempSync(resolve(parent, 'kapply-'));
     // Detached, as the daemons are: Ctrl-C must reach kapply alone, which still needs them to clean up.
     this.guardian = spawn('/bin/sh', ['-c', GUARDIAN, this.folder], {
       detached: true,
@@ -31,16 +31,16 @@ export class Sandbox {
     this.guardian.on('error', () => {}).stdin?.on('error', () => {});
   }
 
-  start(program: string, args: string[], env: NodeJS.ProcessEnv = {}): Daemon {
+  start(program: string, args: string[]): Daemon {
     const name = basename(program);
     const logFile = join(this.folder, `${name}.log`);
     const log = openSync(logFile, 'w');
     // The environment is not inherited: it holds the job's credentials, and ETCD_* or a proxy would change the daemon.
-    const child = spawn(program, args, { cwd: this.folder, env, detached: true, stdio: ['ignore', log, log] });
+    const child = spawn(program, args, { cwd: this.folder, env: {}, detached: true, stdio: ['ignore', log, log] });
     closeSync(log);
-    const ended = new Promise<string>((resolve) => {
-      child.on('error', (error) => resolve(`could not be run: ${error.message}`));
-      child.on('exit', (code, signal) => resolve(`ended with ${signal ?? `exit code ${code}`}`));
+    const ended = new Promise<string>((settle) => {
+      child.on('error', (error) => settle(`could not be run: ${error.message}`));
+      child.on('exit', (code, signal) => settle(`ended with ${signal ?? `exit code ${code}`}`));
     }).then((how) => {
       this.running.delete(child);
       this.tellGuardian();
