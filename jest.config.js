@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 // `npm test` is the main tier. The other two need a corpus or a cluster with a real node, and have their own scripts.
 const EXTRA_TIERS = ['corpus', 'node'];
 const tier = process.env.KAPPLY_TIER;
@@ -11,6 +13,8 @@ export default {
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   globalSetup: './__tests__/support/global-setup.js',
   globalTeardown: './__tests__/support/global-teardown.js',
+  // Most tests wait on the bed, so even a small machine gains from a few workers.
+  maxWorkers: Math.max(3, availableParallelism() - 1),
   // Only a bound on a test that hangs: a busy machine must not fail one.
   testTimeout: 120_000,
 };

@@ -11,7 +11,7 @@ import {
 import { Client } from './client.js';
 import { eventually } from './eventually.js';
 import { startKubelet } from './kubelet/kubelet.js';
-import { toolsFolder } from './tools.js';
+import { ensureTools } from './tools.js';
 
 /** What another process needs to use a bed. */
 export interface BedInfo extends Access {
@@ -48,7 +48,7 @@ const CONTROLLER_FLAGS = [
 
 /** A real control plane with a simulated node. */
 export async function startBed({ apiOnly = false, flags = [], files }: BedOptions = {}): Promise<Bed> {
-  const tools = toolsFolder();
+  const tools = await ensureTools();
   const plane = await startControlPlane({
     binaries: tools,
     flags: ['--kubelet-preferred-address-types=InternalIP', ...flags],

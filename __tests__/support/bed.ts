@@ -1,6 +1,6 @@
 // Importing this file starts the shared bed, if nothing has yet.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter } from 'node:path';
 import { kubeconfigFor } from '../../src/ephemeral/access.js';
 import type { BedInfo } from '../../testbed/bed.js';
 import { Client, type Json } from '../../testbed/client.js';
@@ -102,7 +102,7 @@ function tool(name: string) {
   /** Runs as an admin and gives standard output. A failure rejects. */
   return async (args: string[], options: { input?: string; cwd?: string } = {}): Promise<string> => {
     const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: bed.kubeconfigPath };
-    const { code, stdout, log } = await start(join(bed.tools, name), args, { ...options, env }).finished;
+    const { code, stdout, log } = await start(name, args, { ...options, env }).finished;
     if (code !== 0) throw new Error(`${name} ${args.join(' ')} failed:\n${log}`);
     return stdout;
   };

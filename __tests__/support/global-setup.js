@@ -9,7 +9,7 @@ export default function setUp() {
   const folder = mkdtempSync(join(tmpdir(), 'kapply-test-'));
   process.env.KAPPLY_SCRATCH = folder;
   let server, requests;
-  if (!process.env.KAPPLY_BED) {
+  if (!process.env.KAPPLY_BED && process.env.KAPPLY_TIER !== 'node') {
     mkdirSync(join(folder, 'bed'));
     const file = (process.env.KAPPLY_BED = join(folder, 'bed', 'bed.json'));
     requests = watch(join(folder, 'bed'), () => {

@@ -9,7 +9,7 @@ import { workspace, type Workspace } from './workspace.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const DIST = resolve(ROOT, process.env.KAPPLY_DIST ?? 'dist');
-const NODE = process.env.KAPPLY_NODE ?? process.execPath;
+const NODE = { 'action.js': process.env.KAPPLY_NODE ?? process.execPath, 'cli.js': process.execPath };
 
 export interface RunOptions {
   workspace?: Workspace | string;
@@ -47,10 +47,10 @@ export interface ActionRun extends Finished {
 
 let lastRunId = 1000;
 
-function launch(entry: string, args: string[], options: RunOptions & { input?: string }): Running {
+function launch(entry: keyof typeof NODE, args: string[], options: RunOptions & { input?: string }): Running {
   const home = workspace().path;
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, ...options.env };
-  return start(NODE, [join(DIST, entry), ...args], { env, cwd: folderOf(options), input: options.input });
+  return start(NODE[entry], [join(DIST, entry), ...args], { env, cwd: folderOf(options), input: options.input });
 }
 
 function folderOf({ workspace: given = workspace() }: RunOptions): string {

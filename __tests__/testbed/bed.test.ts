@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Client } from '../../testbed/client.js';
 import * as t from '../support/index.js';
+import { testPodStates } from '../support/pod-states.js';
 
 test.concurrent.each([
   ['Deployment', t.deployment('web', { replicas: 2 }), { readyReplicas: 2 }],
@@ -27,11 +28,10 @@ test.concurrent('kubectl reads the log of a crashed container, with its environm
   const { admin, name } = await t.freshNamespace();
   await admin.apply(t.secret('login', { PASSWORD: 'swordfish' }));
   const simulate = { 'exit-code': 3, log: 'one\nbad password $(PASSWORD)' };
-  const pod = await admin.create(
-    t.pod('web', { simulate, container: { envFrom: [{ secretRef: { name: 'login' } }] } }),
-  );
-  await t.eventually(async () => (await admin.get(pod)).status.containerStatuses[0].restartCount > 0);
-  expect(await t.kubectl(['logs', '-n', name, 'web', '--previous', '--tail=1'])).toBe('bad password swordfish\n');
+  await admin.create(t.pod('web', { simulate, container: { envFrom: [{ secretRef: { name: 'login' } }] } }));
+  await t.eventually(async () => {
+    expect(await t.kubectl(['logs', '-n', name, 'web', '--previous', '--tail=1'])).toBe('bad password swordfish\n');
+  });
 });
 
 test.concurrent('a user has the given rights and no others', async () => {
@@ -41,3 +41,26 @@ test.concurrent('a user has the given rights and no others', async () => {
   expect(await user.list('v1', 'Secret')).toEqual([]);
   await expect(user.list('v1', 'Pod')).rejects.toMatchObject({ code: 403 });
 });
+
+test.concurrent.each([
+  ['a Secret in its environment', { container: { envFrom: [{ secretRef: { name: 'late' } }] } }],
+  ['a Secret that its program needs', { simulate: { needs: 'Secret/late' } }],
+])('a pod that lacks %s heals when it appears', async (_, options) => {
+  const { admin } = await t.freshNamespace();
+  const pod = await admin.create(t.pod('web', options));
+  const container = async () => (await admin.get(pod)).status.containerStatuses[0];
+  await t.eventually(async () => expect((await container()).state.waiting.reason).toMatch(/ConfigError|BackOff/));
+  await admin.create(t.secret('late'));
+  await t.eventually(async () => expect((await container()).ready).toBe(true));
+});
+
+test.concurrent('a claim that waits for its first pod is bound when that pod is scheduled', async () => {
+  const { admin } = await t.freshNamespace();
+  const claim = await admin.create(t.claim('data', { storageClassName: 'on-demand' }));
+  const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+  const pod = await admin.create(t.pod('db', { podSpec: { volumes } }));
+  await t.eventually(async () => expect((await admin.get(pod)).status.phase).toBe('Running'));
+  expect((await admin.get(claim)).status.phase).toBe('Bound');
+});
+
+testPodStates(t.bed.kubeconfig);

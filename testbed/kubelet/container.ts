@@ -74,15 +74,19 @@ export class SimulatedContainer {
 
   private async pull(): Promise<void> {
     const { image, imagePullPolicy } = this.spec;
-    if (/\/[^:@]*[A-Z]|^[^:@/]*[A-Z][^/]*$/.test(image)) {
-      const message = `Failed to apply default image tag "${image}": couldn't parse image name "${image}": invalid reference format: repository name must be lowercase`;
+    // Only the registry and the tag may hold capitals.
+    const repository = image.replace(/^[^/]*[.:][^/]*\//, '').replace(/[:@].*/, '');
+    if (/[A-Z]/.test(repository)) {
+      const message = `Failed to apply default image tag "${image}": couldn't parse image name "${image}": invalid reference format: repository name (${repository}) must be lowercase`;
       this.fail('InvalidImageName', message, 'InspectFailed', message);
+      this.warn('Failed', 'Error: InvalidImageName');
       await this.pod.forever();
     }
     if (!this.script.pullFails) return;
     if (imagePullPolicy === 'Never') {
       const message = `Container image "${image}" is not present with pull policy of Never`;
       this.fail('ErrImageNeverPull', message, 'ErrImageNeverPull', message);
+      this.warn('Failed', 'Error: ErrImageNeverPull');
       await this.pod.forever();
     }
     const cause = `rpc error: code = NotFound desc = failed to pull and unpack image "${image}": failed to resolve reference "${image}": ${image}: not found`;

@@ -3,6 +3,7 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Client, Json } from '../client.js';
 import { now } from './container.js';
+import { logsFor } from './logs.js';
 import { SimulatedPod } from './pod.js';
 import { provideStorage } from './storage.js';
 
@@ -65,20 +66,4 @@ async function registerNode(client: Client, port: number): Promise<void> {
   });
   // Admission taints every new node as not ready.
   await client.patch(node, { spec: { taints: null } });
-}
-
-/** Answers `/containerLogs/NAMESPACE/POD/CONTAINER`, which the API server calls for `pods/log`. */
-function logsFor({ pathname, searchParams }: URL, pods: Map<string, SimulatedPod>): [number, string] {
-  const [, , namespace, pod, name] = pathname.split('/');
-  const container = pods.get(`${namespace}/${pod}`)?.containers.find(({ status }) => status.name === name);
-  if (!container) return [404, `pod "${pod}" does not exist`];
-  const previous = searchParams.get('previous') === 'true';
-  const log = previous ? container.logs.previous : container.logs.current;
-  if (log === undefined) {
-    if (previous) return [400, `previous terminated container "${name}" in pod "${pod}" not found`];
-    return [400, `container "${name}" in pod "${pod}" is waiting to start: ${container.status.state.waiting?.reason}`];
-  }
-  const lines = log.split(/(?<=\n)/);
-  const tail = lines.slice(Math.max(0, lines.length - Number(searchParams.get('tailLines') ?? Infinity))).join('');
-  return [200, tail.slice(0, Number(searchParams.get('limitBytes') ?? Infinity))];
 }
