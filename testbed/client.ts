@@ -3,9 +3,10 @@ import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, ignoring } from '../src/cluster/api.js';
+import { ApiError, ignoring, type ObjectList } from '../src/cluster/api.js';
 import type { Access } from '../src/ephemeral/access.js';
-import { toJson } from '../src/model/json.js';
+import { recordAt, textAt, toJson } from '../src/model/json.js';
+import type { KubeObject } from '../src/model/object.js';
 
 /** Any JSON that the server holds. Test code reads fields freely. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -36,19 +37,25 @@ export class Client {
     this.agent = new Agent({ ca: access.certificateAuthority, keepAlive: true, maxSockets: 32 });
   }
 
-  async request(method: string, path: string, body?: unknown, contentType = 'application/json'): Promise<Json> {
+  async request<T = Json>(method: string, path: string, body?: unknown, contentType = 'application/json'): Promise<T> {
     const response = await this.send(method, path, body, contentType);
     const reply = await text(response);
-    const parsed: Json = response.headers['content-type']?.includes('json') ? JSON.parse(reply) : reply;
+    const parsed: unknown = response.headers['content-type']?.includes('json') ? JSON.parse(reply) : reply;
     const code = response.statusCode ?? 0;
-    if (code >= 300) throw new ApiError(parsed.message ?? reply, code, parsed.reason, parsed.details);
-    return parsed;
+    if (code >= 300)
+      throw new ApiError(
+        textAt(parsed, 'message') ?? reply,
+        code,
+        textAt(parsed, 'reason'),
+        recordAt(parsed, 'details'),
+      );
+    return parsed as T;
   }
 
   /** Undefined when there is no such object. */
   async get(ref: Ref): Promise<Json> {
     return await this.pathOf(ref)
-      .then((path) => this.request('GET', path))
+      .then((path) => this.request<unknown>('GET', path))
       .catch(ignoring(404));
   }
 
@@ -58,20 +65,20 @@ export class Client {
     query: { namespace?: string; labelSelector?: string } = {},
   ): Promise<Json[]> {
     const path = await this.pathOf({ apiVersion, kind, metadata: { namespace: query.namespace } });
-    const { items } = await this.request(
+    const { items } = await this.request<ObjectList>(
       'GET',
       `${path}?labelSelector=${encodeURIComponent(query.labelSelector ?? '')}`,
     );
-    return items.map((item: Json) => ({ apiVersion, kind, ...item }));
+    return items.map((item) => ({ ...item, apiVersion, kind }));
   }
 
-  async create(object: Json, { manager = 'test' } = {}): Promise<Json> {
+  async create<T extends Ref>(object: T, { manager = 'test' } = {}): Promise<Json> {
     const path = await this.pathOf({ ...object, metadata: { namespace: object.metadata.namespace } });
     return await this.request('POST', `${path}?fieldManager=${manager}`, object);
   }
 
   /** Server-side apply. */
-  async apply(object: Json, { manager = 'test', force = true, dryRun = false } = {}): Promise<Json> {
+  async apply<T extends Ref>(object: T, { manager = 'test', force = true, dryRun = false } = {}): Promise<Json> {
     const query = `fieldManager=${manager}&force=${force}${dryRun ? '&dryRun=All' : ''}`;
     return await this.request('PATCH', `${await this.pathOf(object)}?${query}`, object, 'application/apply-patch+yaml');
   }
@@ -92,21 +99,25 @@ export class Client {
   }
 
   /** An object that is already gone is no error. */
-  async delete(ref: Ref, options: Json = {}): Promise<void> {
+  async delete(ref: Ref, options: object = {}): Promise<void> {
     const body = { propagationPolicy: 'Background', ...options };
     await this.request('DELETE', await this.pathOf(ref), body).catch(ignoring(404));
   }
 
   /** Reports all that is in a collection and then each change, starting afresh after any break, until aborted. */
-  async follow(path: string, report: (object: Json, deleted: boolean) => void, signal: AbortSignal): Promise<void> {
+  async follow<T = Json>(
+    path: string,
+    report: (object: T, deleted: boolean) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
     while (!signal.aborted) {
       try {
-        const { items, metadata } = await this.request('GET', path);
+        const { items, metadata } = await this.request<{ items: T[]; metadata: KubeObject['metadata'] }>('GET', path);
         for (const item of items) report(item, false);
         const watch = `${path}?watch=true&resourceVersion=${metadata.resourceVersion}`;
         const input = await this.send('GET', watch, undefined, 'application/json', signal);
         for await (const line of createInterface({ input })) {
-          const { type, object } = JSON.parse(line);
+          const { type, object } = JSON.parse(line) as { type: string; object?: T };
           if (type === 'ERROR' || !object) break;
           report(object, type === 'DELETED');
         }
@@ -140,7 +151,7 @@ export class Client {
     const root = `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}`;
     const find = (): Listed | undefined =>
       this.kinds.get(root)?.find((listed) => listed.kind === kind && !listed.name.includes('/'));
-    if (!find()) this.kinds.set(root, (await this.request('GET', root)).resources);
+    if (!find()) this.kinds.set(root, (await this.request<{ resources: Listed[] }>('GET', root)).resources);
     const resource = find();
     if (!resource) throw new ApiError(`${apiVersion} has no kind ${kind}`, 404);
     const scope = resource.namespaced ? `/namespaces/${metadata.namespace ?? this.defaultNamespace}` : '';

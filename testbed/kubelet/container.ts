@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import type { Json } from '../client.js';
 import { environmentOf } from './configuration.js';
 import type { SimulatedPod } from './pod.js';
 import { scriptOf, type Script } from './script.js';
+import type { Container, ContainerStatus } from './types.js';
 
 /** A real kubelet starts at ten seconds. */
 const FIRST_BACK_OFF_MS = 1000;
@@ -21,7 +21,7 @@ function backOff(attempt: number): number {
 
 /** One container's life: pull, configure, run, and restart as its policy says. */
 export class SimulatedContainer {
-  readonly status: Json;
+  readonly status: ContainerStatus;
   /** The output of the present run and of the one before it. */
   logs: { current?: string; previous?: string } = {};
   readonly isSidecar: boolean;
@@ -31,10 +31,10 @@ export class SimulatedContainer {
 
   constructor(
     private readonly pod: SimulatedPod,
-    private readonly spec: Json,
+    private readonly spec: Container,
     readonly isInit: boolean,
   ) {
-    const { restartPolicy, initContainers } = pod.object.spec;
+    const { restartPolicy = 'Always', initContainers } = pod.object.spec;
     this.isSidecar = isInit && spec.restartPolicy === 'Always';
     this.restartPolicy = spec.restartPolicy ?? (isInit && restartPolicy === 'Always' ? 'OnFailure' : restartPolicy);
     this.script = scriptOf(pod.object, spec, this.restartPolicy !== 'Always');
@@ -65,8 +65,8 @@ export class SimulatedContainer {
   }
 
   terminate(exitCode: number): void {
-    if (!this.status.state.running) return;
     const { containerID, state } = this.status;
+    if (!state.running) return;
     const reason = exitCode === 0 ? 'Completed' : this.script.outOfMemory ? 'OOMKilled' : 'Error';
     const terminated = { exitCode, reason, containerID, startedAt: state.running.startedAt, finishedAt: now() };
     this.update({ state: { terminated }, started: false, ready: this.isInit && !this.isSidecar && exitCode === 0 });
@@ -106,7 +106,7 @@ export class SimulatedContainer {
     const exitCode = lacking ? 1 : this.script.exitCode;
     const output =
       log ?? (lacking ? `fatal: cannot reach ${needs}` : exitCode ? 'fatal: simulated failure' : 'started');
-    this.logs.current = `${output.trimEnd().replace(/\$\((\w+)\)/g, (text, name) => environment[name] ?? text)}\n`;
+    this.logs.current = `${output.trimEnd().replace(/\$\((\w+)\)/g, (text, name: string) => environment[name] ?? text)}\n`;
     this.update({
       state: { running: { startedAt: now() } },
       started: failingProbe !== 'startup',
@@ -156,7 +156,7 @@ export class SimulatedContainer {
     this.pod.warn(reason, message, this.fieldPath);
   }
 
-  private update(fields: Json): void {
+  private update(fields: Partial<ContainerStatus>): void {
     Object.assign(this.status, fields);
     this.pod.report();
   }

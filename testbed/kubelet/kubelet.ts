@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import type { Client, Json } from '../client.js';
+import type { Client, Ref } from '../client.js';
 import { now } from './container.js';
 import { logsFor } from './logs.js';
 import { SimulatedPod } from './pod.js';
 import { provideStorage } from './storage.js';
+import type { Pod } from './types.js';
 
 const NODE = 'node1';
 
@@ -23,7 +24,7 @@ export async function startKubelet(
   await once(server, 'listening');
   await Promise.all([registerNode(client, (server.address() as AddressInfo).port), provideStorage(client, signal)]);
 
-  const sync = (object: Json, deleted: boolean): void => {
+  const sync = (object: Pod, deleted: boolean): void => {
     const { namespace, name, deletionTimestamp } = object.metadata;
     const key = `${namespace}/${name}`;
     let pod = pods.get(key);
@@ -34,7 +35,7 @@ export async function startKubelet(
     }
     if (deleted || !object.spec.nodeName) return;
     if (!pod) {
-      pods.set(key, (pod = new SimulatedPod(client, { apiVersion: 'v1', kind: 'Pod', ...object })));
+      pods.set(key, (pod = new SimulatedPod(client, { ...object, apiVersion: 'v1', kind: 'Pod' })));
       if (!deletionTimestamp && object.metadata.annotations?.['testbed/manual'] !== 'true') pod.start();
     }
     if (deletionTimestamp) void pod.remove();
@@ -44,15 +45,15 @@ export async function startKubelet(
 }
 
 /** A pod starts over when it is a new one of the same name, or was given another image. */
-function identityOf(pod: Json): string {
-  return [pod.metadata.uid, ...pod.spec.containers.map((container: Json) => container.image)].join(' ');
+function identityOf(pod: Pod): string {
+  return [pod.metadata.uid, ...pod.spec.containers.map((container) => container.image)].join(' ');
 }
 
 /** The bed runs no node lifecycle controller, so the node stays Ready without heartbeats. */
 async function registerNode(client: Client, port: number): Promise<void> {
   const labels = { 'kubernetes.io/hostname': NODE, 'kubernetes.io/os': 'linux', 'kubernetes.io/arch': 'amd64' };
   const capacity = { cpu: '64', memory: '256Gi', 'ephemeral-storage': '1Ti', pods: '20000' };
-  const node = await client.create({
+  const node = (await client.create({
     apiVersion: 'v1',
     kind: 'Node',
     metadata: { name: NODE, labels },
@@ -63,7 +64,7 @@ async function registerNode(client: Client, port: number): Promise<void> {
       addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
       daemonEndpoints: { kubeletEndpoint: { Port: port } },
     },
-  });
+  })) as Ref;
   // Admission taints every new node as not ready.
   await client.patch(node, { spec: { taints: null } });
 }

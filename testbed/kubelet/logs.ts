@@ -22,7 +22,7 @@ export function logsFor(
   const log = previous ? container.logs.previous : container.logs.current;
   if (log === undefined) {
     if (previous) return [400, `previous terminated container "${name}" in pod "${pod}" not found`];
-    const { reason } = state.waiting;
+    const reason = state.waiting?.reason ?? '';
     return [400, `container "${name}" in pod "${pod}" is waiting to start: ${WAITING_FOR[reason] ?? reason}`];
   }
   const lines = log.split(/(?<=\n)/);

@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import type { Client, Json } from '../client.js';
+import { ApiError } from '../../src/cluster/api.js';
+import type { Client, Ref } from '../client.js';
 import { Missing, mountVolumes } from './configuration.js';
 import { now, SimulatedContainer } from './container.js';
 import { delayOf } from './script.js';
 import { podStatusOf } from './status.js';
+import type { Condition, Container, Pod } from './types.js';
 
 const MANAGER = 'kubelet';
 
@@ -14,20 +16,20 @@ export class SimulatedPod {
   readonly containers: SimulatedContainer[];
   private readonly life = new AbortController();
   private readonly startTime = now();
-  private readonly events = new Map<string, Json>();
+  private readonly events = new Map<string, Ref & { count: number }>();
   private writes: Promise<unknown> = Promise.resolve();
   private reportQueued = false;
-  private conditions: Json[] = [];
+  private conditions: Condition[] = [];
   private finalPhase: string | undefined;
 
   constructor(
     readonly client: Client,
-    readonly object: Json,
+    readonly object: Pod,
   ) {
     const { initContainers = [], containers } = object.spec;
     this.containers = [
-      ...initContainers.map((spec: Json) => new SimulatedContainer(this, spec, true)),
-      ...containers.map((spec: Json) => new SimulatedContainer(this, spec, false)),
+      ...initContainers.map((spec) => new SimulatedContainer(this, spec as Container, true)),
+      ...containers.map((spec) => new SimulatedContainer(this, spec as Container, false)),
     ];
   }
 
@@ -133,8 +135,8 @@ export class SimulatedPod {
   /** A refusal means that the pod or its namespace is going. No answer means that the API server is restarting. */
   private write(send: () => Promise<unknown>, attempts = 50): void {
     const attempt = (left: number): Promise<unknown> =>
-      send().catch(async (error: Json) => {
-        const refused = typeof error.code === 'number' && error.code < 500 && error.code !== 429;
+      send().catch(async (error: unknown) => {
+        const refused = error instanceof ApiError && error.code < 500 && error.code !== 429;
         if (!refused && left > 0) await sleep(500, undefined, { ref: false }).then(() => attempt(left - 1));
       });
     this.writes = this.writes.then(() => attempt(attempts));

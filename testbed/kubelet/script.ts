@@ -1,5 +1,5 @@
 import { parseDuration } from '../../src/model/duration.js';
-import type { Json } from '../client.js';
+import type { Container, Pod } from './types.js';
 
 /** What a simulated container does. CONTRIBUTING.md lists the annotations and image names that set it. */
 export interface Script {
@@ -19,9 +19,9 @@ export function delayOf(annotation: string | undefined): number {
   return parseDuration(annotation ?? '0') ?? 0;
 }
 
-export function scriptOf(pod: Json, container: Json, runsToCompletion: boolean): Script {
+export function scriptOf(pod: Pod, container: Container, runsToCompletion: boolean): Script {
   const all = pod.metadata.annotations ?? {};
-  const annotations = container.name === (all['testbed/container'] ?? pod.spec.containers[0].name) ? all : {};
+  const annotations = container.name === (all['testbed/container'] ?? pod.spec.containers[0]?.name) ? all : {};
   const imageSays = (word: string): boolean => container.image.split(/\W/).includes(word);
   const outOfMemory = imageSays('oom') || annotations['testbed/oom'] === 'true';
   const usualCode = outOfMemory ? 137 : imageSays('crash') ? 1 : runsToCompletion ? 0 : undefined;

@@ -1,18 +1,23 @@
-import type { Json } from '../client.js';
 import { now, type SimulatedContainer } from './container.js';
+import type { Condition } from './types.js';
+
+type Fault = { reason: string; message?: string } | undefined;
 
 /** A pod's status, as a kubelet derives it from that of the containers. */
-export function podStatusOf(containers: SimulatedContainer[], finalPhase: string | undefined, before: Json[]): Json {
+export function podStatusOf(
+  containers: SimulatedContainer[],
+  finalPhase: string | undefined,
+  before: Condition[],
+): { conditions: Condition[]; [field: string]: unknown } {
   const init = containers.filter(({ isInit }) => isInit);
   const main = containers.filter(({ isInit }) => !isInit);
   const hasRun = ({ status }: SimulatedContainer): boolean => status.containerID !== undefined;
   const incomplete = main.some(hasRun) ? [] : init.filter(({ status }) => !status.ready);
   const unready = containers.filter(({ isInit, isSidecar, status }) => (!isInit || isSidecar) && !status.ready);
 
-  const condition = (type: string, fault: Json): Json => {
+  const condition = (type: string, fault: Fault): Condition => {
     const status = fault ? 'False' : 'True';
     const earlier = before.find((other) => other.type === type && other.status === status);
-    // Null removes the field in a patch.
     return {
       type,
       status,
@@ -22,9 +27,9 @@ export function podStatusOf(containers: SimulatedContainer[], finalPhase: string
       lastTransitionTime: earlier?.lastTransitionTime ?? now(),
     };
   };
-  const faultOf = (culprits: SimulatedContainer[], reason: string, adjective: string): Json => {
+  const faultOf = (culprits: SimulatedContainer[], reason: string, adjective: string): Fault => {
     const names = culprits.map(({ status }) => status.name).join(' ');
-    return names && { reason, message: `containers with ${adjective} status: [${names}]` };
+    return names ? { reason, message: `containers with ${adjective} status: [${names}]` } : undefined;
   };
   const notReady = finalPhase
     ? { reason: finalPhase === 'Succeeded' ? 'PodCompleted' : 'PodFailed' }

@@ -1,4 +1,6 @@
-import type { Client, Json } from '../client.js';
+import { at } from '../../src/model/json.js';
+import type { KubeObject } from '../../src/model/object.js';
+import type { Client } from '../client.js';
 
 const PROVISIONER = 'testbed/simulated';
 
@@ -14,30 +16,31 @@ export async function provideStorage(client: Client, signal: AbortSignal): Promi
   await client.apply({ ...common, metadata: { name: 'standard', annotations } });
   await client.apply({ ...common, metadata: { name: 'on-demand' }, volumeBindingMode: 'WaitForFirstConsumer' });
 
-  const provision = (claim: Json, deleted: boolean): void => {
+  const provision = (claim: KubeObject, deleted: boolean): void => {
     // The volume controller adds this annotation when it is time, which may be after the pod is scheduled.
     const wanted = claim.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
-    if (wanted && !deleted && !claim.spec.volumeName) client.apply(volumeFor(claim)).catch(console.error);
+    if (wanted && !deleted && !at(claim, 'spec', 'volumeName')) client.apply(volumeFor(claim)).catch(console.error);
   };
-  const reclaim = (volume: Json, deleted: boolean): void => {
-    const released = volume.status?.phase === 'Released' && volume.spec.persistentVolumeReclaimPolicy === 'Delete';
-    if (deleted || !released || volume.spec.csi?.driver !== 'testbed') return;
+  const reclaim = (volume: KubeObject, deleted: boolean): void => {
+    const released =
+      at(volume, 'status', 'phase') === 'Released' && at(volume, 'spec', 'persistentVolumeReclaimPolicy') === 'Delete';
+    if (deleted || !released || at(volume, 'spec', 'csi', 'driver') !== 'testbed') return;
     client.delete({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: volume.metadata }).catch(console.error);
   };
   void client.follow('/api/v1/persistentvolumeclaims', provision, signal);
   void client.follow('/api/v1/persistentvolumes', reclaim, signal);
 }
 
-function volumeFor({ metadata: { name, namespace, uid }, spec }: Json): Json {
+function volumeFor({ metadata: { name, namespace, uid }, spec }: KubeObject): KubeObject {
   return {
     apiVersion: 'v1',
     kind: 'PersistentVolume',
     metadata: { name: `pvc-${uid}`, annotations: { 'pv.kubernetes.io/provisioned-by': PROVISIONER } },
     spec: {
-      capacity: spec.resources.requests,
-      accessModes: spec.accessModes,
-      volumeMode: spec.volumeMode,
-      storageClassName: spec.storageClassName,
+      capacity: at(spec, 'resources', 'requests'),
+      accessModes: at(spec, 'accessModes'),
+      volumeMode: at(spec, 'volumeMode'),
+      storageClassName: at(spec, 'storageClassName'),
       persistentVolumeReclaimPolicy: 'Delete',
       claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', name, namespace, uid },
       csi: { driver: 'testbed', volumeHandle: uid },
