@@ -1,0 +1,43 @@
+import { readdirSync, statSync } from 'node:fs';
+import { textAt } from '../../src/model/json.js';
+import { eventually } from '../../testbed/eventually.js';
+import type { Lab } from '../lab.js';
+import { launch, megabytesOf } from '../measure.js';
+import type { Options } from '../options.js';
+import { newSite } from '../scenarios.js';
+import { printTable } from '../tables.js';
+import { action } from '../tools.js';
+
+/** Beyond the standard streams, which are sockets too. */
+function socketsOf(pid: number): number {
+  const isSocket = (descriptor: string): unknown =>
+    statSync(`/proc/${pid}/fd/${descriptor}`, { throwIfNoEntry: false })?.isSocket();
+  return readdirSync(`/proc/${pid}/fd`).filter((descriptor) => +descriptor > 2 && isSocket(descriptor)).length;
+}
+
+/** Each round makes drift and awaits its repair, so there are at least as many passes as rounds. */
+export async function reconcile(lab: Lab, { passes }: Options): Promise<void> {
+  const site = await newSite(lab, 'kapply', 25);
+  const task = site.task(await site.deployed(), 'direct');
+  const running = launch(lab, action('reconcile', { ...task, inputs: { period: '50ms' } }));
+  const configMap = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'service-0', namespace: site.namespace } };
+  const rows: (string | number)[][] = [];
+  try {
+    for (let pass = 1; pass <= passes; pass++) {
+      await lab.admin.patch(configMap, { data: { level: 'debug' } }, { manager: 'kubectl-edit' });
+      await eventually(async () => textAt(await lab.admin.get(configMap), 'data', 'level') === 'info');
+      if (pass === 1 || pass === passes || pass % Math.ceil(passes / 5) === 0) {
+        rows.push([pass, megabytesOf(running.pid, 'VmRSS').toFixed(0), socketsOf(running.pid)]);
+      }
+    }
+  } finally {
+    running.signal('SIGINT');
+    const { log } = await running.finished;
+    if (rows.at(-1)?.[0] !== passes) console.error(log.slice(-3000));
+  }
+  printTable(
+    'Reconciling 25 objects: neither column should keep growing',
+    ['repairs', 'resident MB', 'connections'],
+    rows,
+  );
+}
