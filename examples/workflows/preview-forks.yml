@@ -1,0 +1,34 @@
+# Previews any pull request against a throwaway cluster that holds the target branch. It needs no credentials.
+# A fork's token cannot comment, so its preview is in the job summary. Do not use pull_request_target to get round that.
+name: Preview without credentials
+
+on:
+  pull_request:
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: ephemeral-preview-${{ github.event.number }}
+  cancel-in-progress: true
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: target-branch
+          persist-credentials: false
+      - uses: org/kapply-action@v1
+        with:
+          cluster: ephemeral
+          manifests: deploy/
+          base: target-branch/deploy/
+          inventory: shop
+          namespace: shop
