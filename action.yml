@@ -37,7 +37,7 @@ inputs:
   server:
     description: 'The API server, for keyless login with a GitHub job''s OIDC token. The job needs `id-token: write`.'
   certificate-authority:
-    description: The CA certificate of `server`.
+    description: 'The CA certificate of `server`: a path, PEM, or PEM in base64.'
   oidc-audience:
     description: The audience that `server` expects in the token.
   allow-forks:

@@ -19,6 +19,12 @@ export async function cli(version: string): Promise<never> {
   if (line.error !== undefined) return runToExit(reporter, line.error);
 
   const asks = !switches.has('yes') && shouldAsk(line.settings, process);
+  if (asks && line.settings.manifests.includes('-')) {
+    return runToExit(
+      reporter,
+      'Standard input holds the manifests, so it cannot take your answer. Plan first, then add --yes.',
+    );
+  }
   const host = terminalHost(env, asks ? (signal) => reporter.confirm(signal) : undefined);
   return runToExit(reporter, (emit, signal) => runCommand(line.settings, host, emit, signal));
 }

@@ -9,9 +9,7 @@ const CLEAN_UP_MS = 4500;
 type Work = ((emit: Emit, signal: AbortSignal) => Promise<void>) | string;
 
 /** Ends once the work has, or has overrun its clean-up. Either way the last event is one `finished`. */
-async function supervise(work: Work, report: Emit): Promise<void> {
-  if (typeof work === 'string') return report({ type: 'finished', outcome: 'failed', error: { message: work } });
-  const controller = new AbortController();
+async function supervise(work: Work, report: Emit, controller: AbortController): Promise<void> {
   let crashed = false;
   let finished = false;
   const emit: Emit = (event) => {
@@ -39,7 +37,8 @@ async function supervise(work: Work, report: Emit): Promise<void> {
     // The handlers stay: the runner follows SIGINT with SIGTERM, and npx passes on a Ctrl-C that we also get ourselves.
     for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop(`Cancelled by ${name}.`));
     process.on('uncaughtException', crash);
-    work(emit, controller.signal).then(resolve, crash);
+    if (typeof work === 'string') resolve(emit({ type: 'finished', outcome: 'failed', error: { message: work } }));
+    else work(emit, controller.signal).then(resolve, crash);
   });
 }
 
@@ -49,13 +48,17 @@ export async function exit(status: number): Promise<never> {
   process.exit(status);
 }
 
-/** Does the work, writes the report however it ends, and exits. */
-export async function runToExit(reporter: { emit: Emit; finish(): Promise<Result> }, work: Work): Promise<never> {
+/** Does the work, writes the report however it ends, and exits. A signal aborts `cancellation`, during the report too. */
+export async function runToExit(
+  reporter: { emit: Emit; finish(): Promise<Result> },
+  work: Work,
+  cancellation = new AbortController(),
+): Promise<never> {
   // Should the event loop ever run dry first, that is no success.
   process.exitCode = 1;
   // A reader that goes away, such as `head`, must not end a deploy halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
-  await supervise(work, (event) => reporter.emit(event));
+  await supervise(work, (event) => reporter.emit(event), cancellation);
   const { result } = await reporter.finish();
   return exit(result === 'succeeded' ? 0 : 1);
 }

@@ -67,7 +67,10 @@ const TABLE = {
       type: is.serverUrl,
       description: "The API server, for keyless login with a GitHub job's OIDC token. The job needs `id-token: write`.",
     },
-    certificateAuthority: { type: is.fileOrText, description: 'The CA certificate of `server`.' },
+    certificateAuthority: {
+      type: is.fileOrText,
+      description: 'The CA certificate of `server`: a path, PEM, or PEM in base64.',
+    },
     oidcAudience: { type: is.text, description: 'The audience that `server` expects in the token.' },
     allowForks: {
       type: is.boolean,
