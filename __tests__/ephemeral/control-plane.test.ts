@@ -54,6 +54,11 @@ test.each([
   expect(leftovers()).toEqual([]);
 });
 
+test('a temporary folder that does not exist is named', async () => {
+  const temporaryFolder = join(workspace().path, 'absent');
+  await expect(startControlPlane({ binaries: tools, temporaryFolder })).rejects.toThrow(/temporary folder: .*absent/);
+});
+
 test('a cancel during the start leaves nothing', async () => {
   const { options, processes, leftovers } = traceable();
   const cancel = new AbortController();

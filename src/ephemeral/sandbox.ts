@@ -2,7 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, readFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
-import { UserError } from '../model/errors.js';
+import { messageOf, UserError } from '../model/errors.js';
 
 /** Each line of input lists the live processes. Input ends when this process does, even by SIGKILL. */
 const GUARDIAN = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"';
@@ -21,7 +21,11 @@ export class Sandbox {
   private readonly running = new Map<ChildProcess, Daemon>();
 
   constructor(parent: string) {
-    this.folder = mkdtempSync(resolve(parent, 'kapply-'));
+    try {
+      this.folder = mkdtempSync(resolve(parent, 'kapply-'));
+    } catch (error) {
+      throw new UserError(`The ephemeral cluster needs a temporary folder: ${messageOf(error)}`);
+    }
     // Detached, as the daemons are: Ctrl-C must reach kapply alone, which still needs them to clean up.
     this.guardian = spawn('/bin/sh', ['-c', GUARDIAN, this.folder], {
       detached: true,
