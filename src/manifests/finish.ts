@@ -3,18 +3,12 @@ import type { Finding, Manifest } from '../model/manifest.js';
 import { Annotation, Label } from '../model/marks.js';
 import { isSecret, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
+import type { Filled } from '../values/value.js';
 import { findingOf, type Draft, type Flaw } from './draft.js';
 import { identify, IDENTITY_PATHS } from './identify.js';
 import type { ImageOverrides } from './images.js';
 import { normalMetadata } from './metadata.js';
 import { foldedPath, foldSecret, learnSecret } from './secret.js';
-
-/** A draft's object with its values filled in, as far as they are known. */
-export interface Filled {
-  value: JsonRecord;
-  secretPaths: Path[];
-  unknownPaths: Path[];
-}
 
 export interface Outcome {
   manifests: Manifest[];
@@ -54,7 +48,7 @@ function covers(paths: Path[], field: Path): boolean {
 }
 
 /** The identity decides what is pruned and is shown everywhere, and the marks in `metadata` shape the plan. */
-function unplannable({ secretPaths, unknownPaths }: Filled): Flaw | undefined {
+function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): Flaw | undefined {
   const secret = IDENTITY_PATHS.find((path) => covers(secretPaths, path));
   if (secret)
     return {
@@ -73,7 +67,7 @@ function unplannable({ secretPaths, unknownPaths }: Filled): Flaw | undefined {
 }
 
 /** Checks one object and brings it into the form that is applied. Every manifest comes through here. */
-export function finish(draft: Draft, filled: Filled, images: ImageOverrides, redactor: Redactor): Outcome {
+export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOverrides, redactor: Redactor): Outcome {
   const { value, unknownPaths } = filled;
   if (value !== draft.value) learnSecret(redactor, value);
   if (isLocalConfig(value)) return { manifests: [], findings: [] };

@@ -1,7 +1,8 @@
 import { UserError } from '../model/errors.js';
 import type { Manifest, ManifestSet, Source } from '../model/manifest.js';
+import { Expander } from './expand.js';
 import { Workspace } from './files/workspace.js';
-import { finish, isInventoryTemplate, isLocalConfig } from './finish.js';
+import { isInventoryTemplate, isLocalConfig } from './finish.js';
 import { ImageOverrides } from './images.js';
 import { readInputs } from './inputs.js';
 import type { LoadOptions } from './options.js';
@@ -26,7 +27,7 @@ function templateAmong(manifests: Manifest[]): Manifest | undefined {
 
 /** From the user's files to checked objects. What concerns one document is a finding; the rest is a `UserError`. */
 export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
-  const { entries, settings, host, redactor, signal } = options;
+  const { entries, settings, host, redactor, signal, warn } = options;
   for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
   const images = new ImageOverrides(settings.images);
   const readings = await readInputs({
@@ -36,9 +37,8 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   });
   const drafts = readings.flatMap((reading) => reading.drafts).filter(({ value }) => !isLocalConfig(value));
 
-  const outcomes = drafts.map((draft) =>
-    finish(draft, { value: draft.value, secretPaths: [], unknownPaths: [] }, images, redactor),
-  );
+  const expander = await Expander.for(drafts, images, options);
+  const outcomes = drafts.flatMap((draft) => expander.expand(draft));
   const manifests = outcomes.flatMap((outcome) => outcome.manifests);
   const findings = [...readings, ...outcomes].flatMap((outcome) => outcome.findings);
 
@@ -49,12 +49,15 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
       : '';
     throw new UserError(unmatched + cause);
   }
+  const { evaluator } = expander;
+  // A finding already reports a broken local that a manifest uses, with its file and line.
+  if (findings.length === 0) evaluator?.checkLocals();
   const inventoryTemplate = templateAmong(manifests);
   return {
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
     findings,
     ...(inventoryTemplate && { inventoryTemplate }),
-    outputSources: [],
-    outputs: () => ({}),
+    outputSources: evaluator?.outputSources() ?? [],
+    outputs: (lookup) => evaluator?.outputs(lookup, (message) => warn({ message })) ?? {},
   };
 }

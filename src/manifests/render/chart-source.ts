@@ -1,0 +1,102 @@
+import { cpSync, readdirSync } from 'node:fs';
+import { isAbsolute, join, parse, resolve } from 'node:path';
+import { listAt, textAt } from '../../model/json.js';
+import { CHART_FILE } from '../files/find.js';
+import { exists } from '../files/pattern.js';
+import type { Workspace } from '../files/workspace.js';
+import { filesOfChart } from './chart-scan.js';
+import { ProgramFailure } from './program.js';
+import { readSettingsFile } from './settings-file.js';
+
+/** Runs Helm, with a folder of its own that is removed afterwards. */
+export interface Helm {
+  scratch: string;
+  run: (args: string[], signal?: AbortSignal) => Promise<unknown>;
+}
+
+function failedWith(error: unknown, cause: string): boolean {
+  return error instanceof ProgramFailure && error.message.includes(cause);
+}
+
+/** Downloads `oci://host/path/chart`, with any `:version` or `@digest`, and gives its folder. */
+export async function pullChart(reference: string, { scratch, run }: Helm): Promise<string> {
+  const [, chart = reference, tag] = /^(oci:\/\/[^/]+\/[^:@]+):([^@]+)$/.exec(reference) ?? [];
+  const folder = join(scratch, 'pulled');
+  // A tag cannot hold the "+" of a version, so Helm writes "_" for it.
+  const flags = ['--untar', `--untardir=${folder}`, ...(tag ? [`--version=${tag.replaceAll('_', '+')}`] : [])];
+  try {
+    await run(['pull', ...flags, '--', chart]);
+  } catch (error) {
+    // As for Docker, only a registry on this machine may do without TLS.
+    if (!/^oci:\/\/(localhost|127\.0\.0\.1)[:/]/.test(chart) || !failedWith(error, 'HTTP response to HTTPS client'))
+      throw error;
+    await run(['pull', ...flags, '--plain-http', '--', chart]);
+  }
+  return (
+    readdirSync(folder)
+      .map((name) => join(folder, name))
+      .find((path) => exists(join(path, CHART_FILE))) ?? folder
+  );
+}
+
+interface Dependency {
+  name: string;
+  repository: string;
+}
+
+async function dependenciesOf(workspace: Workspace, folder: string): Promise<Dependency[]> {
+  const files = [CHART_FILE, 'requirements.yaml'].map((name) => join(folder, name)).filter(exists);
+  const contents = await Promise.all(files.map((file) => readSettingsFile(workspace, file)));
+  return contents
+    .flatMap((content) => listAt(content, 'dependencies'))
+    .map((entry) => ({ name: textAt(entry, 'name') ?? '', repository: textAt(entry, 'repository') ?? '' }));
+}
+
+function lacksAny(dependencies: Dependency[], folder: string): boolean {
+  const present = exists(join(folder, 'charts')) ? readdirSync(join(folder, 'charts')) : [];
+  const names = new Set(present.flatMap((entry) => [entry, entry.replace(/-v?\d+\.\d+\.\d+.*\.tgz$/, '')]));
+  return dependencies.some(({ name, repository }) => repository !== '' && !names.has(name));
+}
+
+async function fetchDependencies(copy: string, dependencies: Dependency[], { scratch, run }: Helm): Promise<void> {
+  try {
+    await run(['dependency', 'build', '--', copy]);
+  } catch (error) {
+    if (!failedWith(error, 'no repository definition')) throw error;
+    // With a lock file Helm wants `helm repo add` first. That goes to a list of our own, and not the user's.
+    const flags = [
+      `--repository-config=${join(scratch, 'repositories.yaml')}`,
+      `--repository-cache=${join(scratch, 'repositories')}`,
+    ];
+    const urls = new Set(dependencies.map(({ repository }) => repository).filter((url) => /^https?:/.test(url)));
+    for (const [index, url] of [...urls].entries())
+      await run(['repo', 'add', '--force-update', ...flags, '--', `dependency-${index}`, url]);
+    await run(['dependency', 'build', '--skip-refresh', ...flags, '--', copy]);
+  }
+}
+
+/** The chart's own folder if it holds its dependencies, else a copy into which they were fetched. */
+export async function withDependencies(workspace: Workspace, chart: string, helm: Helm): Promise<string> {
+  if (!lacksAny(await dependenciesOf(workspace, chart), chart)) return chart;
+  // The copies keep their places relative to each other, for `file://../common`.
+  const copyOf = (folder: string): string => join(helm.scratch, 'tree', folder.slice(parse(folder).root.length));
+  const copied = new Set<string>();
+  const prepare = async (folder: string): Promise<void> => {
+    if (copied.has(folder)) return;
+    copied.add(folder);
+    filesOfChart(workspace, folder);
+    workspace.explaining(folder, () =>
+      cpSync(workspace.realPath(folder), copyOf(folder), { recursive: true, dereference: true, filter: () => true }),
+    );
+    const dependencies = await dependenciesOf(workspace, folder);
+    for (const { repository } of dependencies.filter((dependency) => dependency.repository.startsWith('file://'))) {
+      const path = repository.slice('file://'.length);
+      workspace.realPath(resolve(folder, path), join(folder, CHART_FILE));
+      if (isAbsolute(path)) filesOfChart(workspace, path);
+      else await prepare(resolve(folder, path));
+    }
+    if (lacksAny(dependencies, folder)) await fetchDependencies(copyOf(folder), dependencies, helm);
+  };
+  await prepare(chart);
+  return copyOf(chart);
+}

@@ -1,0 +1,85 @@
+import { dirname, resolve } from 'node:path';
+import { UserError } from '../../model/errors.js';
+import { isRecord, listAt, textAt, type JsonRecord } from '../../model/json.js';
+import { kustomizationFileIn } from '../files/find.js';
+import { exists } from '../files/pattern.js';
+import { placeAt, type Place } from '../files/walk.js';
+import type { Workspace } from '../files/workspace.js';
+import { readSettingsFile } from './settings-file.js';
+
+/** The fields of a kustomization that may name another one. */
+const REFERRING_FIELDS = ['resources', 'bases', 'components', 'generators', 'transformers', 'validators'];
+
+/** What a kustomization draws on in the workspace, through all its bases. */
+export interface Kustomization {
+  place: Place;
+  file: string;
+  /** The real paths of its bases and components. */
+  bases: Set<string>;
+  resourceFiles: Set<string>;
+  /** Files and literals that may hold a Secret's values. */
+  patchFiles: Set<string>;
+  secretFiles: Set<string>;
+  secretLiterals: string[];
+}
+
+function textsAt(root: unknown, field: string): string[] {
+  return listAt(root, field).filter((item) => typeof item === 'string');
+}
+
+function noteSecrets(content: JsonRecord, folder: string, found: Kustomization): void {
+  for (const generator of listAt(content, 'secretGenerator').filter(isRecord)) {
+    found.secretLiterals.push(...textsAt(generator, 'literals'));
+    for (const file of textsAt(generator, 'envs')) found.secretFiles.add(resolve(folder, file));
+  }
+  const patches = [
+    ...textsAt(content, 'patchesStrategicMerge'),
+    ...listAt(content, 'patches').map((patch) => textAt(patch, 'path')),
+  ];
+  for (const file of patches) if (file) found.patchFiles.add(resolve(folder, file));
+}
+
+/**
+ * Follows the references between kustomizations. Kustomize keeps each one's files inside its own folder,
+ * links included, so only a base can lead out of the workspace.
+ */
+export async function surveyKustomization(workspace: Workspace, place: Place): Promise<Kustomization> {
+  const found: Kustomization = {
+    place,
+    file: kustomizationFileIn(place.path) ?? place.path,
+    bases: new Set(),
+    resourceFiles: new Set(),
+    patchFiles: new Set(),
+    secretFiles: new Set(),
+    secretLiterals: [],
+  };
+  const folders = new Set([place.real]);
+  for (const folder of folders) {
+    const file = kustomizationFileIn(folder);
+    if (!file) continue;
+    const content = await readSettingsFile(workspace, file);
+    noteSecrets(content, folder, found);
+    // Kustomize matches the names of fields in any letter case.
+    for (const field of Object.keys(content).filter((key) =>
+      REFERRING_FIELDS.includes(key.toLowerCase().replace('ſ', 's')),
+    )) {
+      for (const reference of textsAt(content, field)) {
+        if (/^(git::)?file:/i.test(reference) && workspace.confines(file)) {
+          throw new UserError(`${workspace.label(file)} refers to a file: URL. Use a path inside the workspace.`);
+        }
+        // What is not here is remote, or a mistake that Kustomize reports.
+        const path = resolve(dirname(file), reference);
+        if (!exists(path)) continue;
+        const target = placeAt(workspace, workspace.realPath(path, file));
+        if (!target.isFolder) found.resourceFiles.add(target.real);
+        else {
+          found.bases.add(target.real);
+          folders.add(target.real);
+        }
+      }
+    }
+  }
+  if (found.bases.has(place.real))
+    throw new UserError(`${workspace.label(found.file)} is its own base, which makes a loop.`);
+  return found;
+}

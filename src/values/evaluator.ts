@@ -1,0 +1,78 @@
+import { UserError } from '../model/errors.js';
+import type { Selector } from '../model/identity.js';
+import { withValue, type JsonRecord } from '../model/json.js';
+import { KNOWN_AFTER_APPLY, type ObjectLookup } from '../model/manifest.js';
+import type { Redactor } from '../model/redactor.js';
+import type { Settings } from '../model/settings.js';
+import { Scope, type Definitions } from './scope.js';
+import { varsUsedBy } from './uses.js';
+import { NOTHING_KNOWN, SECRET } from './value.js';
+
+function inInput<T>(input: string, name: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(`In "${name}" of \`${input}\`: ${error.message}`) : error;
+  }
+}
+
+/** The inputs `vars`, `secret-vars`, `locals` and `outputs`. Load this module with `await import()`. */
+export class Evaluator {
+  private readonly definitions: Definitions;
+  private readonly outputTemplates: [string, unknown][];
+  private readonly planScope: Scope;
+
+  /** `secretData` is what the manifests' Secrets hold: each var in it is a secret everywhere. */
+  constructor(
+    {
+      vars = {},
+      secretVars = {},
+      locals = {},
+      outputs = {},
+    }: Pick<Settings, 'vars' | 'secretVars' | 'locals' | 'outputs'>,
+    secretData: unknown,
+    private readonly redactor: Redactor,
+  ) {
+    const twice = Object.keys(vars).find((name) => Object.hasOwn(secretVars, name));
+    if (twice !== undefined) throw new UserError(`"${twice}" is in both \`vars\` and \`secret-vars\`. Keep one.`);
+    const all = { ...vars, ...secretVars };
+    const secret = new Set([...Object.keys(secretVars), ...varsUsedBy(secretData, all, locals)]);
+    for (const name of secret) redactor.add(all[name] ?? '');
+    this.definitions = { vars: all, secretVars: secret, locals };
+    this.outputTemplates = Object.entries(outputs);
+    this.planScope = new Scope(this.definitions, NOTHING_KNOWN, redactor);
+  }
+
+  /** A broken local is an error even while nothing uses it. */
+  checkLocals(): void {
+    for (const name of Object.keys(this.definitions.locals)) inInput('locals', name, () => this.planScope.local(name));
+  }
+
+  outputSources(): Selector[] {
+    const sources = new Map<string, Selector>();
+    for (const [name, template] of this.outputTemplates)
+      inInput('outputs', name, () => this.planScope.fill(template, sources));
+    return [...sources.values()];
+  }
+
+  /** An output that fails is null. The deploy has happened by now, and reporting never decides it. */
+  outputs(lookup: ObjectLookup, warn: (message: string) => void): JsonRecord {
+    const scope = this.scopeFor(lookup);
+    const evaluate = (name: string, template: unknown): unknown => {
+      try {
+        const { value, secretPaths, unknownPaths } = inInput('outputs', name, () => scope.fill(template, new Map()));
+        const shown = unknownPaths.reduce((result, path) => withValue(result, path, KNOWN_AFTER_APPLY), value);
+        return secretPaths.reduce((result, path) => withValue(result, path, SECRET), shown);
+      } catch (error) {
+        if (!(error instanceof UserError)) throw error;
+        warn(error.message);
+        return null;
+      }
+    };
+    return Object.fromEntries(this.outputTemplates.map(([name, template]) => [name, evaluate(name, template)]));
+  }
+
+  scopeFor(lookup: ObjectLookup): Scope {
+    return lookup === NOTHING_KNOWN ? this.planScope : new Scope(this.definitions, lookup, this.redactor);
+  }
+}

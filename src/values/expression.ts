@@ -1,0 +1,120 @@
+import type { ASTNode, Environment } from '@marcbachmann/cel-js';
+import { at, isList } from '../model/json.js';
+import { celEnvironment, explainingCel } from './cel.js';
+import { STRING_LITERAL } from './template.js';
+
+/** CEL reserves the word `var`, so the parser is given another of the same length. */
+export const VAR = 'VAR';
+const STRING_OR_VAR = new RegExp(`${STRING_LITERAL.source}|(?<![\\w.])var\\b`, 'g');
+
+/** The vars, or the locals, that an expression reads. */
+export interface Names {
+  /** Each name, and whether the expression copes with its absence, as `has(var.x)` does. */
+  optional: Map<string, boolean>;
+  /** True when the name is computed, so that it could be any. */
+  any: boolean;
+}
+
+export interface ObjectCall {
+  /** The source of the argument. */
+  argument: string;
+  /** The fields that are selected straight from the result. */
+  fields: string[];
+}
+
+export interface Expression {
+  vars: Names;
+  locals: Names;
+  usesCount: boolean;
+  calls: ObjectCall[];
+  run: (variables: Record<string, unknown>, findObject: (selector: string) => unknown) => unknown;
+}
+
+class Base64 {}
+
+let findCurrentObject: (selector: string) => unknown;
+let environment: Environment | undefined;
+
+/** `replace` and `base64` are as in CEL's standard extensions, which the library lacks. */
+function valuesEnvironment(): Environment {
+  return (environment ??= celEnvironment()
+    .registerFunction('object(string): dyn', (selector: string) => findCurrentObject(selector))
+    .registerFunction('string.replace(string, string): string', (text: string, from: string, to: string) =>
+      text.replaceAll(from, () => to),
+    )
+    .registerType('Base64', Base64)
+    .registerConstant('base64', 'Base64', new Base64())
+    .registerFunction('Base64.encode(bytes): string', (_: Base64, bytes: Uint8Array) =>
+      Buffer.from(bytes).toString('base64'),
+    )
+    .registerFunction('Base64.decode(string): bytes', (_: Base64, text: string) => Buffer.from(text, 'base64')));
+}
+
+function textOf(node: ASTNode): string | undefined {
+  return node.op === 'value' && typeof node.args === 'string' ? node.args : undefined;
+}
+
+function childrenOf(args: unknown): ASTNode[] {
+  return isList(args) ? args.flatMap(childrenOf) : at(args, 'op') ? [args as ASTNode] : [];
+}
+
+/** `fields` are those selected from `node` by the nodes above it. */
+function collectUses(
+  node: ASTNode,
+  found: Omit<Expression, 'run'>,
+  source: string,
+  fields: string[],
+  guarded: boolean,
+): void {
+  const visit = (child: ASTNode, selected: string[] = [], isGuarded = false): void =>
+    collectUses(child, found, source, selected, isGuarded);
+  const selection = selectionIn(node);
+  if (selection)
+    return visit(selection.from, [selection.field, ...fields], selection.optional || (guarded && fields.length === 0));
+  if (node.op === 'id') {
+    found.usesCount ||= node.args === 'count';
+    const names = node.args === VAR ? found.vars : node.args === 'local' ? found.locals : undefined;
+    if (names && fields[0] === undefined) names.any = true;
+    else if (fields[0] !== undefined) names?.optional.set(fields[0], guarded || names.optional.get(fields[0]) === true);
+    return;
+  }
+  const [name, [argument] = []] = node.op === 'call' ? node.args : [];
+  if (name === 'has' && argument) return visit(argument, [], true);
+  if (name === 'object' && argument)
+    found.calls.push({ argument: source.slice(node.start, node.end).replace(/^object/, ''), fields });
+  if (node.op !== 'value') for (const child of childrenOf(node.args)) visit(child);
+}
+
+/** `a.b`, `a.?b`, `a['b']`, `a[?'b']` or `'b' in a`. */
+function selectionIn(node: ASTNode): { from: ASTNode; field: string; optional: boolean } | undefined {
+  if (node.op === '.' || node.op === '.?')
+    return { from: node.args[0], field: node.args[1], optional: node.op === '.?' };
+  if (node.op !== '[]' && node.op !== '[?]' && node.op !== 'in') return undefined;
+  const [from, key] = node.op === 'in' ? [node.args[1], node.args[0]] : node.args;
+  const field = textOf(key);
+  return field === undefined ? undefined : { from, field, optional: node.op !== '[]' };
+}
+
+const compiled = new Map<string, Expression>();
+
+/** Parses an expression and finds what it reads, so that unknowns and secrets can be followed without running it. */
+export function compileExpression(source: string): Expression {
+  const known = compiled.get(source);
+  if (known) return known;
+  const program = explainingCel(() =>
+    valuesEnvironment().parse(source.replace(STRING_OR_VAR, (token) => (token === 'var' ? VAR : token))),
+  );
+  const expression: Expression = {
+    vars: { optional: new Map(), any: false },
+    locals: { optional: new Map(), any: false },
+    usesCount: false,
+    calls: [],
+    run(variables, findObject) {
+      findCurrentObject = findObject;
+      return explainingCel((): unknown => program(variables));
+    },
+  };
+  collectUses(program.ast, expression, source, [], false);
+  compiled.set(source, expression);
+  return expression;
+}

@@ -1,0 +1,185 @@
+import { UserError } from '../model/errors.js';
+import { parseSelector, type Selector } from '../model/identity.js';
+import { digestOf, toJson } from '../model/json.js';
+import type { ObjectLookup } from '../model/manifest.js';
+import type { KubeObject } from '../model/object.js';
+import type { Redactor } from '../model/redactor.js';
+import { listed } from '../model/words.js';
+import { fromCel, toCel } from './convert.js';
+import { compileExpression, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
+import { fill } from './fill.js';
+import { namesIn } from './uses.js';
+import { learnValue, mayBeSecret, weakestKnowledge, type Filled, type Value } from './value.js';
+
+export interface Definitions {
+  vars: Record<string, string>;
+  secretVars: Set<string>;
+  locals: Record<string, unknown>;
+}
+
+/** `count.index`, or `*` while the count is unknown. */
+export type Index = number | '*' | undefined;
+
+/** More than the API server takes in one request. It stops locals that double one another. */
+const LARGEST_RESULT = 4 * 2 ** 20;
+/** CEL's messages that hold types and no values. */
+const WITHOUT_VALUES = /^(no such overload|found no matching overload|\w+\(\) type error: cannot convert|the result )/;
+
+/** A value, and the objects that it was read from, by their selectors as JSON. */
+interface Traced extends Value {
+  sources: Map<string, Selector>;
+}
+
+function requireDefined(kind: 'var' | 'local', names: Names, defined: object): void {
+  for (const [name, optional] of names.optional) {
+    if (optional || Object.hasOwn(defined, name)) continue;
+    const known = Object.keys(defined);
+    const hyphenated = known.find((other) => other.startsWith(`${name}-`));
+    const hint = hyphenated
+      ? `For a name with a hyphen, write ${kind}['${hyphenated}'].`
+      : known.length > 0
+        ? `The ${kind}s are ${listed(known, 10)}.`
+        : `There are no ${kind}s.`;
+    throw new UserError(`${kind}.${name} is not defined. ${hint}`);
+  }
+}
+
+/** Evaluates templates against one view of the cluster. */
+export class Scope {
+  private readonly locals = new Map<string, Traced>();
+  private readonly localsUnderWay: string[] = [];
+
+  constructor(
+    private readonly definitions: Definitions,
+    private readonly lookup: ObjectLookup,
+    private readonly redactor: Redactor,
+  ) {}
+
+  /** The objects that it reads are added to `sources`. */
+  fill<T>(template: T, sources: Map<string, Selector>, index?: Index): Filled<T> {
+    return fill(template, (source) => {
+      const result = this.evaluate(source, sources, index);
+      if (result.secret && !result.unknown) learnValue(this.redactor, result.value);
+      return result;
+    });
+  }
+
+  local(name: string): Traced {
+    const known = this.locals.get(name);
+    if (known) return known;
+    if (this.localsUnderWay.includes(name)) {
+      const cycle = [...this.localsUnderWay.slice(this.localsUnderWay.indexOf(name)), name];
+      throw new UserError(`Locals form a cycle: ${cycle.map((member) => `local.${member}`).join(' → ')}.`);
+    }
+    this.localsUnderWay.push(name);
+    try {
+      const sources = new Map<string, Selector>();
+      const { value, secretPaths, unknownPaths } = fill(this.definitions.locals[name], (source) =>
+        this.evaluate(source, sources),
+      );
+      if (toJson(value).length > LARGEST_RESULT) throw new UserError(`local.${name} is larger than 4 MiB.`);
+      const local: Traced = {
+        value,
+        sources,
+        secret: secretPaths.length > 0,
+        unknown: unknownPaths.length > 0 ? 'object' : undefined,
+      };
+      this.locals.set(name, local);
+      return local;
+    } finally {
+      this.localsUnderWay.pop();
+    }
+  }
+
+  private evaluate(source: string, sources: Map<string, Selector>, index?: Index): Value {
+    const expression = this.explaining(source, false, () => compileExpression(source));
+    const { vars, locals } = this.namedInputs(expression, sources);
+    if (expression.usesCount && index === undefined)
+      throw new UserError('count.index can be used only in an object with the annotation kapply.dev/count.');
+    const objects = new Map<string, KubeObject | undefined>();
+    const inputs = [
+      ...vars.values(),
+      ...locals.values(),
+      ...expression.calls.map((call) => this.objectInput(call, objects, sources, index)),
+    ];
+    const secret = inputs.some((input) => input.secret);
+    const unknown = weakestKnowledge([
+      ...inputs,
+      { unknown: expression.usesCount && index === '*' ? 'index' : undefined },
+    ]);
+    if (unknown) {
+      // The digest lets `plan-id` notice a changed var or local behind the same expression.
+      const behind = inputs.filter((input) => !input.secret && input.value !== undefined).map(({ value }) => value);
+      return { value: `\${${source}}${behind.length > 0 ? `#${digestOf(behind).slice(0, 16)}` : ''}`, secret, unknown };
+    }
+    const valuesOf = (named: Map<string, Value>): unknown =>
+      new Map([...named].map(([name, { value }]) => [name, toCel(value)]));
+    const variables = { [VAR]: valuesOf(vars), local: valuesOf(locals), count: toCel({ index }) };
+    return {
+      secret,
+      value: this.explaining(source, secret, () =>
+        fromCel(expression.run(variables, (selector) => toCel(objects.get(selector)))),
+      ),
+    };
+  }
+
+  private namedInputs(
+    expression: Expression,
+    sources: Map<string, Selector>,
+  ): Record<'vars' | 'locals', Map<string, Value>> {
+    const { vars, secretVars, locals } = this.definitions;
+    requireDefined('var', expression.vars, vars);
+    requireDefined('local', expression.locals, locals);
+    const usedLocals = new Map(namesIn(expression.locals, locals).map((name) => [name, this.local(name)]));
+    for (const local of usedLocals.values()) local.sources.forEach((selector, key) => sources.set(key, selector));
+    return {
+      vars: new Map(
+        namesIn(expression.vars, vars).map((name) => [name, { value: vars[name], secret: secretVars.has(name) }]),
+      ),
+      locals: usedLocals,
+    };
+  }
+
+  /** The argument is evaluated on its own, so that every dependency is known before any object is. */
+  private objectInput(
+    { argument, fields }: ObjectCall,
+    objects: Map<string, KubeObject | undefined>,
+    sources: Map<string, Selector>,
+    index: Index,
+  ): Value {
+    const { value: text, secret, unknown } = this.evaluate(argument, sources, index);
+    if (secret || unknown)
+      throw new UserError(
+        `The name in object${argument} cannot depend on a ${secret ? 'secret' : 'value that is known only after apply'}.`,
+      );
+    const selector = typeof text === 'string' ? parseSelector(text) : undefined;
+    if (!selector?.name)
+      throw new UserError(`object() takes 'Kind/name' or 'Kind/namespace/name', not ${toJson(text)}.`);
+    sources.set(toJson(selector), selector);
+    const object = this.lookup(selector);
+    objects.set(text as string, object);
+    if (!object)
+      return {
+        value: undefined,
+        secret: selector.kind.toLowerCase() === 'secret' && fields[0] !== 'metadata',
+        unknown: 'object',
+      };
+    this.redactor.addSecret(object);
+    return { value: undefined, secret: mayBeSecret(object, fields) };
+  }
+
+  /** CEL's message may hold a value that was derived from a secret, which no redactor knows. */
+  private explaining<T>(source: string, secret: boolean, work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      const missingKey = /^No such key: (.+)$/.exec(error.message)?.[1];
+      const safe =
+        !secret || WITHOUT_VALUES.test(error.message) || (missingKey !== undefined && source.includes(missingKey));
+      throw new UserError(
+        `Cannot evaluate ${source}: ${safe ? error.message : 'the reason is hidden, as it may hold a secret'}.`,
+      );
+    }
+  }
+}
