@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { CONFIG_MAPS, NAMESPACES } from '../../src/cluster/resources.js';
+import { messageOf } from '../../src/model/errors.js';
 import { startBed } from '../../testbed/bed.js';
 import { Client, type Json } from '../../testbed/client.js';
 import { eventually } from '../../testbed/eventually.js';
@@ -196,7 +197,7 @@ test('a restart of the server is survived by requests, watches and discovery', a
   const definition = await admin.create(crd('Gadget'));
   const { metadata } = await eventually(() => admin.create(customResource(definition, 'gadget')));
   const gadgets = { ...CONFIG_MAPS, group: definition.spec.group, kind: 'Gadget', plural: 'gadgets' };
-  const { cluster, run } = await open({ ...keyless, timing: { patience: 100_000 } });
+  const { cluster, run } = await open({ ...keyless, maxRequests: 2000, timing: { patience: 100_000 } });
   const { resourceVersion } = await cluster.list(gadgets);
   const events: string[] = [];
   const watch = cluster
@@ -205,8 +206,10 @@ test('a restart of the server is survived by requests, watches and discovery', a
 
   let restarted = false;
   const keepAsking = async (ask: () => Promise<unknown>): Promise<void> => {
-    do expect(await ask()).toBeDefined();
-    while (!restarted);
+    // New requests all the time: those that have long been backing off would sleep through the start.
+    const answers: Promise<unknown>[] = [];
+    for (; !restarted; await sleep(50)) answers.push(ask().catch(messageOf));
+    expect((await Promise.all(answers)).filter((answer) => typeof answer !== 'object')).toEqual([]);
   };
   await Promise.all([
     keepAsking(() => cluster.get(gadgets, metadata)),

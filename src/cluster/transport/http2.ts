@@ -32,7 +32,10 @@ export class Http2Wire implements Wire {
     const watchdog = setInterval(() => this.tick(silence), silence / TICKS).unref();
     this.session = session
       .once('connect', () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW))
-      .on('remoteSettings', ({ maxConcurrentStreams }) => (this.capacity = maxConcurrentStreams || USUAL_STREAMS))
+      .on(
+        'remoteSettings',
+        ({ maxConcurrentStreams }: http2.Settings) => (this.capacity = maxConcurrentStreams || USUAL_STREAMS),
+      )
       .on('goaway', retire)
       .on('error', retire)
       .once('close', () => {

@@ -44,7 +44,7 @@ export class Transport {
   private readonly channel: Channel;
   private readonly slots: Slots;
   private startingUp: Promise<void> | undefined;
-  /** When the server or the credential was last given up on. Requests that were queued by then do not each wait as long again. */
+  /** The last time that the server or the credential was given up on. What was queued by then fails with it. */
   private gaveUp: { at: number; error: unknown } | undefined;
 
   constructor(readonly options: TransportOptions) {
@@ -98,12 +98,8 @@ export class Transport {
       let reply: Reply | undefined;
       let error: unknown;
       try {
-        reply = await this.channel.attempt(
-          call,
-          credential,
-          lifetime,
-          call.writes && !call.urgent ? this.guard : undefined,
-        );
+        const guard = call.writes && !call.urgent ? this.guard : undefined;
+        reply = await this.channel.attempt(call, credential, lifetime, guard);
         if (reply.status >= 300) error = refusalOf(reply, this.server);
         else if (!(inDoubt && call.needsReady)) return reply;
       } catch (thrown) {
