@@ -6,26 +6,23 @@ import ncc from '@vercel/ncc';
 
 const root = fs.realpathSync(path.join(import.meta.dirname, '..'));
 const folder = path.resolve(process.argv[2] ?? path.join(root, 'dist'));
-const { version } = JSON.parse(fs.readFileSync(path.join(root, 'package.json'), 'utf8'));
 
-// Our libraries import these at once, but few runs use them. Each package becomes a file of its own, and is loaded,
-// like each of the built-in modules, when one of its exports is first read.
-const LAZY_PACKAGES = [
-  '@actions/exec',
-  '@actions/http-client',
-  '@actions/http-client/lib/auth',
-  'hpagent',
-  'jsonpath-plus',
-  'openid-client',
-  'rfc4648',
-  'socks',
-  'socks-proxy-agent',
-  'undici',
-];
-const LAZY_BUILTINS = ['child_process', 'https', 'readline', 'readline/promises', 'zlib'];
+// These are imported at once, mostly by @actions/core, but few runs use them. Each package becomes a file of its own,
+// and is loaded, like each of the built-in modules, when one of its exports is first read.
+const LAZY_PACKAGES = ['@actions/exec', '@actions/http-client', '@actions/http-client/lib/auth', 'undici'];
+const LAZY_BUILTINS = ['node:child_process', 'node:https', 'node:stream/consumers', 'node:zlib'];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
 
+const files = new Map();
+const packageFolders = new Set();
+
 const fileOf = (name) => `${name.replace('@', '').replaceAll('/', '-')}.js`;
+const manifestOf = (directory) => JSON.parse(fs.readFileSync(path.join(directory, 'package.json'), 'utf8'));
+
+function fail(message) {
+  console.error(message);
+  process.exit(1);
+}
 
 /** Webpack asks every module for `__esModule` as it imports it, which must not count as a use. */
 function lazyModule(name) {
@@ -33,19 +30,11 @@ function lazyModule(name) {
   return `new Proxy({}, { get: (_, key) => key === "__esModule" ? undefined : ${load}[key], ownKeys: () => Object.keys(${load}) })`;
 }
 
-const files = new Map();
-const licences = new Set();
-
 /** Bundles `entry` as `file`, and then each lazy package that it turns out to import. */
-async function bundle(entry, file, ownName) {
+async function bundle(entry, file) {
   files.set(file, '');
-  const lazy = [...LAZY_PACKAGES, ...LAZY_BUILTINS.flatMap((name) => [name, `node:${name}`])];
-  const { code, assets } = await ncc(entry, {
-    externals: {
-      ...Object.fromEntries(lazy.filter((name) => name !== ownName).map((name) => [name, `lazy:${name}`])),
-      // The generated API classes of @kubernetes/client-node: 18 MB that only `makeApiClient` needs.
-      './gen/index.js': 'lazy:./not-bundled.js',
-    },
+  const { code, assets, stats } = await ncc(entry, {
+    externals: Object.fromEntries([...LAZY_PACKAGES, ...LAZY_BUILTINS].map((name) => [name, `lazy:${name}`])),
     // Node starts CommonJS sooner than an ES module.
     esm: false,
     filename: file,
@@ -53,39 +42,51 @@ async function bundle(entry, file, ownName) {
     transpileOnly: true,
     cache: false,
     quiet: true,
-    license: 'licenses.txt',
   });
-  const { 'licenses.txt': licence, ...chunks } = assets;
-  licences.add(String(licence?.source ?? '').trim());
-  for (const [name, { source }] of Object.entries({ ...chunks, [file]: { source: code } })) {
+  for (const { resource = '' } of stats.compilation.modules) {
+    const [directory] = /^.*node_modules[/\\](?!@vercel.ncc)(@[^/\\]+[/\\])?[^/\\]+/.exec(resource) ?? [];
+    if (directory) packageFolders.add(directory);
+  }
+  for (const [name, { source }] of Object.entries({ ...assets, [file]: { source: code } })) {
     const text = String(source);
+    // ncc leaves a module that it cannot find to fail at run time.
+    const [, missing] = /eval\("require"\)\("([^"]+)"\)/.exec(text) ?? [];
+    if (missing) fail(`Cannot find the module ${missing}.`);
     files.set(
       name,
       text.replace(LAZY_REQUIRE, (_, imported) => lazyModule(imported)),
     );
     for (const [, imported] of text.matchAll(LAZY_REQUIRE)) {
       if (!LAZY_PACKAGES.includes(imported) || files.has(fileOf(imported))) continue;
-      await bundle(fileURLToPath(import.meta.resolve(imported)), fileOf(imported), imported);
+      await bundle(fileURLToPath(import.meta.resolve(imported)), fileOf(imported));
     }
   }
 }
 
+/** ncc's own `license` option misses the packages that webpack merges into the entry module. */
+function licenceOf(directory) {
+  const { name, version, license } = manifestOf(directory);
+  const notices = fs.readdirSync(directory).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  const texts = notices.sort().map((file) => fs.readFileSync(path.join(directory, file), 'utf8').trim());
+  return [`${name} ${version} (${license})`, ...texts].join('\n\n');
+}
+
 if (fs.existsSync(folder) && fs.readdirSync(folder).length > 0 && !fs.existsSync(path.join(folder, 'action.js'))) {
-  console.error(`${folder} holds something other than a bundle. Name an empty or new folder.`);
-  process.exit(1);
+  fail(`${folder} holds something other than a bundle. Name an empty or new folder.`);
 }
 
 // Module IDs are hashes of paths relative to the working directory.
 process.chdir(root);
 await bundle(path.join(root, 'src/index.ts'), 'index.js');
 files.set('action.js', "require('./index.js').action();\n");
-files.set('cli.js', `#!/usr/bin/env node\nrequire('./index.js').cli('${version}');\n`);
+files.set('cli.js', `#!/usr/bin/env node\nrequire('./index.js').cli('${manifestOf(root).version}');\n`);
 files.set('package.json', '{ "type": "commonjs" }\n');
-files.set('licenses.txt', `${[...licences].filter(Boolean).join('\n\n\n')}\n`);
+files.set('licenses.txt', `${[...new Set([...packageFolders].map(licenceOf))].sort().join('\n\n-----\n\n')}\n`);
 
 fs.rmSync(folder, { recursive: true, force: true });
 fs.mkdirSync(folder, { recursive: true });
 for (const [name, text] of files) {
   // Git stores every line end as LF, and a rebuild must equal what it stored.
-  fs.writeFileSync(path.join(folder, name), text.replaceAll('\r\n', '\n'), { mode: name === 'cli.js' ? 0o755 : 0o644 });
+  const mode = name === 'cli.js' ? 0o755 : 0o644;
+  fs.writeFileSync(path.join(folder, name), text.replaceAll('\r\n', '\n'), { mode });
 }

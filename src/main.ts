@@ -10,17 +10,9 @@ export function action(): Promise<never> {
   const reading = readActionInputs(env);
   const { command = 'plan', comment = 'never', githubToken } = reading.settings;
   const host = actionHost(env, (credential) => reporter.maskCredential(credential));
-  const cancellation = new AbortController();
-  const reporter = actionReporter({
-    command,
-    comment,
-    githubToken,
-    runner: host.runner,
-    env,
-    signal: cancellation.signal,
-  });
+  const reporter = actionReporter({ command, comment, githubToken, runner: host.runner, env });
   for (const credential of credentialsAmong(reading.settings)) host.maskCredential(credential);
 
-  if (reading.error !== undefined) return runToExit(reporter, reading.error, cancellation);
-  return runToExit(reporter, (emit, signal) => runCommand(reading.settings, host, emit, signal), cancellation);
+  if (reading.error !== undefined) return runToExit(reporter, reading.error);
+  return runToExit(reporter, (emit, signal) => runCommand(reading.settings, host, emit, signal));
 }

@@ -6,6 +6,8 @@ import { newSite } from '../scenarios.js';
 import { printTable, seconds } from '../tables.js';
 import { action } from '../tools.js';
 
+const ORIGIN = { repositoryUrl: 'https://github.com/example/shop', commit: 'main', hasFile: (): boolean => true };
+
 /** The plan of a first deploy has the longest diffs. Its pages are rendered again in this process, to time them alone. */
 export async function report(lab: Lab, options: Options): Promise<void> {
   const rows: (string | number)[][] = [];
@@ -14,8 +16,8 @@ export async function report(lab: Lab, options: Options): Promise<void> {
     const { plan } = await compare(options, { plan: () => measure(lab, job) });
     const result = job.result();
     const { summary, comment } = await compare(options, {
-      summary: () => timed(() => renderSummary(result, {})),
-      comment: () => timed(() => renderComment(result, {})),
+      summary: () => timed(() => renderSummary(result, ORIGIN)),
+      comment: () => timed(() => renderComment(result, ORIGIN)),
     });
     rows.push([size, seconds(plan.seconds), seconds(summary.seconds), seconds(comment.seconds)]);
   }

@@ -9,7 +9,8 @@ const CLEAN_UP_MS = 4500;
 type Work = ((emit: Emit, signal: AbortSignal) => Promise<void>) | string;
 
 /** Ends once the work has, or has overrun its clean-up. Either way the last event is one `finished`. */
-async function supervise(work: Work, report: Emit, controller: AbortController): Promise<void> {
+async function supervise(work: Work, report: Emit): Promise<void> {
+  const controller = new AbortController();
   let crashed = false;
   let finished = false;
   const emit: Emit = (event) => {
@@ -48,17 +49,13 @@ export async function exit(status: number): Promise<never> {
   process.exit(status);
 }
 
-/** Does the work, writes the report however it ends, and exits. A signal aborts `cancellation`, during the report too. */
-export async function runToExit(
-  reporter: { emit: Emit; finish(): Promise<Result> },
-  work: Work,
-  cancellation = new AbortController(),
-): Promise<never> {
+/** Does the work, writes the report however it ends, and exits. */
+export async function runToExit(reporter: { emit: Emit; finish(): Promise<Result> }, work: Work): Promise<never> {
   // Should the event loop ever run dry first, that is no success.
   process.exitCode = 1;
   // A reader that goes away, such as `head`, must not end a deploy halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
-  await supervise(work, (event) => reporter.emit(event), cancellation);
+  await supervise(work, (event) => reporter.emit(event));
   const { result } = await reporter.finish();
   return exit(result === 'succeeded' ? 0 : 1);
 }

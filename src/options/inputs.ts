@@ -264,11 +264,11 @@ const TABLE = {
 } satisfies Record<string, Section>;
 
 type KeysOf<Union> = Union extends unknown ? keyof Union : never;
-/** `never`, which fails to compile below, while a setting has no row. */
-type EverySetting = keyof Settings extends KeysOf<(typeof TABLE)[keyof typeof TABLE]> ? keyof Settings : never;
+type Tabled = KeysOf<(typeof TABLE)[keyof typeof TABLE]>;
 
 export interface Input extends Row<unknown> {
-  key: EverySetting;
+  /** A setting with no row in the table fails to compile where this is set. */
+  key: Tabled;
   name: string;
   section: string;
 }
