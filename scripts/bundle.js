@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import ncc from '@vercel/ncc';
+import { transformSync } from 'esbuild';
 
 const root = fs.realpathSync(path.join(import.meta.dirname, '..'));
 const folder = path.resolve(process.argv[2] ?? path.join(root, 'dist'));
@@ -12,6 +13,9 @@ const folder = path.resolve(process.argv[2] ?? path.join(root, 'dist'));
 const LAZY_PACKAGES = ['@actions/exec', '@actions/http-client', '@actions/http-client/lib/auth', 'undici'];
 const LAZY_BUILTINS = ['node:child_process', 'node:https', 'node:stream/consumers', 'node:zlib'];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
+
+// Node parses the whole of index.js on every start, so half the text saves milliseconds. Notices go in licenses.txt.
+const MINIFY = { minify: true, format: 'cjs', target: 'node20', legalComments: 'none', lineLimit: 500 };
 
 const files = new Map();
 const packageFolders = new Set();
@@ -52,10 +56,8 @@ async function bundle(entry, file) {
     // ncc leaves a module that it cannot find to fail at run time.
     const [, missing] = /eval\("require"\)\("([^"]+)"\)/.exec(text) ?? [];
     if (missing) fail(`Cannot find the module ${missing}.`);
-    files.set(
-      name,
-      text.replace(LAZY_REQUIRE, (_, imported) => lazyModule(imported)),
-    );
+    const linked = text.replace(LAZY_REQUIRE, (_, imported) => lazyModule(imported));
+    files.set(name, transformSync(linked, MINIFY).code);
     for (const [, imported] of text.matchAll(LAZY_REQUIRE)) {
       if (!LAZY_PACKAGES.includes(imported) || files.has(fileOf(imported))) continue;
       await bundle(fileURLToPath(import.meta.resolve(imported)), fileOf(imported));
@@ -86,7 +88,7 @@ files.set('licenses.txt', `${[...new Set([...packageFolders].map(licenceOf))].so
 fs.rmSync(folder, { recursive: true, force: true });
 fs.mkdirSync(folder, { recursive: true });
 for (const [name, text] of files) {
-  // Git stores every line end as LF, and a rebuild must equal what it stored.
+  // Git stores every line end as LF, a licence's too, and a rebuild must equal what it stored.
   const mode = name === 'cli.js' ? 0o755 : 0o644;
   fs.writeFileSync(path.join(folder, name), text.replaceAll('\r\n', '\n'), { mode });
 }
