@@ -10,6 +10,9 @@ import type { ImageOverrides } from './images.js';
 import { normalMetadata } from './metadata.js';
 import { foldedPath, foldSecret, learnSecret } from './secret.js';
 
+/** For one object. More would bury the other objects' findings. */
+const MOST_FLAWS = 20;
+
 export interface Outcome {
   manifests: Manifest[];
   findings: Finding[];
@@ -92,7 +95,10 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (secret) normal = foldSecret(normal, (path) => covers(unknownPaths, path), flaws);
   const object = images.apply(normal as KubeObject);
   if (flaws.length > 0)
-    return { manifests: [], findings: isNeverApplied(value) ? [] : flaws.map((flaw) => findingOf(draft, flaw, id)) };
+    return {
+      manifests: [],
+      findings: isNeverApplied(value) ? [] : flaws.slice(0, MOST_FLAWS).map((flaw) => findingOf(draft, flaw, id)),
+    };
 
   const manifest: Manifest = { object, source: draft.source };
   const { lineOf } = draft;

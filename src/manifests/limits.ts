@@ -4,9 +4,11 @@ import { UserError } from '../model/errors.js';
 export const Limit = {
   fileBytes: 32 * 2 ** 20,
   documentsInFile: 50_000,
+  linesInFile: 1_500_000,
   valuesInFile: 2_000_000,
   valuesInDocument: 500_000,
   depth: 100,
+  mergedKeys: 100_000,
   /** How many times its own size a document may have once its aliases are written out. */
   aliasGrowth: 100,
 } as const;
@@ -24,12 +26,24 @@ export function checkFileSize(bytes: number): void {
 /** What starts a value: a bracket or comma with any JSON key after it, or a block indicator. */
 const VALUE_START = /[[{,](?:\s*"[^"\n]{0,256}":)?|[:?-]\s/g;
 
+function occursMoreThan(limit: number, pattern: RegExp, text: string): boolean {
+  if (text.length <= limit) return false;
+  const matches = text.matchAll(pattern);
+  for (let count = 0; count <= limit; count++) if (matches.next().done) return false;
+  return true;
+}
+
+/** The parser joins a string from one piece for each line and each escape, and every piece takes memory. */
+export function checkLineCount(text: string): void {
+  if (occursMoreThan(Limit.linesInFile, /\r\n?|\n|\\.|''/g, text)) {
+    throw new UserError(tooMany('file', Limit.linesInFile, 'lines and escapes'));
+  }
+}
+
 /** An estimate from punctuation, because the parser needs some hundred bytes for each value before it can be counted. */
 export function checkDocumentSize(text: string): void {
-  if (text.length <= Limit.valuesInDocument) return;
-  const starts = text.matchAll(VALUE_START);
-  for (let count = 1; !starts.next().done; count++) {
-    if (count > Limit.valuesInDocument) throw new UserError(tooMany('document', Limit.valuesInDocument, 'values'));
+  if (occursMoreThan(Limit.valuesInDocument, VALUE_START, text)) {
+    throw new UserError(tooMany('document', Limit.valuesInDocument, 'values'));
   }
 }
 

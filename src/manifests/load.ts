@@ -1,8 +1,9 @@
 import { UserError } from '../model/errors.js';
 import type { Manifest, ManifestSet, Source } from '../model/manifest.js';
+import type { Draft, Reading } from './draft.js';
 import { Expander } from './expand.js';
 import { Workspace } from './files/workspace.js';
-import { isInventoryTemplate, isLocalConfig } from './finish.js';
+import { isInventoryTemplate, isLocalConfig, type Outcome } from './finish.js';
 import { ImageOverrides } from './images.js';
 import { readInputs } from './inputs.js';
 import type { LoadOptions } from './options.js';
@@ -25,6 +26,21 @@ function templateAmong(manifests: Manifest[]): Manifest | undefined {
   return first;
 }
 
+function deployedIn({ drafts }: Reading): Draft[] {
+  return drafts.filter(({ value }) => !isLocalConfig(value));
+}
+
+function outcomeOf(reading: Reading, expander: Expander): Outcome {
+  const outcomes = deployedIn(reading).flatMap((draft) => expander.expand(draft));
+  const findings = [reading, ...outcomes].flatMap((outcome) => outcome.findings);
+  return {
+    manifests: outcomes.flatMap((outcome) => outcome.manifests),
+    findings: findings.sort(({ source: a }, { source: b }) =>
+      a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1,
+    ),
+  };
+}
+
 /** From the user's files to checked objects. What concerns one document is a finding; the rest is a `UserError`. */
 export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
   const { entries, settings, host, redactor, signal, warn } = options;
@@ -35,12 +51,12 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
     workspace: new Workspace(host),
     reader: new Reader(redactor, signal),
   });
-  const drafts = readings.flatMap((reading) => reading.drafts).filter(({ value }) => !isLocalConfig(value));
+  const drafts = readings.flatMap(deployedIn);
 
   const expander = await Expander.for(drafts, images, options);
-  const outcomes = drafts.flatMap((draft) => expander.expand(draft));
+  const outcomes = readings.map((reading) => outcomeOf(reading, expander));
   const manifests = outcomes.flatMap((outcome) => outcome.manifests);
-  const findings = [...readings, ...outcomes].flatMap((outcome) => outcome.findings);
+  const findings = outcomes.flatMap((outcome) => outcome.findings);
 
   const unmatched = entries.length > 0 && images.unmatched();
   if (unmatched) {

@@ -97,7 +97,8 @@ export class Reader {
       reading.drafts.push({ value, source, lineOf: (field) => document.lineOf([...path, ...field]) });
       return;
     }
-    if (items.length > Limit.documentsInFile) throw new UserError(tooMany('file', Limit.documentsInFile, 'objects'));
+    if (reading.drafts.length + reading.findings.length + items.length > Limit.documentsInFile)
+      throw new UserError(tooMany('file', Limit.documentsInFile, 'objects'));
     // The server leaves the type out of the items of a typed list.
     const kind = textAt(value, 'kind')?.slice(0, -'List'.length);
     items.forEach((item, index) => {

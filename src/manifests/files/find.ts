@@ -62,6 +62,7 @@ function placesMatching(
   if (!exists(base)) return [];
   const top = placeAt(workspace, base);
   if (!glob) return [top];
+  if (!top.isFolder) return [];
   const places: Place[] = [];
   const mayHoldMatch = (folder: string): boolean => pathFrom(base, folder).split('/').length < glob.depth;
   walk(workspace, top, {
@@ -69,7 +70,11 @@ function placesMatching(
       (glob.namesHidden || !isHidden(path)) &&
       (isFolder ? matches(path) || mayHoldMatch(path) : isManifestFile(path) && matches(path)) &&
       !isExcluded(path),
-    visit: (place) => !matches(place.path) || !places.push(place),
+    visit(place) {
+      const isMatch = matches(place.path);
+      if (isMatch) places.push(place);
+      return !isMatch;
+    },
   });
   return places;
 }

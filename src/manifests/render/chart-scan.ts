@@ -18,7 +18,7 @@ const EVERYTHING: Habits = { looksUp: true, invents: true, hasSecret: true };
 const RANDOM =
   /\b(rand(Alpha|Ascii|Numeric|Bytes|Int)\w*|uuidv4|shuffle|gen(PrivateKey|CA|SelfSignedCert|SignedCert)\w*|htpasswd|bcrypt|encryptAES)\b/;
 
-export function habitsIn(text: string): Habits {
+function habitsIn(text: string): Habits {
   return { looksUp: /\blookup\b/.test(text), invents: RANDOM.test(text), hasSecret: /\bSecret\b/.test(text) };
 }
 
@@ -39,7 +39,10 @@ export function filesOfChart(workspace: Workspace, folder: string): string[] {
   const files: string[] = [];
   walk(workspace, placeAt(workspace, folder), {
     wants: () => true,
-    visit: ({ path, isFolder }) => isFolder || !files.push(path),
+    visit({ path, isFolder }) {
+      if (!isFolder) files.push(path);
+      return true;
+    },
   });
   return files;
 }

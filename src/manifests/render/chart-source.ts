@@ -85,6 +85,7 @@ export async function withDependencies(workspace: Workspace, chart: string, helm
     if (copied.has(folder)) return;
     copied.add(folder);
     filesOfChart(workspace, folder);
+    // With a filter, Node 22 and later follow nested links too.
     workspace.explaining(folder, () =>
       cpSync(workspace.realPath(folder), copyOf(folder), { recursive: true, dereference: true, filter: () => true }),
     );

@@ -14,6 +14,7 @@ const REFERRING_FIELDS = ['resources', 'bases', 'components', 'generators', 'tra
 export interface Kustomization {
   place: Place;
   file: string;
+  isComponent: boolean;
   /** The real paths of its bases and components. */
   bases: Set<string>;
   resourceFiles: Set<string>;
@@ -47,6 +48,7 @@ export async function surveyKustomization(workspace: Workspace, place: Place): P
   const found: Kustomization = {
     place,
     file: kustomizationFileIn(place.path) ?? place.path,
+    isComponent: false,
     bases: new Set(),
     resourceFiles: new Set(),
     patchFiles: new Set(),
@@ -58,10 +60,11 @@ export async function surveyKustomization(workspace: Workspace, place: Place): P
     const file = kustomizationFileIn(folder);
     if (!file) continue;
     const content = await readSettingsFile(workspace, file);
+    if (folder === place.real) found.isComponent = content.kind === 'Component';
     noteSecrets(content, folder, found);
-    // Kustomize matches the names of fields in any letter case.
+    // Kustomize matches the names of fields in any letter case, by Unicode's rules.
     for (const field of Object.keys(content).filter((key) =>
-      REFERRING_FIELDS.includes(key.toLowerCase().replace('ſ', 's')),
+      REFERRING_FIELDS.includes(key.toUpperCase().toLowerCase()),
     )) {
       for (const reference of textsAt(content, field)) {
         if (/^(git::)?file:/i.test(reference) && workspace.confines(file)) {

@@ -15,7 +15,7 @@ async function build({ place, file }: Kustomization, { host, signal, workspace }
     ['kubectl', 'kustomize'],
   ] as const) {
     try {
-      return (await runProgram(program, [command, place.real], host.env, signal)).stdout;
+      return await runProgram(program, [command, place.real], host.env, signal);
     } catch (error) {
       if (!(error instanceof MissingProgram)) throw error;
     }
@@ -83,6 +83,14 @@ async function explainFailure(
 
 /** The source files are read while Kustomize runs, to learn their Secrets and where each object is written. */
 export async function renderKustomization(kustomization: Kustomization, loading: Loading): Promise<Reading> {
+  const source = { file: loading.workspace.label(kustomization.file), line: 1 };
+  if (kustomization.isComponent) {
+    loading.warn({
+      message: `${source.file} is a Component that no kustomization uses, so it is not deployed.`,
+      source,
+    });
+    return { drafts: [], findings: [] };
+  }
   const [output, originals] = await Promise.all([
     build(kustomization, loading).catch((error: unknown) => {
       if (error instanceof ProgramFailure) return error;
@@ -91,7 +99,6 @@ export async function renderKustomization(kustomization: Kustomization, loading:
     readFiles(kustomization.resourceFiles, loading),
   ]);
   if (output instanceof ProgramFailure) throw await explainFailure(output.message, originals, kustomization, loading);
-  const source = { file: loading.workspace.label(kustomization.file), line: 1 };
   const { drafts, findings } = await loading.reader.read(source.file, () => output);
   const originOf = originFinder(originals.flatMap((reading) => reading.drafts));
   return {

@@ -17,7 +17,7 @@ export function runProgram(
   args: string[],
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
-): Promise<{ stdout: string; stderr: string }> {
+): Promise<string> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
     const child = execFile(
@@ -26,7 +26,7 @@ export function runProgram(
       { env, signal, killSignal: 'SIGKILL', maxBuffer: Limit.fileBytes },
       (error, stdout, stderr) => {
         const code = textAt(error, 'code');
-        if (!error) resolve({ stdout, stderr });
+        if (!error) resolve(stdout);
         else if (signal.aborted) reject(signal.reason as Error);
         else if (code === 'ENOENT') reject(new MissingProgram(`${program} is not on the PATH.`));
         else if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')
@@ -41,6 +41,7 @@ export function runProgram(
 /** Both renderers quote their input in errors: the start of a value in backquotes, or a whole map, patch or literal. */
 export function withoutQuotedInput(complaint: string): string {
   return complaint
+    .replace(/ with config: `\n[^]*\n`/, '')
     .replace(/(cannot (?:unmarshal|decode) !!\w+) `[^]*?`(?= into| as)/g, '$1')
     .replace(/unknown anchor '.*' referenced/g, 'unknown anchor referenced')
     .replace(

@@ -7,12 +7,12 @@ import { splitDocuments } from '../yaml/split.js';
 /** The mapping in a kustomization, a `Chart.yaml` or a values file. */
 export async function readSettingsFile(workspace: Workspace, path: string): Promise<JsonRecord> {
   const file = workspace.label(path);
-  const pieces = splitDocuments(await readNamedFile(workspace, path));
+  const text = await readNamedFile(workspace, path);
   try {
-    return [...pieces].map((piece) => parseDocument(piece, file, true).value).find(isRecord) ?? {};
+    return [...splitDocuments(text)].map((piece) => parseDocument(piece, file, true).value).find(isRecord) ?? {};
   } catch (error) {
     throw error instanceof UserError
-      ? new UserError(`Cannot read ${file}:${error.source?.line}. ${error.message}`, error.source)
+      ? new UserError(`Cannot read ${file}:${error.source?.line ?? 1}. ${error.message}`, error.source)
       : error;
   }
 }

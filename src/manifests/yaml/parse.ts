@@ -1,9 +1,9 @@
-import { constructFromEvents, EVENT_ID, parseEvents, YAMLException, type Event } from 'js-yaml';
+import { EVENT_ID, parseEvents, YAMLException, type Event } from 'js-yaml';
 import { UserError } from '../../model/errors.js';
 import { at, isList, type Path } from '../../model/json.js';
 import { checkDocumentSize, expandedSize, Limit, TOO_DEEP, type Size } from '../limits.js';
 import { lineIn, lineTree, type LineTree } from './lines.js';
-import { KUBECTL_SCHEMA } from './schema.js';
+import { construct, KEY_NOT_TEXT } from './schema.js';
 import { lineCounter, type Piece } from './split.js';
 
 export interface Document {
@@ -14,9 +14,9 @@ export interface Document {
 }
 
 export const DUPLICATE_KEY = 'This key appears twice in one mapping. Remove one, or put --- between two objects.';
-const UNCLOSED = 'A quote or bracket that opens on or before this line is not closed.';
-/** Characters that may be parsed again, in all, to mend the indentation of one document. */
-const MENDING_BUDGET = 20_000_000;
+const UNCLOSED = 'A quote or bracket that opens on or before this line is not closed, or its lines are not indented.';
+/** Each mended line costs another parse of the document, so both the lines and the characters are bounded. */
+const MENDING = { lines: 200, characters: 20_000_000 };
 
 /** js-yaml quotes names from the source, and an unquoted password that starts with `*` or `!` is such a name. */
 function explain(reason: string): string {
@@ -35,14 +35,14 @@ function explain(reason: string): string {
 function parseMending(piece: Piece, file: string): { events: Event[]; mended: Piece } {
   let { text } = piece;
   let run: { before: number; last: number } | undefined;
-  for (let budget = MENDING_BUDGET; ; budget -= text.length) {
+  for (let triesLeft = Math.min(MENDING.lines, MENDING.characters / text.length); ; triesLeft--) {
     try {
       return { events: parseEvents(text, { maxDepth: Limit.depth + 2 }), mended: { text, line: piece.line } };
     } catch (error) {
       if (!(error instanceof YAMLException) || !error.mark) throw error;
       const { line, position, column } = error.mark;
       const continuesRun = run !== undefined && line <= run.last + 1;
-      if (error.reason !== 'deficient indentation' || budget < text.length || position >= text.length) {
+      if (error.reason !== 'deficient indentation' || triesLeft <= 0 || position >= text.length) {
         const opened = continuesRun ? run?.before : error.reason === 'deficient indentation' ? line - 1 : undefined;
         throw opened === undefined ? error : new UserError(UNCLOSED, { file, line: piece.line + opened });
       }
@@ -50,6 +50,12 @@ function parseMending(piece: Piece, file: string): { events: Event[]; mended: Pi
       text = text.slice(0, position - column) + ' '.repeat(64) + text.slice(position - column);
     }
   }
+}
+
+function lineOfError({ reason, mark }: YAMLException, { text, line }: Piece): number {
+  // js-yaml has no position for a key that is a mapping, which is how it reads `{{ name }}`.
+  if (reason === KEY_NOT_TEXT && !mark?.position) return lineCounter(text, line)(text.search(/[:-] +\{\{|^ *\{\{/m));
+  return line + (mark?.line ?? 0);
 }
 
 /** Its own function, so that the closure holds the text and never the events. */
@@ -69,11 +75,7 @@ export function parseDocument(piece: Piece, file: string, lastKeyWins = false): 
   try {
     checkDocumentSize(piece.text);
     const { events, mended } = parseMending(piece, file);
-    const [value, ...more] = constructFromEvents(events, {
-      source: mended.text,
-      schema: KUBECTL_SCHEMA,
-      json: lastKeyWins,
-    });
+    const [value, ...more] = construct(events, mended.text, lastKeyWins);
     if (more.length > 0) throw new UserError('A document separator must stand alone at the start of its line.');
     const size = expandedSize(value, piece.text.length);
     const root = events[1];
@@ -83,10 +85,8 @@ export function parseDocument(piece: Piece, file: string, lastKeyWins = false): 
     return { value, size, line: outline.line, lineOf: lazyLines(mended, outline) };
   } catch (error) {
     if (error instanceof YAMLException)
-      throw new UserError(explain(error.reason), { file, line: piece.line + (error.mark?.line ?? 0) });
-    // js-yaml decodes the percent signs in a tag without a guard.
-    if (at(Object.getPrototypeOf(error), 'name') === 'URIError')
-      throw new UserError(explain('tag'), { file, line: startLine() });
+      throw new UserError(explain(error.reason), { file, line: lineOfError(error, piece) });
+
     throw error instanceof UserError && !error.source
       ? new UserError(error.message, { file, line: startLine() })
       : error;

@@ -1,14 +1,17 @@
 import {
   boolYaml11Tag,
+  constructFromEvents,
   CORE_SCHEMA,
   defineMappingTag,
   defineScalarTag,
   defineSequenceTag,
   mapTag,
   NOT_RESOLVED,
+  type Event,
   type ScalarTagDefinition,
 } from 'js-yaml';
 import { isList, isRecord, type JsonRecord } from '../../model/json.js';
+import { Limit } from '../limits.js';
 
 const STANDARD = 'tag:yaml.org,2002:';
 const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|0|[1-9]\d*)$/i;
@@ -49,18 +52,27 @@ const MERGE = Symbol('<<');
 /** Keys that came from a merge, which the mapping may set again. */
 const merged = new WeakMap<JsonRecord, Set<string>>();
 
+/** A merge copies, so it is counted while the document is built and not after. */
+let mergesLeft = 0;
+
 function merge(mapping: JsonRecord, value: unknown): string {
   const sources = isList(value) ? value : [value];
-  if (sources.length > 100 || !sources.every(isRecord)) return '<< takes a mapping or a short list of mappings';
+  if (!sources.every(isRecord)) return '<< takes a mapping or a list of mappings';
   const keys = merged.get(mapping) ?? new Set();
   merged.set(mapping, keys);
-  for (const [key, child] of sources.toReversed().flatMap(Object.entries)) {
-    mapTag.addPair(mapping, key, child);
-    keys.add(key);
+  for (const source of sources.toReversed()) {
+    const pairs = Object.entries(source);
+    mergesLeft -= pairs.length + 1;
+    if (mergesLeft < 0) return `<< merges more than ${Limit.mergedKeys.toLocaleString('en')} keys in one document`;
+    for (const [key, child] of pairs) {
+      mapTag.addPair(mapping, key, child);
+      keys.add(key);
+    }
   }
   return '';
 }
 
+export const KEY_NOT_TEXT = 'a key must be text. If this is a {{ template }}, render it first';
 const NOT_JSON = '.inf and .nan have no form in JSON. Put the value in quotes';
 
 function mappingTag(name: string): ReturnType<typeof defineMappingTag<JsonRecord>> {
@@ -73,7 +85,7 @@ function mappingTag(name: string): ReturnType<typeof defineMappingTag<JsonRecord
     has: (mapping, key) => key !== MERGE && mapTag.has(mapping, key) && !merged.get(mapping)?.delete(String(key)),
     addPair(mapping, key, value) {
       if (key === MERGE) return merge(mapping, value);
-      if (typeof key === 'object') return 'a key must be text. If this is a {{ template }}, render it first';
+      if (typeof key === 'object') return KEY_NOT_TEXT;
       return Number.isNaN(value) ? NOT_JSON : mapTag.addPair(mapping, key, value === MERGE ? '<<' : value);
     },
   });
@@ -89,7 +101,7 @@ function sequenceTag(name: string): ReturnType<typeof defineSequenceTag<unknown[
 }
 
 /** YAML as kubectl reads it. The tags without a name match any other tag, which kubectl ignores. */
-export const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(
+const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(
   boolYaml11Tag,
   numberTag('int'),
   numberTag('float'),
@@ -104,3 +116,8 @@ export const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(
   [`${STANDARD}map`, ''].map(mappingTag),
   [`${STANDARD}seq`, ''].map(sequenceTag),
 );
+
+export function construct(events: Event[], source: string, lastKeyWins: boolean): unknown[] {
+  mergesLeft = Limit.mergedKeys;
+  return constructFromEvents(events, { source, schema: KUBECTL_SCHEMA, json: lastKeyWins });
+}

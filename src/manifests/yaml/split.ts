@@ -1,3 +1,5 @@
+import { checkLineCount } from '../limits.js';
+
 /** The text of one document, and the line of the file on which it starts. */
 export interface Piece {
   text: string;
@@ -39,6 +41,7 @@ function* jsonBoundaries(text: string): Generator<number> {
 
 /** Cuts a file into documents before parsing, as kubectl does, so that a broken one does not hide the others. */
 export function* splitDocuments(fileText: string): Generator<Piece> {
+  checkLineCount(fileText);
   const text = fileText.replace(/\r\n?/g, '\n');
   const lineAt = lineCounter(text, 1);
   function* between(start: number, end: number): Generator<Piece> {

@@ -1,0 +1,55 @@
+import { loadManifests } from '../../src/manifests/load.js';
+import { Redactor } from '../../src/model/redactor.js';
+import { workspace } from '../support/workspace.js';
+
+export const CONTEXT = {
+  release: 'shop',
+  namespace: 'prod',
+  isUpgrade: false,
+  kubeVersion: 'v1.31.2',
+  apiVersions: ['apps/v1', 'example.test/v1/Gadget'],
+  kubeconfig: '',
+};
+
+/** Loads `files`, or a folder that exists, as the action would. Other options are settings. */
+export async function load(files, options: Record<string, any> = {}) {
+  const { entries = ['.'], host, context, signal = new AbortController().signal, ...settings } = options;
+  const root = typeof files === 'string' ? files : workspace(files).path;
+  const redactor = new Redactor();
+  const warnings: string[] = [];
+  const set = await loadManifests({
+    entries,
+    settings: { images: [], helmValues: [], ...settings },
+    host: { workspace: root, confined: true, env: process.env, ...host },
+    redactor,
+    signal,
+    warn: ({ message }) => warnings.push(message),
+    chartContext: () => Promise.resolve({ ...CONTEXT, ...context }),
+  });
+  return {
+    ...set,
+    root,
+    redactor,
+    warnings,
+    objects: set.manifests.map(({ object }) => object as any),
+    names: set.manifests.map(({ object }) => object.metadata.name),
+    problems: set.findings.map(({ source, message }) => `${source.file}:${source.line} ${message}`),
+  };
+}
+
+/** Loads one file, `a.yaml`. */
+export const loadText = (text: string | object, options = {}) => load({ 'a.yaml': text }, options);
+
+/** Four lines of YAML, then `rest`. */
+export const yaml = (kind: string, name: string, rest = '') =>
+  `apiVersion: v1\nkind: ${kind}\nmetadata:\n  name: ${name}\n${rest}`;
+
+export const configMap = (name: string, rest = '') => yaml('ConfigMap', name, rest);
+
+export const base64 = (text: string) => Buffer.from(text).toString('base64');
+
+export const failureOf = (work: Promise<unknown>): Promise<any> =>
+  work.then(
+    () => Promise.reject(new Error('Expected a failure.')),
+    (error) => error,
+  );
