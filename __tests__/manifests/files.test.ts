@@ -50,6 +50,10 @@ test('a folder without manifests gives a warning, so that allow-empty can decide
   expect(warnings).toEqual([expect.stringContaining('no YAML or JSON file')]);
 });
 
+test('an empty file gives a warning, and one with only comments does not', async () => {
+  expect((await load({ 'a.yaml': '\n', 'b.yaml': '# off for now' })).warnings).toEqual(['a.yaml is empty.']);
+});
+
 test('- is standard input, on the command line only', async () => {
   const host = { readStandardInput: () => Promise.resolve(Buffer.from(configMap('piped'))) };
   const { manifests } = await load({}, { entries: ['-', '-'], host });

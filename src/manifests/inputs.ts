@@ -11,11 +11,21 @@ import { renderChart } from './render/helm.js';
 import { surveyKustomization } from './render/kustomization.js';
 import { renderKustomization } from './render/kustomize.js';
 
-async function readStandardInput({ reader, host }: Loading): Promise<Reading> {
+function readPlain(file: string, load: () => string | Promise<string>, { reader, warn }: Loading): Promise<Reading> {
+  return reader.read(file, async () => {
+    const text = await load();
+    // A step that failed to write its output leaves such a file, and what it held would be pruned.
+    if (text.trim() === '') warn({ message: `${file} is empty.`, source: { file, line: 1 } });
+    return text;
+  });
+}
+
+async function readStandardInput(loading: Loading): Promise<Reading> {
+  const { host } = loading;
   if (!host.readStandardInput)
     throw new UserError('`manifests` has "-", but only the command line reads standard input.');
   const bytes = await host.readStandardInput();
-  return reader.read('(standard input)', () => textOf(bytes));
+  return readPlain('(standard input)', () => textOf(bytes), loading);
 }
 
 function chartOf(input: Input): string[] {
@@ -48,7 +58,7 @@ async function renderAll(inputs: Input[], loading: Loading): Promise<Map<Input, 
 
 /** Finds, renders and parses everything that `manifests` names. */
 export async function readInputs(loading: Loading): Promise<Reading[]> {
-  const { workspace, reader, entries, settings, warn } = loading;
+  const { workspace, entries, settings, warn } = loading;
   const valuesFiles = settings.helmValues.map((file) => resolve(workspace.root, file));
   const found = await findInputs(workspace, entries, warn);
   const inputs = found.filter((input) => input.type !== 'file' || !valuesFiles.includes(input.place.path));
@@ -68,7 +78,9 @@ export async function readInputs(loading: Loading): Promise<Reading[]> {
     if (reading) readings.push(reading);
     else if (input.type !== 'file') readings.push(await readStandardInput(loading));
     else
-      readings.push(await reader.read(workspace.label(input.place.path), () => workspace.readText(input.place.path)));
+      readings.push(
+        await readPlain(workspace.label(input.place.path), () => workspace.readText(input.place.path), loading),
+      );
   }
   return readings;
 }
