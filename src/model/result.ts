@@ -34,6 +34,7 @@ export type Counts = Record<
 /** Folds events into the result. */
 export class ResultFold {
   readonly result: Result;
+  private readonly warned = new Set<string>();
   private byKey = new Map<string, ObjectReport>();
 
   constructor(command: Command) {
@@ -66,7 +67,8 @@ export class ResultFold {
         Object.assign(result, event.target);
         break;
       case 'warning':
-        if (!result.warnings.includes(event.message)) result.warnings.push(event.message);
+        if (!this.warned.has(event.message)) result.warnings.push(event.message);
+        this.warned.add(event.message);
         break;
       case 'planned':
         this.byKey = new Map();
@@ -120,6 +122,8 @@ export class ResultFold {
       if (object.status !== 'planned') continue;
       const interrupted = outcome === 'cancelled' || outcome === 'timed-out' || object.written;
       object.status = interrupted ? 'cancelled' : 'skipped';
+      // A remark from the plan would read as the reason.
+      if (!interrupted && object.action !== 'keep') object.message = '';
     }
   }
 }

@@ -1,0 +1,115 @@
+import { nameOf } from '../model/identity.js';
+import { listAt, textAt } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { isChange } from '../model/result.js';
+import { isPlanned, type Apply } from '../plan/change.js';
+import { publicDigestOf } from '../plan/declare.js';
+import { isKind, Rank } from '../plan/kinds.js';
+import type { Step } from '../plan/order.js';
+import { evictStuckPods } from './evict.js';
+import type { Ending, Execution } from './execution.js';
+import { timeoutOf } from './patience.js';
+import { planAtTurn } from './replan.js';
+import type { Turn } from './scheduler.js';
+import { write } from './write.js';
+
+/** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
+const WEBHOOK_TAKES_EFFECT_MS = 300;
+
+function hasCompleted(job: KubeObject): boolean {
+  return listAt(job, 'status', 'conditions').some(
+    (one) => textAt(one, 'type') === 'Complete' && textAt(one, 'status') === 'True',
+  );
+}
+
+/** Takes one declared object from its plan to its health. */
+export class Applier {
+  /** Objects that others wait for. They are awaited whatever `wait` says. */
+  private readonly dependedOn = new Set<string>();
+  private readonly guardsAnything: boolean;
+
+  constructor(private readonly execution: Execution) {
+    const steps = [...execution.plan.steps.values()];
+    for (const { after } of steps) for (const { key, until } of after) if (until === 'ready') this.dependedOn.add(key);
+    this.guardsAnything = steps.some(({ rank }) => rank === Rank.admitted);
+  }
+
+  async perform({ key }: Step, turn: Turn): Promise<boolean> {
+    const { execution } = this;
+    const apply = execution.applies.get(key);
+    if (!apply || !isPlanned(apply)) return false;
+    const blocker = execution.applies.get(turn.blockedBy ?? '');
+    if (blocker)
+      return execution.settle(apply, {
+        status: 'skipped',
+        message: `It needs ${nameOf(blocker.id)}, which did not succeed.`,
+      });
+    if (apply.dormant)
+      return execution.settle(apply, {
+        status: apply.declared.directives.hook ? 'done' : 'ready',
+        message: apply.message,
+      });
+
+    // A hook that runs both before and after the deploy is planned afresh the second time.
+    const isStale = apply.check === 'deferred' || execution.statusOf(key) !== undefined;
+    return execution.attempt(apply, async () => {
+      if (!isStale) return this.carryOut(apply, turn);
+      if (apply.live?.metadata.deletionTimestamp) turn.stepAside();
+      const instances = await planAtTurn(apply, execution);
+      const [only] = instances;
+      return only?.key === key
+        ? this.carryOut({ ...only, evictions: apply.evictions }, turn)
+        : this.carryOutEach(instances, turn);
+    });
+  }
+
+  /** The instances of a count that was unknown are recorded before they are created, like any other object. */
+  private async carryOutEach(instances: Apply[], turn: Turn): Promise<Ending> {
+    const { execution } = this;
+    const { store, ledger } = execution.around;
+    for (const { id, key } of instances) ledger.entries.set(key, id);
+    await store.save(ledger);
+    const ownTurn = { ...turn, applied: (): void => undefined };
+    const results = await Promise.all(
+      instances.map((one) => execution.attempt(one, () => this.carryOut(one, ownTurn))),
+    );
+    return { status: results.every(Boolean) ? 'done' : 'skipped', message: '' };
+  }
+
+  private async carryOut(apply: Apply, turn: Turn): Promise<Ending> {
+    const { execution } = this;
+    const { id, key, declared, live } = apply;
+    const written = isChange(apply) || apply.needsWrite;
+    let object = live && !written ? live : await write(apply, execution, turn.stepAside);
+    if (isKind(id, 'Namespace') && apply.action === 'create') execution.plan.context.freshNamespaces.add(id.name);
+    if (this.guardsAnything && isChange(apply) && id.kind.endsWith('WebhookConfiguration'))
+      await execution.pause(WEBHOOK_TAKES_EFFECT_MS);
+    turn.applied();
+    await evictStuckPods(apply, object, execution);
+
+    let ending: Ending = { status: 'done', message: '' };
+    const { wait, hook } = declared.directives;
+    if ((wait && (execution.settings.wait || hook)) || this.dependedOn.has(key)) {
+      const options = {
+        timeout: timeoutOf(apply, execution),
+        written,
+        before: apply.action === 'replace' ? undefined : live,
+      };
+      const verdict = await execution.waiter.ready(declared.resource, object, options);
+      [ending, object] = [verdict, verdict.object ?? object];
+    }
+    execution.objects.set(key, object);
+    const succeeded = ending.status === 'ready' || ending.status === 'done';
+    if (succeeded && (hook || (isKind(id, 'Job.batch') && hasCompleted(object)))) await this.rememberCompletion(apply);
+    return ending;
+  }
+
+  /** Saved at once: if the run were killed and the Job's time to live passed, the next run would repeat it. */
+  private async rememberCompletion({ key, declared }: Apply): Promise<void> {
+    const { ledger, store } = this.execution.around;
+    const digest = publicDigestOf(declared);
+    if (ledger.completed.get(key) === digest) return;
+    ledger.completed.set(key, digest);
+    if (!declared.directives.hook) await store.save(ledger);
+  }
+}

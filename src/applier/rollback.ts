@@ -1,0 +1,103 @@
+import { UserError } from '../model/errors.js';
+import type { Event } from '../model/events.js';
+import { keyOf } from '../model/identity.js';
+import { recordAt } from '../model/json.js';
+import type { Manifest } from '../model/manifest.js';
+import type { KubeObject } from '../model/object.js';
+import type { RollbackReport } from '../model/report.js';
+import { ResultFold } from '../model/result.js';
+import type { Settings } from '../model/settings.js';
+import { project, subtract, undeclared, unite } from '../plan/fields/field-set.js';
+import { Managers } from '../plan/fields/managers.js';
+import { deletionsOf } from '../plan/guards.js';
+import { kept } from '../plan/leftovers.js';
+import { makePlan, type Plan } from '../plan/plan.js';
+import { reportPlan } from '../plan/report.js';
+import { carryOut } from './carry-out.js';
+import { Execution, type Write } from './execution.js';
+
+const RESTORING: Partial<Settings> = {
+  validationPolicy: 'SkipInvalid',
+  forceConflicts: true,
+  revertEdits: false,
+  prune: true,
+  wait: true,
+};
+
+/** The object as it was, in the fields that kapply held then or has taken since. */
+function manifestOf({ change }: Write, before: KubeObject): Manifest {
+  const { ours, inherited, all } = new Managers(before);
+  const taken = 'declared' in change ? unite(change.handover, subtract(all, undeclared(all, change.body))) : undefined;
+  const fields = project(before, unite(ours, inherited, taken));
+  const { name, namespace } = before.metadata;
+  const { labels, annotations, finalizers, ownerReferences } = recordAt(fields, 'metadata');
+  const metadata = {
+    name,
+    namespace,
+    ...(JSON.parse(JSON.stringify({ labels, annotations, finalizers, ownerReferences })) as object),
+  };
+  const object = { ...recordAt(fields), apiVersion: before.apiVersion, kind: before.kind, metadata };
+  return { object, source: change.source ?? { file: '', line: 1 } };
+}
+
+/** The way back is a plan like any other: the old objects are its manifests, and the new ones its leftovers. */
+async function planWayBack(undo: Write[], failed: Execution): Promise<Plan> {
+  const { ledger } = failed.around;
+  const settings = { ...failed.settings, ...RESTORING };
+  const request = {
+    ...failed.plan.context,
+    settings,
+    partial: true,
+    comingNamespaces: new Set<string>(),
+    freshNamespaces: new Set<string>(),
+  };
+  const manifests = undo.flatMap((write) => (write.before ? manifestOf(write, write.before) : []));
+  const entries = new Map(undo.map(({ change }) => [change.key, change.id]));
+  const plan = await makePlan(request, { manifests, findings: [] }, ledger.address, () =>
+    Promise.resolve({ ...ledger, entries }),
+  );
+  if (deletionsOf(plan).length <= (settings.maxDeletes ?? Infinity)) return plan;
+  const reason = `It is kept, as max-deletes is ${settings.maxDeletes}.`;
+  return {
+    ...plan,
+    removals: plan.removals.map((removal) => (removal.action === 'delete' ? kept(removal, 'stay', reason) : removal)),
+  };
+}
+
+/** Restores what the run changed, removes what it created, and waits for health. Undefined when it changed nothing. */
+export async function rollBack(failed: Execution): Promise<RollbackReport | undefined> {
+  const { around, plan } = failed;
+  const evicted = new Set(plan.applies.flatMap(({ evictions = [] }) => evictions.map(({ key }) => key)));
+  const isHook = ({ change }: Write): boolean => 'declared' in change && change.declared.directives.hook !== undefined;
+  const writes = [...failed.writes.values()].filter(({ change }) => !evicted.has(change.key));
+  const undo = writes.filter((write) => !isHook(write));
+  const hooksNotUndone = writes.filter(isHook).map(({ change }) => change.id);
+  if (writes.length === 0) return undefined;
+
+  around.emit({ type: 'phase', phase: 'rollback' });
+  // The run's own report keeps the cause of the failure, so these events go into a report of their own.
+  const fold = new ResultFold('apply');
+  const emit = (event: Event): void => {
+    fold.add(event);
+    if (event.type === 'warning' || event.type === 'note') around.emit(event);
+    const object = event.type === 'waiting' ? fold.find(keyOf(event.id)) : undefined;
+    if (object) around.emit({ type: 'note', message: `${object.kind}/${object.name}: ${object.message}` });
+  };
+  let execution: Execution | undefined;
+  let error: string | undefined;
+  try {
+    const wayBack = await planWayBack(undo, failed);
+    emit({ type: 'planned', plan: reportPlan(wayBack) });
+    execution = new Execution(wayBack, { ...around, emit, approved: false });
+    await carryOut(execution);
+  } catch (thrown) {
+    if (around.signal.aborted || !(thrown instanceof UserError)) throw thrown;
+    error = thrown.message;
+  } finally {
+    execution?.waiter.close();
+  }
+  fold.add({ type: 'finished', outcome: 'failed' });
+  const objects = fold.result.objects.map((object) => ({ ...object, diff: [] }));
+  const succeeded = !error && objects.every(({ status }) => status === 'ready' || status === 'done');
+  return { succeeded, objects, hooksNotUndone, error };
+}

@@ -1,0 +1,98 @@
+import { setMaxListeners } from 'node:events';
+import { formatDuration } from '../model/duration.js';
+import { Interrupted, messageOf, UserError } from '../model/errors.js';
+import type { Emit, Event, Outcome } from '../model/events.js';
+import type { Host } from '../model/host.js';
+import { Redactor } from '../model/redactor.js';
+import type { Command, Settings } from '../model/settings.js';
+import { deploy } from './deploy.js';
+import { preview } from './preview.js';
+import { reconcile } from './reconcile.js';
+import { redacted } from './redacted.js';
+import { withSession, type Run, type Session } from './session.js';
+import { status } from './status.js';
+
+/** The runner kills a cancelled step soon, and the report must be written before that. */
+const CLEANUP_MS = 3000;
+
+const COMMANDS: Record<Command, (session: Session) => Promise<Outcome>> = {
+  plan: preview,
+  'plan-destroy': preview,
+  apply: deploy,
+  destroy: deploy,
+  status,
+  reconcile,
+};
+
+function endingOf(error: unknown): Event {
+  const outcome = error instanceof Interrupted ? error.outcome : 'failed';
+  if (error instanceof UserError)
+    return { type: 'finished', outcome, error: { message: error.message, source: error.source } };
+  const detail = (error as Partial<Error> | undefined)?.stack ?? messageOf(error);
+  return {
+    type: 'finished',
+    outcome,
+    error: { message: `kapply met a fault of its own. Please report it: ${detail}` },
+  };
+}
+
+async function dispatch(run: Run): Promise<Outcome> {
+  const { settings, host } = run;
+  const command = COMMANDS[settings.command];
+  if (settings.cluster === 'ephemeral') return (await import('./ephemeral.js')).withEphemeralCluster(run, command);
+  if (host.fromFork && !settings.allowForks) {
+    throw new UserError(
+      'This pull request comes from a fork, so nothing was checked against the live cluster. Set cluster: ephemeral ' +
+        'for a preview that needs no credentials, or allow-forks: true to let forks reach the cluster.',
+    );
+  }
+  return withSession(run, command);
+}
+
+/** Runs one command. It never rejects: its last event, `finished`, says how it went. */
+export async function runCommand(
+  settings: Settings,
+  host: Host,
+  report: Emit,
+  cancellation: AbortSignal,
+): Promise<void> {
+  const [work, cleanup] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, work.signal, cleanup.signal);
+  const stop = (reason: unknown): void => {
+    if (work.signal.aborted) return;
+    work.abort(reason);
+    setTimeout(() => cleanup.abort(new UserError('The cluster did not answer in time.')), CLEANUP_MS).unref();
+  };
+  if (cancellation.aborted) stop(cancellation.reason);
+  cancellation.addEventListener('abort', () => stop(cancellation.reason));
+  const timedOut = new Interrupted(
+    'timed-out',
+    `The run was stopped after ${formatDuration(settings.timeout)}, its timeout.`,
+  );
+  const deadline = settings.timeout > 0 ? setTimeout(() => stop(timedOut), settings.timeout) : undefined;
+
+  const redactor = new Redactor();
+  for (const secret of [settings.githubToken ?? '', ...Object.values(settings.secretVars ?? {})]) redactor.add(secret);
+  let finished = false;
+  const emit: Emit = (event) => {
+    if (!finished) report(redacted(event, redactor));
+  };
+  try {
+    const outcome = await dispatch({
+      settings,
+      host,
+      emit,
+      redactor,
+      signal: work.signal,
+      cleanupSignal: cleanup.signal,
+      stop,
+    });
+    emit({ type: 'finished', outcome });
+  } catch (error) {
+    emit(endingOf(work.signal.aborted ? work.signal.reason : error));
+  } finally {
+    finished = true;
+    clearTimeout(deadline);
+    work.abort();
+  }
+}

@@ -1,0 +1,147 @@
+import { ignoring, type Address, type Cluster } from '../cluster/api.js';
+import { connect } from '../cluster/connect.js';
+import { SECRETS } from '../cluster/resources.js';
+import { loadHealthRules, type Assess } from '../health/assess.js';
+import { InventoryStore } from '../inventory/store.js';
+import { loadManifests, type ChartContext } from '../manifests/load.js';
+import { UserError } from '../model/errors.js';
+import type { Emit, Outcome } from '../model/events.js';
+import type { Host } from '../model/host.js';
+import type { ManifestSet } from '../model/manifest.js';
+import { Label } from '../model/marks.js';
+import type { Redactor } from '../model/redactor.js';
+import type { Settings } from '../model/settings.js';
+
+export interface Run {
+  settings: Settings;
+  host: Host;
+  emit: Emit;
+  redactor: Redactor;
+  /** Stops the work. */
+  signal: AbortSignal;
+  /** Follows `signal` after a moment, and bounds the clean-up. */
+  cleanupSignal: AbortSignal;
+  stop: (reason: unknown) => void;
+}
+
+export interface Connected extends Run {
+  cluster: Cluster;
+  /** For objects that name none. */
+  namespace: string;
+}
+
+/** A run with its cluster, its manifests and its inventory. */
+export interface Session extends Connected {
+  set: ManifestSet;
+  store: InventoryStore;
+  assess: Assess;
+  destroying: boolean;
+}
+
+export const NO_MANIFESTS: ManifestSet = { manifests: [], findings: [], outputSources: [], outputs: () => ({}) };
+
+export async function withConnection<T>(run: Run, work: (connected: Connected) => Promise<T>): Promise<T> {
+  const { settings, host, redactor, signal, emit } = run;
+  const cluster = await connect({
+    settings,
+    host,
+    redactor,
+    signal,
+    warn: (message) => emit({ type: 'warning', message }),
+  });
+  try {
+    // Asked now, so that the answer travels while the files are read. Whoever needs it meets any error.
+    cluster.discover().catch(() => undefined);
+    return await work({ ...run, cluster, namespace: settings.namespace ?? cluster.defaultNamespace ?? 'default' });
+  } finally {
+    cluster.close();
+  }
+}
+
+async function chartContextOf({ cluster, settings, namespace }: Connected): Promise<ChartContext> {
+  const release = settings.inventory;
+  if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
+  const store = new InventoryStore(
+    cluster,
+    { namespace: settings.inventoryNamespace ?? namespace, name: release },
+    { finalizer: false },
+  );
+  const helmRecords = { namespace, labelSelector: `owner=helm,name=${release}`, metadataOnly: true };
+  const [{ resources }, kubeVersion, kubeconfig, { history }] = await Promise.all([
+    cluster.discover(),
+    cluster.version(),
+    cluster.kubeconfig(),
+    store.read(),
+  ]);
+  const isUpgrade =
+    !history.installing || Boolean((await cluster.list(SECRETS, helmRecords).catch(ignoring(403)))?.items.length);
+  const apiVersions = resources.flatMap(({ group, version, kind }) => {
+    const apiVersion = group ? `${group}/${version}` : version;
+    return [apiVersion, `${apiVersion}/${kind}`];
+  });
+  return { release, namespace, isUpgrade, kubeVersion, kubeconfig, apiVersions: [...new Set(apiVersions)] };
+}
+
+export function readManifests(connected: Connected, entries: string[]): Promise<ManifestSet> {
+  const { settings, host, redactor, signal, emit } = connected;
+  const chartContext = (): Promise<ChartContext> => chartContextOf(connected);
+  return loadManifests({
+    entries,
+    settings,
+    host,
+    redactor,
+    signal,
+    chartContext,
+    warn: (problem) => emit({ type: 'warning', ...problem }),
+  });
+}
+
+function addressOf(
+  { settings, namespace }: Connected,
+  { inventoryTemplate: template, findings }: ManifestSet,
+): Address {
+  const written = template?.object.metadata;
+  const name = settings.inventory ?? written?.name;
+  if (!name) {
+    const [broken] = findings;
+    throw broken
+      ? new UserError(broken.message, broken.source)
+      : new UserError('The input inventory is required. It names the ConfigMap that records what this deploy owns.');
+  }
+  const address = { name, namespace: settings.inventoryNamespace ?? written?.namespace ?? namespace };
+  if (written && (written.name !== name || (written.namespace ?? address.namespace) !== address.namespace)) {
+    throw new UserError(
+      `This inventory template names another inventory than the inputs do, ${address.namespace}/${name}.`,
+      template.source,
+    );
+  }
+  return address;
+}
+
+export async function openSession(connected: Connected): Promise<Session> {
+  const { settings, cluster, emit } = connected;
+  const destroying = settings.command === 'destroy' || settings.command === 'plan-destroy';
+  const announce = (inventory: Address): void => {
+    const ephemeral = settings.cluster === 'ephemeral';
+    emit({ type: 'started', target: { server: ephemeral ? 'ephemeral' : cluster.server, inventory, ephemeral } });
+  };
+  // A destroy reads manifests only to find the inventory's name, so broken files cannot stand in its way.
+  const needsManifests = settings.manifests.length > 0 && !(destroying && settings.inventory);
+  const [read, assess] = await Promise.all([
+    needsManifests ? readManifests(connected, settings.manifests) : NO_MANIFESTS,
+    loadHealthRules(settings.healthChecks),
+  ]).catch((error: unknown) => {
+    // The comment that reports this is found by its inventory.
+    if (settings.inventory) announce(addressOf(connected, NO_MANIFESTS));
+    throw error;
+  });
+  const address = addressOf(connected, read);
+  announce(address);
+  const templateId = read.inventoryTemplate?.object.metadata.labels?.[Label.inventoryId];
+  const store = new InventoryStore(cluster, address, { templateId, finalizer: settings.finalizer && !destroying });
+  return { ...connected, set: destroying ? NO_MANIFESTS : read, store, assess, destroying };
+}
+
+export function withSession(run: Run, command: (session: Session) => Promise<Outcome>): Promise<Outcome> {
+  return withConnection(run, async (connected) => command(await openSession(connected)));
+}

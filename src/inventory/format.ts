@@ -1,0 +1,99 @@
+import { UserError } from '../model/errors.js';
+import { keyOf, type ObjectId } from '../model/identity.js';
+import { at, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
+import type { History, Inventory } from './inventory.js';
+import { inventoryKeyOf, parseInventoryKey } from './keys.js';
+
+const VERSION = '1';
+
+/** cli-utils reads `data` alone, so all that kapply adds is in annotations. */
+export const Stored = {
+  format: 'kapply.dev/format',
+  history: 'kapply.dev/history',
+  rest: 'kapply.dev/rest',
+  parts: 'kapply.dev/parts',
+} as const;
+
+/** etcd takes 1.5 MiB, and the server repeats each key in `managedFields`. */
+const MOST_KEY_CHARACTERS = 600_000;
+/** Annotations take 256 KiB together, and a character up to three bytes. */
+const MOST_INLINE_CHARACTERS = 60_000;
+const PART_BYTES = 900_000;
+
+export type Contents = Pick<Inventory, 'entries' | 'completed' | 'history'>;
+
+export interface Encoded {
+  data: Record<string, string>;
+  annotations: Record<string, string>;
+  /** The pieces of what fits neither, for further ConfigMaps. */
+  parts: Buffer[];
+}
+
+export function encode({ entries, completed, history }: Contents): Encoded {
+  const data: Record<string, string> = {};
+  const others: string[] = [];
+  let room = MOST_KEY_CHARACTERS;
+  for (const id of entries.values()) {
+    const key = inventoryKeyOf(id);
+    room -= key ? key.length + 6 : 0;
+    if (key && room >= 0) data[key] = '';
+    else others.push(keyOf(id));
+  }
+  const annotations = { [Stored.format]: VERSION, [Stored.history]: JSON.stringify(history) };
+  if (others.length + completed.size === 0) return { data, annotations, parts: [] };
+
+  const rest = JSON.stringify({ objects: others, completed: Object.fromEntries(completed) });
+  if (rest.length <= MOST_INLINE_CHARACTERS)
+    return { data, annotations: { ...annotations, [Stored.rest]: rest }, parts: [] };
+  const bytes = Buffer.from(rest);
+  const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) }, (_, index) =>
+    bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES),
+  );
+  return { data, annotations, parts };
+}
+
+function parseRecord(text: string | undefined, what: string): JsonRecord {
+  try {
+    const value: unknown = JSON.parse(text ?? '{}');
+    if (isRecord(value)) return value;
+  } catch {
+    // Reported below, without the parser's quotation of the text.
+  }
+  throw new UserError(`${what} is not a JSON object`);
+}
+
+function parseEntry(entry: unknown): ObjectId {
+  const [group = '', kind, namespace = '', name, ...surplus] = String(entry).split('/');
+  if (!kind || !name || surplus.length > 0) throw new UserError(`"${String(entry)}" does not name an object`);
+  return { group, kind, namespace, name };
+}
+
+function parseHistory(text: string | undefined): History {
+  const history = parseRecord(text, `the annotation ${Stored.history}`);
+  const sound =
+    (!history.lastRun || Array.isArray(at(history, 'lastRun', 'conditions'))) &&
+    (!history.lastDeploy || Array.isArray(at(history, 'lastDeploy', 'manifests'))) &&
+    (!history.lastWorkflow || /^\d+$/.test(textAt(history, 'lastWorkflow', 'runId') ?? ''));
+  if (!sound) throw new UserError(`the annotation ${Stored.history} lacks fields`);
+  return history;
+}
+
+export function isNewerFormat(stored: KubeObject): boolean {
+  return (annotationOf(stored, Stored.format) ?? VERSION) !== VERSION;
+}
+
+/** Throws a `UserError` that says what is damaged. */
+export function decode(stored: KubeObject, parts: Buffer[]): Contents {
+  const restText = parts.length > 0 ? Buffer.concat(parts).toString() : annotationOf(stored, Stored.rest);
+  const rest = parseRecord(restText, `the annotation ${Stored.rest}`);
+  const ids = [
+    ...Object.keys(recordAt(stored, 'data')).map(parseInventoryKey),
+    ...listAt(rest, 'objects').map(parseEntry),
+  ];
+  return {
+    entries: new Map(ids.map((id) => [keyOf(id), id])),
+    completed: new Map(Object.entries(recordAt(rest, 'completed')).map(([key, digest]) => [key, String(digest)])),
+    history: parseHistory(annotationOf(stored, Stored.history)),
+  };
+}

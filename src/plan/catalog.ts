@@ -1,0 +1,82 @@
+import type { Discovery, Resource } from '../cluster/api.js';
+import { groupKindOf, groupOf, idOf, keyOf } from '../model/identity.js';
+import { at, listAt, recordAt, textAt } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { listed } from '../model/words.js';
+import { CRD, isKind } from './kinds.js';
+
+export interface Placement {
+  resource: Resource;
+  servedAs: Resource | undefined;
+  definedBy?: string;
+}
+
+/** The group and kind that a CRD defines, as `groupKindOf` writes them. */
+export function kindDefinedBy(crd: KubeObject): string {
+  return groupKindOf({ group: textAt(crd, 'spec', 'group') ?? '', kind: textAt(crd, 'spec', 'names', 'kind') ?? '' });
+}
+
+function resourcesOf(crd: KubeObject): Resource[] {
+  return listAt(crd, 'spec', 'versions')
+    .filter((version) => at(version, 'served') !== false)
+    .map((version) => ({
+      group: textAt(crd, 'spec', 'group') ?? '',
+      version: textAt(version, 'name') ?? '',
+      kind: textAt(crd, 'spec', 'names', 'kind') ?? '',
+      plural: textAt(crd, 'spec', 'names', 'plural') ?? '',
+      namespaced: textAt(crd, 'spec', 'scope') !== 'Cluster',
+      subresources: Object.keys(recordAt(version, 'subresources')),
+    }));
+}
+
+function apiVersionOf({ group, version }: Resource): string {
+  return group ? `${group}/${version}` : version;
+}
+
+/** The kinds that the cluster serves, with those that the CRDs in the manifests will add. */
+export class Catalog {
+  private readonly definitions = new Map<string, { key: string; resources: Resource[] }>();
+
+  constructor(
+    readonly discovery: Discovery,
+    objects: KubeObject[],
+  ) {
+    for (const crd of objects.filter((object) => isKind(idOf(object), CRD))) {
+      this.definitions.set(kindDefinedBy(crd), {
+        key: keyOf({ ...idOf(crd), namespace: '' }),
+        resources: resourcesOf(crd),
+      });
+    }
+  }
+
+  /** Undefined for a kind that is not known in any version. */
+  isNamespaced(group: string, kind: string): boolean | undefined {
+    const [defined] = this.definitions.get(groupKindOf({ group, kind }))?.resources ?? [];
+    return (defined ?? this.discovery.find(group, kind))?.namespaced;
+  }
+
+  place({ apiVersion, kind }: KubeObject): Placement | undefined {
+    const group = groupOf(apiVersion);
+    const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
+    const served = this.discovery.find(group, kind, version);
+    const definition = this.definitions.get(groupKindOf({ group, kind }));
+    const resource = definition ? definition.resources.find((defined) => defined.version === version) : served;
+    return resource && { resource, servedAs: served ?? this.discovery.find(group, kind), definedBy: definition?.key };
+  }
+
+  whyUnknown({ apiVersion, kind }: KubeObject): string {
+    const group = groupOf(apiVersion);
+    if (!this.discovery.isAvailable(group)) {
+      return `The API group ${group} does not answer, so the kind ${kind} cannot be looked up. Check its APIService.`;
+    }
+    const defined = this.definitions.get(groupKindOf({ group, kind }))?.resources;
+    const alike = (defined ?? this.discovery.resources).filter(
+      (other) => other.kind.toLowerCase() === kind.toLowerCase(),
+    );
+    const advice =
+      alike.length > 0
+        ? `There is ${listed(alike.map((other) => `${other.kind} in ${apiVersionOf(other)}`))}.`
+        : 'Check its spelling, or add its CustomResourceDefinition to the manifests.';
+    return `Unknown kind ${kind} in ${apiVersion}: the cluster does not serve it, and no CRD in the manifests defines it. ${advice}`;
+  }
+}

@@ -1,0 +1,99 @@
+import { hasCode, isMissingRight } from '../cluster/api.js';
+import { groupKindOf } from '../model/identity.js';
+import { withValue } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { amend } from './amendments.js';
+import { isPlanned, type Apply } from './change.js';
+import type { PlanContext } from './context.js';
+import { draft, withOutcome } from './draft.js';
+import { isRefusal, isSchemaFault, isValidationFault } from './refusals.js';
+import { considerReplacing } from './replacement.js';
+
+/** No object has this version, so an apply that carries it can create but never update. */
+export const ONLY_IF_ABSENT = '1';
+
+/** Thrown when a creation that was planned without a read meets an object. */
+export class AlreadyThere extends Error {}
+
+export function deferred(apply: Apply, reason: string, awaits?: string): Apply {
+  return { ...apply, check: 'deferred', message: `Not checked yet: ${reason}.`, awaits, refusal: undefined };
+}
+
+export function dryRunScopeOf({ id }: Apply): string {
+  return `${groupKindOf(id)}/${id.namespace}`;
+}
+
+/** The outcome as a patch, which gets defaults, admission and validation as the apply will. */
+function tryOutcome(
+  { declared, id }: Apply,
+  live: KubeObject,
+  outcome: KubeObject,
+  { cluster }: PlanContext,
+): Promise<KubeObject> {
+  const { labels, annotations, finalizers, ownerReferences } = outcome.metadata;
+  const fields = Object.keys({ ...live, ...outcome }).filter((key) => key !== 'metadata' && key !== 'status');
+  const values = [
+    ...fields.map((key): [string, unknown] => [key, outcome[key]]),
+    ...Object.entries({ labels, annotations, finalizers, ownerReferences }).map(([key, value]): [string, unknown] => [
+      `metadata/${key}`,
+      value,
+    ]),
+  ];
+  const patch = values.map(([path, value]) => ({ op: 'add' as const, path: `/${path}`, value: value ?? null }));
+  return cluster.patch(declared.resource, id, patch, { dryRun: true });
+}
+
+async function dryRun(apply: Apply, context: PlanContext): Promise<Apply> {
+  const { declared, body, live, outcome } = apply;
+  const checked: Apply = { ...apply, check: 'dry-run' };
+  if (live && outcome) return withOutcome(checked, live, await tryOutcome(apply, live, outcome, context), context);
+
+  const { object, created } = await context.cluster.apply(declared.resource, body, { dryRun: true, force: true });
+  if (!live && !created) throw new AlreadyThere();
+  context.redactor.addSecret(object);
+  if (!live || apply.action === 'create') return checked;
+  const result = withOutcome(checked, live, object, context);
+  return { ...result, needsWrite: apply.needsWrite || result.action !== 'none' };
+}
+
+/** Puts a drafted change to the server. An objection that cannot be met is left in `refusal`. */
+export async function check(apply: Apply, context: PlanContext): Promise<Apply> {
+  if (!isPlanned(apply) || apply.check === 'proven') return apply;
+  // Only a new webhook cast doubt on the proof, so it stands when the server gives no better answer.
+  const unanswered: Apply = apply.needsWrite ? apply : { ...apply, check: 'proven' };
+  if (context.forbidden.has(dryRunScopeOf(apply))) return unanswered;
+  try {
+    return await dryRun(apply, context);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    if (isMissingRight(error) && !context.willWrite) context.forbidden.add(dryRunScopeOf(apply));
+    if (!apply.needsWrite || (isMissingRight(error) && !context.willWrite)) return unanswered;
+
+    const amendments = amend(apply, error);
+    const amended = amendments && (await check(await draft(apply.declared, apply.live, context, amendments), context));
+    if (amended && (amendments.nulls || (!amended.refusal && amended.action === 'update'))) {
+      return { ...amended, substance: apply.substance };
+    }
+    if (apply.live && isValidationFault(error)) return considerReplacing(apply, apply.live, error, context);
+    return { ...apply, refusal: error };
+  }
+}
+
+/**
+ * An object whose Namespace is yet to come is tried in `default`. That shows any fault of its own before the first
+ * write. What admission says there means nothing, so the check stays deferred.
+ */
+export async function checkElsewhere(apply: Apply, context: PlanContext): Promise<Apply> {
+  const metadata = { ...apply.body.metadata, namespace: 'default', resourceVersion: ONLY_IF_ABSENT };
+  try {
+    await context.cluster.apply(apply.declared.resource, withValue(apply.body, ['metadata'], metadata), {
+      dryRun: true,
+      force: true,
+    });
+  } catch (error) {
+    if (!isRefusal(error) && !hasCode(error, 409)) throw error;
+    const isOwnFault = isSchemaFault(error) || isValidationFault(error) || error.code === 413;
+    if (isOwnFault && !amend(apply, error)) return { ...apply, refusal: error };
+  }
+  return deferred(apply, `its Namespace ${apply.id.namespace} does not exist until this deploy creates it`);
+}

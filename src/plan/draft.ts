@@ -1,0 +1,189 @@
+import { labelOf, type Inventory } from '../inventory/inventory.js';
+import { digestOf, withValue } from '../model/json.js';
+import { KNOWN_AFTER_APPLY } from '../model/manifest.js';
+import { Annotation, Label } from '../model/marks.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
+import type { FieldChange } from '../model/report.js';
+import { listed } from '../model/words.js';
+import { invalid, type Amendments, type Apply, type Declared } from './change.js';
+import type { PlanContext } from './context.js';
+import { publicDigestOf, veilOf } from './declare.js';
+import { creationDiff, differences, type Difference } from './fields/diff.js';
+import { estimateApply } from './fields/estimate.js';
+import { undeclared, unite, type Fields } from './fields/field-set.js';
+import { isDeployTool, isKubectl, Managers } from './fields/managers.js';
+import { provesNoChange } from './fields/proof.js';
+import { storedLocatorsOf } from './fields/veil.js';
+import { isKind } from './kinds.js';
+import { leaveToOthers } from './left-to-others.js';
+import { barredBy, ownershipOf } from './ownership.js';
+
+function finished(object: KubeObject, declared: Declared, amendments: Amendments, inventory: Inventory): KubeObject {
+  const { digest, secretFields, manifest } = declared;
+  for (const path of amendments.nulls ?? []) object = withValue(object, path, undefined);
+  for (const path of manifest.pending?.paths ?? []) object = withValue(object, path, KNOWN_AFTER_APPLY);
+  const labels = { ...object.metadata.labels, [Label.inventory]: labelOf(inventory.address) };
+  const annotations = {
+    ...object.metadata.annotations,
+    [Annotation.owner]: inventory.id,
+    [Annotation.digest]: digest,
+    ...(secretFields.length > 0 && { [Annotation.secretFields]: JSON.stringify(secretFields) }),
+  };
+  return { ...object, metadata: { ...object.metadata, labels, annotations } };
+}
+
+export function draftCreation(declared: Declared, context: PlanContext, amendments: Amendments = {}): Apply {
+  const { id, key, manifest, object } = declared;
+  const body = finished(object, declared, amendments, context.inventory);
+  return {
+    id,
+    key,
+    declared,
+    source: manifest.source,
+    action: 'create',
+    status: 'planned',
+    message: '',
+    diff: creationDiff(body, veilOf(declared)),
+    check: 'estimated',
+    substance: publicDigestOf(declared),
+    body,
+    wholeBody: body,
+    amendments,
+    needsWrite: true,
+  };
+}
+
+function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolean {
+  return !renewed && annotationOf(live, Annotation.digest) === digest;
+}
+
+function toFieldChange(
+  { rivals, wasOurs, incidental, ...change }: Difference,
+  apply: Apply,
+  live: KubeObject,
+): FieldChange {
+  const manager = rivals[0]?.manager;
+  const drift =
+    !apply.adopted && !incidental && (wasLastApplied(apply.declared, live) || (rivals.length > 0 && !wasOurs));
+  return { ...change, ...(manager && { manager }), ...(drift && { drift }) };
+}
+
+/** The change, given what the live object will turn into: by an estimate at first, then by the server's dry run. */
+export function withOutcome(apply: Apply, live: KubeObject, after: KubeObject, context: PlanContext): Apply {
+  const found = differences(live, after, apply.body, veilOf(apply.declared, storedLocatorsOf(live)));
+  const diff = [
+    ...found.map((one) => toFieldChange(one, apply, live)),
+    ...apply.diff.filter(({ op }) => op === 'extra'),
+  ];
+  const action = found.length > 0 || apply.adopted ? 'update' : 'none';
+  const updated: Apply = { ...apply, action, diff, drifted: diff.some(({ drift }) => drift) };
+  if (context.settings.forceConflicts) return updated;
+
+  const conflicts = found.flatMap(({ op, path, rivals, wasOurs }) => {
+    const rival = rivals.find((entry) => !isDeployTool(entry) || !(apply.adopted || wasOurs));
+    return rival && op !== 'remove' ? [`${path} (${rival.manager})`] : [];
+  });
+  if (conflicts.length === 0) return updated;
+  return invalid(
+    updated,
+    `Other field managers hold ${listed(conflicts)}. To take the fields over, set force-conflicts: true.`,
+  );
+}
+
+/** Whether nobody had the chance to own it: kapply made this Namespace, or a controller made it in one just made. */
+function isUnclaimed({ id }: Declared, live: KubeObject, { freshNamespaces, inventory }: PlanContext): boolean {
+  return freshNamespaces.has(id.namespace) || annotationOf(live, Annotation.createdFor) === inventory.id;
+}
+
+async function draftUpdate(
+  declared: Declared,
+  live: KubeObject,
+  context: PlanContext,
+  amendments: Amendments,
+): Promise<Apply> {
+  const { id, key, manifest, resource } = declared;
+  const { settings, inventory } = context;
+  const ownership = ownershipOf(live, inventory);
+  const managers = new Managers(live);
+  const bodies = await leaveToOthers(declared, live, managers, context);
+  const body = finished(bodies.sent, declared, amendments, inventory);
+  const wholeBody = finished(bodies.whole, declared, amendments, inventory);
+  const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
+  const handover = unite(
+    managers.inherited,
+    managers.sharedLeavers(wholeBody),
+    settings.revertEdits ? edits : undefined,
+    amendments.blockers,
+  );
+  const apply: Apply = {
+    ...{ id, key, declared, live, body, wholeBody, handover, amendments, source: manifest.source },
+    action: 'none',
+    status: 'planned',
+    message: '',
+    diff: [],
+    adopted: ownership.owner !== 'us',
+    needsWrite: Boolean(handover) || !provesNoChange(body, live, managers.ours),
+  };
+  const barred = barredBy(settings.inventoryPolicy, ownership);
+  if (barred && !(ownership.owner === 'nobody' && isUnclaimed(declared, live, context))) return invalid(apply, barred);
+
+  const estimate = (taken: Fields): KubeObject =>
+    estimateApply(body, live, {
+      ours: unite(managers.ours, taken),
+      others: managers.othersAfter(taken),
+      sameManifest: !taken && wasLastApplied(declared, live),
+    });
+  const veil = veilOf(declared, storedLocatorsOf(live));
+  if (edits && !settings.revertEdits) {
+    const staying = {
+      ...estimate(handover),
+      metadata: { ...estimate(handover).metadata, managedFields: live.metadata.managedFields },
+    };
+    apply.diff = differences(staying, estimate(unite(handover, edits)), body, veil)
+      .filter(({ op, wasOurs }) => op !== 'add' && !wasOurs)
+      .map(({ path, before, hidden, rivals }) => ({
+        path,
+        op: 'extra',
+        before,
+        hidden,
+        drift: true,
+        manager: rivals[0]?.manager,
+      }));
+    apply.drifted = apply.diff.length > 0;
+  }
+  if (!apply.needsWrite) {
+    return {
+      ...apply,
+      check: context.webhooks.changedSince(managers.ourEntry?.time, resource) ? 'estimated' : 'proven',
+    };
+  }
+
+  const outcome = estimate(handover);
+  const estimated = withOutcome(apply, live, outcome, context);
+  const touched = estimated.diff
+    .filter(({ op }) => op !== 'extra')
+    .map(({ path, op, before, after }) => [path, op, before, after]);
+  return {
+    ...estimated,
+    check: 'estimated',
+    outcome: undeclared(handover, body) && outcome,
+    substance: digestOf([publicDigestOf(declared), apply.adopted, touched]),
+  };
+}
+
+/** The change as far as it can be told without a dry run. */
+export async function draft(
+  declared: Declared,
+  live: KubeObject | undefined,
+  context: PlanContext,
+  amendments: Amendments = {},
+): Promise<Apply> {
+  if (!live) return draftCreation(declared, context, amendments);
+  const update = await draftUpdate(declared, live, context, amendments);
+  const { id } = declared;
+  const isNew = context.freshNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
+  if (!isNew || update.status !== 'planned') return update;
+  // It was absent when this run first looked, so it is still that plan's creation.
+  const { diff, substance } = draftCreation(declared, context);
+  return { ...update, action: 'create', adopted: false, drifted: false, diff, substance };
+}

@@ -1,0 +1,128 @@
+import { FIELD_MANAGER, Annotation } from '../../model/marks.js';
+import { at } from '../../model/json.js';
+import { isSecret, type KubeObject, type ManagedFieldsEntry } from '../../model/object.js';
+import { intersect, isGranular, nested, subtract, undeclared, unite, type Fields } from './field-set.js';
+
+/** Deploy tools whose place kapply takes when it adopts an object. cli-utils and kpt apply as `kubectl`. */
+const DEPLOY_TOOLS = new Set([
+  'kubectl-client-side-apply',
+  'kubectl-last-applied',
+  'kubectl-create',
+  'kubectl',
+  'helm',
+  'helm-controller',
+  'kustomize-controller',
+  'argocd-controller',
+  'kapp',
+]);
+
+const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied}`];
+
+/** Taking this mark away would restart the pods once more. */
+const RESTART_MARK = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+
+export function isOurEntry({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
+}
+
+export function isKubectl({ manager = '' }: ManagedFieldsEntry): boolean {
+  return manager.startsWith('kubectl');
+}
+
+export function isDeployTool(entry: ManagedFieldsEntry): boolean {
+  return (
+    !entry.subresource && (DEPLOY_TOOLS.has(entry.manager ?? '') || at(entry.fieldsV1, ...LAST_APPLIED) !== undefined)
+  );
+}
+
+function fieldsOf(entries: ManagedFieldsEntry[]): Fields {
+  return unite(...entries.map(({ fieldsV1 }) => (isGranular(fieldsV1) ? fieldsV1 : undefined)));
+}
+
+/** Who holds which fields of a live object. */
+export class Managers {
+  readonly ourEntry: ManagedFieldsEntry | undefined;
+  readonly otherEntries: ManagedFieldsEntry[];
+  readonly ours: Fields;
+  /** On adoption, what the earlier deploy tool set. Plain server-side apply would leave it there for ever. */
+  readonly inherited: Fields;
+  private readonly apiVersion: string;
+
+  constructor(private readonly live: KubeObject) {
+    const entries = live.metadata.managedFields ?? [];
+    this.ourEntry = entries.find(isOurEntry);
+    this.otherEntries = entries.filter((entry) => entry !== this.ourEntry && entry.subresource !== 'status');
+    this.ours = this.ourEntry && fieldsOf([this.ourEntry]);
+    this.apiVersion = this.ourEntry?.apiVersion ?? live.apiVersion;
+    this.inherited = this.ourEntry
+      ? undefined
+      : fieldsOf(
+          this.yielding()
+            .filter(isDeployTool)
+            .map((entry) => this.heritage(entry)),
+        );
+  }
+
+  get all(): Fields {
+    return unite(this.ours, fieldsOf(this.otherEntries));
+  }
+
+  /** What the others still hold once `handover` is ours. */
+  othersAfter(handover: Fields): Fields {
+    return fieldsOf(this.otherEntries.flatMap((entry) => this.without(entry, handover)));
+  }
+
+  /** Fields that leave the manifest, but that would stay because kubectl or a deploy tool set the same value. */
+  sharedLeavers(declared: KubeObject): Fields {
+    const shared = fieldsOf(this.yielding());
+    return shared && intersect(undeclared(this.ours, declared), shared);
+  }
+
+  /** Fields that were added with kubectl and are not declared. */
+  edits(declared: KubeObject): Fields {
+    const added = undeclared(fieldsOf(this.yielding().filter(isKubectl)), declared);
+    return subtract(added, nested(RESTART_MARK.map((key) => `f:${key}`)));
+  }
+
+  /** `managedFields` with `handover` as ours, so that the next apply removes what it does not declare. */
+  entriesAfter(handover: Fields): ManagedFieldsEntry[] {
+    const ours = {
+      manager: FIELD_MANAGER,
+      operation: 'Apply',
+      apiVersion: this.apiVersion,
+      fieldsType: 'FieldsV1',
+      ...this.ourEntry,
+      fieldsV1: unite(this.ours, handover),
+    };
+    const others = (this.live.metadata.managedFields ?? []).filter((entry) => entry !== this.ourEntry);
+    return [ours, ...others.flatMap((entry) => this.without(entry, handover))];
+  }
+
+  private yielding(): ManagedFieldsEntry[] {
+    return this.otherEntries.filter((entry) => this.yields(entry));
+  }
+
+  /** Controllers never give up their fields, and a set in another API version may mean other fields. */
+  private yields(entry: ManagedFieldsEntry): boolean {
+    return (
+      entry.subresource !== 'status' &&
+      entry.apiVersion === this.apiVersion &&
+      (isKubectl(entry) || isDeployTool(entry))
+    );
+  }
+
+  /** The values of a Secret that was made by hand may exist nowhere else. */
+  private heritage(entry: ManagedFieldsEntry): ManagedFieldsEntry {
+    if (entry.manager !== 'kubectl-create' || !isSecret(this.live)) return entry;
+    return {
+      ...entry,
+      fieldsV1: subtract(entry.fieldsV1, entry.fieldsV1?.['f:data'] && nested(['f:data'], entry.fieldsV1['f:data'])),
+    };
+  }
+
+  private without(entry: ManagedFieldsEntry, handover: Fields): ManagedFieldsEntry[] {
+    if (!handover || !this.yields(entry)) return [entry];
+    const fieldsV1 = subtract(entry.fieldsV1, handover);
+    return fieldsV1 ? [{ ...entry, fieldsV1 }] : [];
+  }
+}

@@ -1,0 +1,93 @@
+import { isMissingRight, type ApiError } from '../cluster/api.js';
+import { keyOf, nameOf } from '../model/identity.js';
+import { at, listAt } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { isChange } from '../model/result.js';
+import { invalid, isPlanned, type Apply, type Change, type Removal } from './change.js';
+import { deferred } from './check.js';
+import type { PlanContext } from './context.js';
+import { isKind, namespaceKey, Rank, rankOf } from './kinds.js';
+import {
+  causesOf,
+  isMissingNamespace,
+  isSchemaFault,
+  isUnanswered,
+  isValidationFault,
+  refused,
+  unreachableWebhookOf,
+} from './refusals.js';
+import { webhookNamesOf } from './webhooks.js';
+
+function nodePortsOf(service: KubeObject | undefined): unknown[] {
+  return listAt(service, 'spec', 'ports').flatMap((port) => at(port, 'nodePort') ?? []);
+}
+
+/** Turns each objection of the server into a fault, or into a deferral when this very run may remove its cause. */
+export class Judge {
+  private readonly changing = new Map<string, Change>();
+  private readonly changingByName = new Map<string, Change[]>();
+
+  /** `changes` are those that are yet to be made. */
+  constructor(
+    private readonly changes: (Apply | Removal)[],
+    private readonly context: PlanContext,
+  ) {
+    for (const change of changes.filter((one) => isPlanned(one) && isChange(one))) {
+      this.changing.set(change.key, change);
+      for (const name of [change.id.name, ...webhookNamesOf(change.live)]) {
+        this.changingByName.set(name, [...(this.changingByName.get(name) ?? []), change]);
+      }
+    }
+  }
+
+  decide(apply: Apply): Apply {
+    const error = apply.refusal;
+    if (!error || !isPlanned(apply)) return apply;
+    const cause = this.curedBy(apply, error);
+    if (cause?.action === 'delete') Object.assign(cause, { first: true });
+    const awaits = cause?.action === 'delete' ? undefined : cause?.key;
+    if (isUnanswered(error))
+      return deferred(apply, `the webhook ${unreachableWebhookOf(error) ?? 'for its kind'} cannot answer`, awaits);
+    if (cause)
+      return deferred(apply, `the server accepts it only once this deploy has changed ${nameOf(cause.id)}`, awaits);
+    if (isMissingNamespace(error)) {
+      const advice = 'Add the Namespace to the manifests, or set create-namespace: true.';
+      return invalid({ ...apply, refusal: error }, `Its namespace ${apply.id.namespace} does not exist. ${advice}`);
+    }
+    return refused(apply, error, this.context.redactor, this.adviceOnPorts(apply, error));
+  }
+
+  private curedBy({ declared, id, key }: Apply, error: ApiError): Change | undefined {
+    const { definedBy = '', directives } = declared;
+    const { message } = error;
+    if (isMissingRight(error)) return undefined;
+    if (isSchemaFault(error) || isValidationFault(error)) return this.changing.get(definedBy);
+
+    const words = message.split(/[^\w.:-]+|:\s/).map((word) => word.replace(/[.:]$/, ''));
+    const named = words.flatMap((word) => this.changingByName.get(word) ?? []).filter((change) => change.key !== key);
+    const isAboutAbsence = /not found|does not exist|no \w+ with name/i.test(message);
+    const cure = named.find((change) =>
+      change.action === 'create'
+        ? isAboutAbsence && [id.namespace, ''].includes(change.id.namespace)
+        : (rankOf(change.id) === Rank.admission && (change.action !== 'delete' || isUnanswered(error))) ||
+          (isKind(change.id, 'ResourceQuota') && change.action !== 'delete' && message.includes('quota')),
+    );
+    if (cure || isUnanswered(error)) return cure;
+    const prerequisites = [definedBy, namespaceKey(id.namespace), ...directives.dependsOn.map(keyOf)];
+    return prerequisites.map((one) => this.changing.get(one)).find((change) => change && change.action !== 'delete');
+  }
+
+  /** Pruning comes last, so a renamed Service meets its own port. */
+  private adviceOnPorts({ id, body }: Apply, error: ApiError): string {
+    if (!causesOf(error).some(({ message }) => message?.includes('port is already allocated'))) return '';
+    const wanted = nodePortsOf(body);
+    const holder = this.changes.find(
+      ({ action, live }) => action === 'delete' && nodePortsOf(live).some((port) => wanted.includes(port)),
+    );
+    if (!holder) return '';
+    return (
+      `${nameOf(holder.id)} holds the port. It is due for pruning, which comes after everything is applied: ` +
+      `remove ${holder.id.name} in one deploy, and add ${id.name} in the next.`
+    );
+  }
+}

@@ -1,0 +1,29 @@
+import { labelOf, type Inventory } from '../inventory/inventory.js';
+import { idOf, keyOf } from '../model/identity.js';
+import { Annotation, Label } from '../model/marks.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
+import type { Settings } from '../model/settings.js';
+
+export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };
+
+export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
+  const id = annotationOf(live, Annotation.owner);
+  if (!id) return { owner: 'nobody' };
+  if (id !== inventory.id) return { owner: 'another', id };
+  // Copies of one inventory template share an ID, but not the label, which comes from the inventory's address.
+  const label = live.metadata.labels?.[Label.inventory];
+  const isTwin =
+    label !== undefined && label !== labelOf(inventory.address) && !inventory.entries.has(keyOf(idOf(live)));
+  return isTwin ? { owner: 'another', id: label } : { owner: 'us' };
+}
+
+/** Why the policy bars a declared object from being applied. */
+export function barredBy(policy: Settings['inventoryPolicy'], ownership: Ownership): string | undefined {
+  if (ownership.owner === 'us' || policy === 'AdoptAll') return undefined;
+  if (ownership.owner === 'another') {
+    return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${policy}. To take it over, set inventory-policy: AdoptAll.`;
+  }
+  return policy === 'MustMatch'
+    ? 'It exists and belongs to no inventory, and inventory-policy is MustMatch. To take it over, set inventory-policy: AdoptIfNoInventory.'
+    : undefined;
+}

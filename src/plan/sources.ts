@@ -1,0 +1,26 @@
+import { groupBy } from '../model/collections.js';
+import { matches, nameOf, type Selector } from '../model/identity.js';
+import type { Identified } from './change.js';
+
+/** Finds the declared object that an expression names. */
+export class Sources {
+  private readonly byName: Map<string, Identified[]>;
+
+  constructor(objects: Identified[]) {
+    this.byName = groupBy(objects, ({ id }) => id.name);
+  }
+
+  /** Without a namespace, the one in `namespace` wins. The key is empty unless exactly one object is meant. */
+  find(selector: Selector, namespace: string): { key: string; name: string } {
+    const found = this.byName.get(selector.name ?? '')?.filter(({ id }) => matches(selector, id)) ?? [];
+    const near = found.filter(({ id }) => id.namespace === namespace);
+    const [one, ...others] = near.length > 0 ? near : found;
+    const name = nameOf({
+      group: '',
+      kind: selector.kind,
+      namespace: selector.namespace ?? '',
+      name: selector.name ?? '',
+    });
+    return { key: one && others.length === 0 ? one.key : '', name: others.length > 0 ? `a single ${name}` : name };
+  }
+}
