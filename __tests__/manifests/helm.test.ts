@@ -68,11 +68,13 @@ test.concurrent('missing dependencies are fetched into a copy, and the workspace
   const { path } = t.workspace({
     'app/Chart.yaml': chart('app', dependsOn('common', 'file://../common')),
     'common/Chart.yaml': chart('common', dependsOn('deep', 'file://../deep')),
+    'app/templates/NOTES.txt': '',
     'deep/Chart.yaml': chart('deep'),
     'deep/templates/a.yaml': configMap('deep'),
   });
+  symlinkSync('../../deep/templates/a.yaml', join(path, 'app/templates/linked.yaml'));
   const before = filesIn(path);
-  expect((await load(path, { entries: ['app'] })).names).toEqual(['deep']);
+  expect((await load(path, { entries: ['app'] })).names).toEqual(['deep', 'deep']);
   expect(filesIn(path)).toEqual(before);
 });
 
@@ -139,12 +141,13 @@ test.concurrent('an oci:// chart is pulled and rendered', () =>
 
 test.concurrent('a locked dependency is fetched without `helm repo add`', () =>
   withChartServer(async (address) => {
-    const { path, write } = t.workspace({ 'app/Chart.yaml': chart('app', dependsOn('remote', `http://${address}`)) });
+    const files = t.workspace({ 'app/Chart.yaml': chart('app', dependsOn('remote', `http://${address}`)) });
+    const { path } = files;
     const host = {
       env: { ...process.env, HELM_CONFIG_HOME: join(path, 'config'), HELM_CACHE_HOME: join(path, 'cache') },
     };
     await t.helm(['dependency', 'update', join(path, 'app'), `--repository-cache=${join(path, 'cache')}`]);
-    write({ 'app/charts/remote-1.0.0.tgz': null });
+    files.write({ 'app/charts/remote-1.0.0.tgz': null });
     expect((await load(path, { entries: ['app'], host })).names).toEqual(['remote']);
   }),
 );

@@ -22,7 +22,7 @@ test.each([
   [{ sourcePath: '.metadata.labels.a\\.b/c' }, 'x'],
 ])('a mutation with %j gives %j, with no vars set', async (change, expected) => {
   const { manifests } = await loadText(mutated([{ ...FROM_WEB, ...change }]));
-  const { pending } = manifests[0]!;
+  const { pending } = manifests[0];
   expect(pending).toMatchObject({
     sources: [{ group: '', kind: 'Service', namespace: 'prod', name: 'web' }],
     paths: [['spec', 'to']],

@@ -39,7 +39,7 @@ test("a var in a Secret's data is secret everywhere, even before that Secret, bu
 test("a value read from a Secret is secret, and the Secret's name is not", async () => {
   const spec = { a: `\${${PASSWORD}.substring(1)}`, b: "${object('Secret/login').metadata.name}" };
   const { manifests, redactor, outputs } = await loadText(thing(spec), { vars: {}, outputs: spec });
-  const [resolved] = manifests[0]!.pending!.resolve(clusterOf(LOGIN));
+  const [resolved] = manifests[0].pending!.resolve(clusterOf(LOGIN));
   expect(resolved).toMatchObject({ object: { spec: { a: 'unter22', b: 'login' } }, secretPaths: [['spec', 'a']] });
   expect(redactor.clean('unter22 login')).toBe('*** login');
   expect(outputs(clusterOf(LOGIN))).toEqual({ a: '(secret)', b: 'login' });

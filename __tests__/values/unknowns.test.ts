@@ -13,7 +13,7 @@ test('what reads an object is pending, and the rest of the manifest is known', a
     path: '${var.path}',
   };
   const { manifests } = await loadText(thing(spec), { vars: { path: 'x', name: 'web' }, locals: { ip: `\${${IP}}` } });
-  const { pending, object } = manifests[0]!;
+  const { pending, object } = manifests[0];
   expect(pending).toMatchObject({
     sources: [
       { kind: 'Service', name: 'web' },
@@ -120,7 +120,7 @@ test('case 41: an unknown count plans one instance with * for its index, and an 
   ]);
   expect(manifests[0]?.pending?.paths).toContainEqual(['spec', 'index']);
   expect(outputs(clusterOf())).toEqual({ c: '(known after apply)' });
-  const instances = manifests[0]!.pending!.resolve(clusterOf(WEB)).map(({ object }) => object);
+  const instances = manifests[0].pending!.resolve(clusterOf(WEB)).map(({ object }) => object);
   expect(instances).toEqual([0, 1].map((index) => thing({ name: 'foo bar name', index }, { name: `a-${index}` })));
   expect(outputs(clusterOf(...instances))).toEqual({ c: ['foo bar name', 'foo bar name'] });
 });

@@ -22,7 +22,7 @@ function isRemote(chart: Chart): boolean {
   return chart.startsWith('oci://');
 }
 
-function labelOf(chart: Chart, { workspace }: Loading): string {
+export function labelOf(chart: Chart, { workspace }: Loading): string {
   return isRemote(chart) ? chart : workspace.label(chart);
 }
 

@@ -18,14 +18,24 @@ const UNCLOSED = 'A quote or bracket that opens on or before this line is not cl
 /** Each mended line costs another parse of the document, so both the lines and the characters are bounded. */
 const MENDING = { lines: 200, characters: 20_000_000 };
 
+/** What copying from a web page or a template leaves behind, and the parser's reason does not name. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, ' Remove the Markdown fence (```).'],
+  [/(^ *|:)\u00a0/m, ' The document has a no-break space where a plain one belongs.'],
+  [/^[ \t]*\/[/*]/m, ' A comment starts with #, and not with // or /*.'],
+  [/^ *\{\{/m, ' If this is a {{ template }}, render it first.'],
+];
+
 /** js-yaml quotes names from the source, and an unquoted password that starts with `*` or `!` is such a name. */
-function explain(reason: string): string {
+function explain(reason: string, text: string): string {
   if (reason === 'duplicated mapping key') return DUPLICATE_KEY;
+  if (reason === KEY_NOT_TEXT) return KEY_NOT_TEXT;
   if (reason.startsWith('nesting exceeded')) return TOO_DEEP;
   if (reason.startsWith('unidentified alias')) return 'This alias has no anchor. Quote a value that starts with *.';
   if (/\btag\b/.test(reason))
     return 'This tag is not valid, or does not fit its value. Quote a value that starts with !.';
-  return `Not valid YAML or JSON: ${reason}.`;
+  const [, hint = ''] = PASTED.find(([sign]) => sign.test(text)) ?? [];
+  return `Not valid YAML or JSON: ${reason}.${hint}`;
 }
 
 /**
@@ -85,7 +95,7 @@ export function parseDocument(piece: Piece, file: string, lastKeyWins = false): 
     return { value, size, line: outline.line, lineOf: lazyLines(mended, outline) };
   } catch (error) {
     if (error instanceof YAMLException)
-      throw new UserError(explain(error.reason), { file, line: lineOfError(error, piece) });
+      throw new UserError(explain(error.reason, piece.text), { file, line: lineOfError(error, piece) });
 
     throw error instanceof UserError && !error.source
       ? new UserError(error.message, { file, line: startLine() })
