@@ -8,7 +8,7 @@ import { findingOf, type Draft, type Flaw } from './draft.js';
 import { identify, IDENTITY_PATHS } from './identify.js';
 import type { ImageOverrides } from './images.js';
 import { normalMetadata } from './metadata.js';
-import { foldedPath, foldSecret, learnSecret } from './secret.js';
+import { ENCRYPTED, foldedPath, foldSecret, learnSecret } from './secret.js';
 
 /** For one object. More would bury the other objects' findings. */
 const MOST_FLAWS = 20;
@@ -77,7 +77,7 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   const fatal = isEncrypted(value)
     ? {
         path: ['sops'],
-        message: 'The document is encrypted with SOPS. Decrypt it in an earlier step, with `sops --decrypt`.',
+        message: `The document ${ENCRYPTED}`,
       }
     : unplannable(filled);
   if (fatal) return { manifests: [], findings: [findingOf(draft, fatal)] };

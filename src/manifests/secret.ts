@@ -4,6 +4,8 @@ import { looksLikeSecret, type Flaw } from './draft.js';
 
 export const SECRET_FIELDS = ['data', 'stringData'];
 
+export const ENCRYPTED = 'is encrypted with SOPS. Decrypt it in an earlier step, with `sops --decrypt`.';
+
 export function learnSecret(redactor: Redactor, value: JsonRecord): void {
   if (looksLikeSecret(value))
     redactor.addSecret({ ...value, apiVersion: 'v1', kind: 'Secret', metadata: { name: '' } });

@@ -7,8 +7,9 @@ import { Redactor } from '../../model/redactor.js';
 import { looksLikeSecret, type Reading } from '../draft.js';
 import { CHART_FILE } from '../files/find.js';
 import { exists } from '../files/pattern.js';
-import { pathFrom } from '../files/workspace.js';
+import { pathFrom, type Workspace } from '../files/workspace.js';
 import type { ChartContext, Loading } from '../options.js';
+import { ENCRYPTED } from '../secret.js';
 import { habitsOfChart } from './chart-scan.js';
 import { pullChart, withDependencies, type Helm } from './chart-source.js';
 import { MissingProgram, ProgramFailure, runProgram, withoutQuotedInput } from './program.js';
@@ -77,6 +78,12 @@ async function readOutput(folder: string, chart: Chart, loading: Loading): Promi
     reading.findings = reading.findings.concat(findings.map(({ message }) => ({ message, source })));
   }
   return reading;
+}
+
+async function readValues(file: string, workspace: Workspace): Promise<string> {
+  const text = await readNamedFile(workspace, resolve(workspace.root, file));
+  if (/\bmac"?: "?ENC\[/.test(text)) throw new UserError(`${file} ${ENCRYPTED}`);
+  return text;
 }
 
 async function render(chart: Chart, helm: Helm, loading: Loading): Promise<Reading> {
