@@ -88,9 +88,7 @@ async function readValues(file: string, workspace: Workspace): Promise<string> {
 
 async function render(chart: Chart, helm: Helm, loading: Loading): Promise<Reading> {
   const { workspace, settings } = loading;
-  const values = await Promise.all(
-    settings.helmValues.map((file) => readNamedFile(workspace, resolve(workspace.root, file))),
-  );
+  const values = await Promise.all(settings.helmValues.map((file) => readValues(file, workspace)));
   const folder = isRemote(chart) ? await pullChart(chart, helm) : await withDependencies(workspace, chart, helm);
   const habits = habitsOfChart(workspace, folder, values);
   const context = await loading.chartContext();
