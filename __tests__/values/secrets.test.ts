@@ -45,16 +45,16 @@ test("a value read from a Secret is secret, and the Secret's name is not", async
   expect(outputs(clusterOf(LOGIN))).toEqual({ a: '(secret)', b: 'login' });
 });
 
-test('a secret stays secret when it is read back from the object that it went into', async () => {
-  const holder = {
-    ...WEB,
-    metadata: { ...WEB.metadata, annotations: { 'kapply.dev/secret-fields': 'x' } },
-    status: { ip: '1.2.3.4' },
-  };
-  const { outputs } = await loadText(thing(1), {
-    outputs: { a: "${object('Service/web').spec}", b: "${object('Service/web').status.ip}" },
-  });
-  expect(outputs(clusterOf(holder))).toEqual({ a: '(secret)', b: '1.2.3.4' });
+test.each([
+  ['.spec', '(secret)'],
+  ['.spec.ports[1].port', '(secret)'],
+  ['.metadata.annotations', '(secret)'],
+  ['.spec.clusterIP', '10.0.0.7'],
+  ['.metadata.name', 'web'],
+])('%s of an object whose port was given a secret reads back as %s', async (field, expected) => {
+  const annotations = { 'kapply.dev/secret-fields': '[["spec","ports","name=admin","port"]]' };
+  const { outputs } = await loadText(thing(1), { outputs: { a: `\${object('Service/web')${field}}` } });
+  expect(outputs(clusterOf({ ...WEB, metadata: { ...WEB.metadata, annotations } }))).toEqual({ a: expected });
 });
 
 test('the text of an unknown holds no trace of a secret var', async () => {

@@ -1,9 +1,9 @@
 import { UserError } from '../model/errors.js';
 import { forEachLeaf, type Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
-import { Annotation } from '../model/marks.js';
-import { annotationOf, isSecret, type KubeObject } from '../model/object.js';
+import { isSecret, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
+import { storedSecretFields } from '../model/secret-fields.js';
 
 /** Stands for a secret in an output, or in the text of a field that is still unknown. */
 export const SECRET = '(secret)';
@@ -55,10 +55,15 @@ export function learnValue(redactor: Redactor, value: unknown): void {
   });
 }
 
-/** Whether reading `path` from a live object may give a secret: it is a Secret, or a secret was put into it. */
-export function mayBeSecret(object: KubeObject, [first, second]: Path): boolean {
-  if (!isSecret(object) && annotationOf(object, Annotation.secretFields) === undefined) return false;
-  const isBookkeeping =
-    first === 'metadata' && ['name', 'namespace', 'uid', 'resourceVersion', 'generation'].includes(`${second}`);
-  return !isBookkeeping && first !== 'status';
+const NEVER_SECRET = ['name', 'namespace', 'uid', 'resourceVersion', 'generation'];
+
+/** Whether reading `path` from a live object may give a secret: it is a Secret, or a secret was put in that part of it. */
+export function mayBeSecret(object: KubeObject, path: Path): boolean {
+  const fields = isSecret(object) ? [[]] : storedSecretFields(object);
+  // An annotation may hold a copy of the whole object.
+  if (path[0] === 'metadata') return fields.length > 0 && !NEVER_SECRET.includes(`${path[1]}`);
+  // A list's index stands for any item, as the mark does not name items by position.
+  const overlaps = (field: string[]): boolean =>
+    path.slice(0, field.length).every((step, depth) => typeof step === 'number' || step === field[depth]);
+  return fields.some(overlaps);
 }
