@@ -14,9 +14,6 @@ const LAZY_PACKAGES = ['@actions/exec', '@actions/http-client', '@actions/http-c
 const LAZY_BUILTINS = ['node:child_process', 'node:https', 'node:stream/consumers', 'node:zlib'];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
 
-// Node parses the whole of index.js on every start, so half the text saves milliseconds. Notices go in licenses.txt.
-const MINIFY = { minify: true, format: 'cjs', target: 'node20', legalComments: 'none', lineLimit: 500 };
-
 const files = new Map();
 const packageFolders = new Set();
 
@@ -32,6 +29,14 @@ function fail(message) {
 function lazyModule(name) {
   const load = `require(${JSON.stringify(LAZY_PACKAGES.includes(name) ? `./${fileOf(name)}` : name)})`;
   return `new Proxy({}, { get: (_, key) => key === "__esModule" ? undefined : ${load}[key], ownKeys: () => Object.keys(${load}) })`;
+}
+
+/** Node parses the whole of index.js on every start, and that is most of kapply's own start-up time. */
+function quickToParse(code) {
+  // V8 compiles a `function` in parentheses at once. Webpack's arrow around each module would be parsed twice.
+  const eager = code.replace(/^\/\*{3}\/ \((\([\w, ]*\)) => \{$/gm, '(function $1 {');
+  return transformSync(eager, { minify: true, format: 'cjs', target: 'node20', legalComments: 'none', lineLimit: 500 })
+    .code;
 }
 
 /** Bundles `entry` as `file`, and then each lazy package that it turns out to import. */
@@ -57,7 +62,7 @@ async function bundle(entry, file) {
     const [, missing] = /eval\("require"\)\("([^"]+)"\)/.exec(text) ?? [];
     if (missing) fail(`Cannot find the module ${missing}.`);
     const linked = text.replace(LAZY_REQUIRE, (_, imported) => lazyModule(imported));
-    files.set(name, transformSync(linked, MINIFY).code);
+    files.set(name, quickToParse(linked));
     for (const [, imported] of text.matchAll(LAZY_REQUIRE)) {
       if (!LAZY_PACKAGES.includes(imported) || files.has(fileOf(imported))) continue;
       await bundle(fileURLToPath(import.meta.resolve(imported)), fileOf(imported));
