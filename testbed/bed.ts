@@ -29,6 +29,8 @@ export interface Bed extends BedInfo, Pick<ControlPlane, 'restartApiServer' | 's
 export interface BedOptions extends Pick<ControlPlaneOptions, 'flags' | 'files'> {
   /** Leaves out the controllers, the scheduler and the kubelet. */
   apiOnly?: boolean;
+  /** With `false` there is no node, so pods stay Pending. */
+  node?: boolean;
 }
 
 const CLIENT_FLAGS = [
@@ -47,7 +49,7 @@ const CONTROLLER_FLAGS = [
 ];
 
 /** A real control plane with a simulated node. */
-export async function startBed({ apiOnly = false, flags = [], files }: BedOptions = {}): Promise<Bed> {
+export async function startBed({ apiOnly = false, node = true, flags = [], files }: BedOptions = {}): Promise<Bed> {
   const tools = await ensureTools();
   const plane = await startControlPlane({
     binaries: tools,
@@ -71,7 +73,7 @@ export async function startBed({ apiOnly = false, flags = [], files }: BedOption
         sandbox.start(join(tools, 'kube-controller-manager'), [...CLIENT_FLAGS, ...CONTROLLER_FLAGS]),
         sandbox.start(join(tools, 'kube-scheduler'), CLIENT_FLAGS),
       ];
-      await startKubelet(client, tls, kubelet.signal);
+      if (node) await startKubelet(client, tls, kubelet.signal);
       const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
       const working = eventually(
         async () => kubelet.signal.aborted || (await client.get(account)) !== undefined,
