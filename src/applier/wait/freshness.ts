@@ -1,0 +1,58 @@
+import type { Resource } from '../../cluster/api.js';
+import type { Health } from '../../health/health.js';
+import { builtInKindOf } from '../../health/rules/built-in.js';
+import { isScaledToZero } from '../../health/rules/workloads.js';
+import { conditionsIn, isObserved } from '../../health/status.js';
+import { toJson } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+
+/** How long a controller gets to speak about an object that has just been written. */
+export const MOMENT_MS = 5000;
+/** A controller that has said nothing for this long is not going to. */
+const LONG_SILENCE_MS = 60_000;
+
+/** The object when its wait began, and what this run did to it. */
+export interface Outset {
+  resource: Resource;
+  live: KubeObject;
+  written: boolean;
+  before?: KubeObject;
+}
+
+function msSinceChange({ metadata }: KubeObject): number {
+  const times = [metadata.creationTimestamp, ...(metadata.managedFields ?? []).map(({ time }) => time)];
+  return Date.now() - Math.max(...times.map((time) => Date.parse(time ?? '') || 0));
+}
+
+export function hasStatus(resource: Resource): boolean {
+  return resource.subresources.includes('status');
+}
+
+/** How long to wait for an object that reports nothing. */
+export function silenceToAllow({ resource, live, written, before }: Outset): number {
+  if (!hasStatus(resource)) return 0;
+  if (!written) return Math.min(MOMENT_MS, MOMENT_MS - msSinceChange(live));
+  const isSameObject = before !== undefined && before.metadata.uid === live.metadata.uid;
+  return isSameObject && msSinceChange(before) > LONG_SILENCE_MS ? 0 : MOMENT_MS;
+}
+
+/** True while a status that names no generation is still the one that was written for the previous spec. */
+export function isAboutOldSpec({ live, written, before }: Outset, object: KubeObject, health: Health): boolean {
+  const specChanged =
+    before?.metadata.uid === live.metadata.uid && before?.metadata.generation !== live.metadata.generation;
+  return written && specChanged && health.undated === true && toJson(object.status) === toJson(live.status);
+}
+
+/** True when the controller gave up before this run, which may have brought the cure. */
+export function gaveUpEarlier({ live }: Outset, { gaveUp }: Health): boolean {
+  const earlier = [live.status ?? {}, ...conditionsIn(live.status).map(({ raw }) => raw)];
+  return earlier.map(toJson).includes(toJson(gaveUp));
+}
+
+/** A workload that had no pods and still wants none has nothing to roll out, whatever else changed. */
+export function staysAtZero({ live, before }: Outset): boolean {
+  const isReplicated = /^(Deployment|StatefulSet|ReplicaSet)$/.test(builtInKindOf(live) ?? '');
+  const wasAtZero =
+    before !== undefined && isScaledToZero(before) && (isObserved(before) || before.metadata.generation === 1);
+  return isReplicated && wasAtZero && isScaledToZero(live);
+}

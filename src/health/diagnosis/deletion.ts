@@ -1,0 +1,32 @@
+import { listAt, textAt } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+import { listed } from '../../model/words.js';
+import { sentence } from '../health.js';
+import { builtInKindOf } from '../rules/built-in.js';
+import { conditionsIn } from '../status.js';
+
+/** What Kubernetes' own finalizers wait for. */
+const AWAITED = new Map([
+  ['kubernetes.io/pvc-protection', 'a pod still uses the claim'],
+  ['kubernetes.io/pv-protection', 'a claim is still bound to the volume'],
+  ['customresourcecleanup.apiextensions.k8s.io', 'objects of its kind remain'],
+  ['foregroundDeletion', 'objects that it owns remain'],
+]);
+
+/** Why a terminating object is still there. */
+export function whyNotGone(object: KubeObject): string {
+  if (builtInKindOf(object) === 'Namespace') {
+    const remains = conditionsIn(object.status).filter(({ status }) => status === 'True');
+    if (remains.length > 0)
+      return sentence('The Namespace is not empty', remains.map(({ message }) => message).join('; '));
+  }
+  const finalizers = (object.metadata.finalizers ?? []).map((name) => {
+    return AWAITED.has(name) ? `${name} (${AWAITED.get(name)})` : name;
+  });
+  if (finalizers.length > 0) {
+    return `Its deletion is held by the finalizer${finalizers.length > 1 ? 's' : ''} ${listed(finalizers, 10)}.`;
+  }
+  if (listAt(object, 'spec', 'finalizers').length > 0) return 'Its contents are being deleted.';
+  const node = textAt(object, 'spec', 'nodeName');
+  return node ? `Node ${node} has not stopped it yet.` : 'It is still terminating.';
+}

@@ -1,0 +1,36 @@
+import type { KubeObject } from '../model/object.js';
+
+/** What one look at an object says. `unknown` is an object that reports nothing that can be read as health. */
+export interface Health {
+  state: 'ready' | 'progressing' | 'failed' | 'unknown';
+  /** A sentence. Empty for an object that is simply ready. */
+  message: string;
+  /** The failure can never heal, like that of a Job. */
+  final?: boolean;
+  /** The part of the status in which the controller gave up. It may be left from before this run. */
+  gaveUp?: unknown;
+  /** Nothing in the status says which generation it is about. */
+  undated?: boolean;
+}
+
+export type Assess = (object: KubeObject) => Health;
+
+export function ready(message = ''): Health {
+  return { state: 'ready', message };
+}
+
+export function progressing(message: string): Health {
+  return { state: 'progressing', message };
+}
+
+export function failed(message: string, how: Pick<Health, 'final' | 'gaveUp'> = {}): Health {
+  return { state: 'failed', message, ...how };
+}
+
+export const UNOBSERVED = progressing('Its controller has not yet seen the change.');
+
+/** Joins our words and another program's into one line that ends as a sentence does. */
+export function sentence(lead: string, detail?: string): string {
+  const line = (detail?.trim() ? `${lead}: ${detail}` : lead).replace(/\s+/g, ' ').trim();
+  return /[.!?]$/.test(line) ? line : `${line}.`;
+}

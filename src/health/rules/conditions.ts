@@ -1,0 +1,74 @@
+import { isList, isRecord, recordAt, textAt } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
+import { conditionsIn, isBehind, observedGenerationIn, type Condition } from '../status.js';
+import { isBad, isGood, isUnderWay, meaningOf, wordsOf } from './vocabulary.js';
+
+/** Types that sum up the others, in order of rank. */
+const SUMMARIES = ['Ready', 'Succeeded', 'Available', 'Healthy'];
+/** Types that count even beside a good summary, as that may be about an earlier spec. */
+const ESSENTIAL = /^(Ready|Available|Healthy|Synced|Reconciled|Accepted|Programmed|ResolvedRefs|Installed)$/;
+const ALARMS = /^(Stalled|Degraded|Failed|Failure|Error|NotReady|Reconciling|Progressing|Issuing)$|Reconcile|Terminal/;
+
+function quote({ type, status, reason, message }: Condition): string {
+  return sentence(`Its condition ${type} is ${status}${reason && reason !== type ? ` (${reason})` : ''}`, message);
+}
+
+/** A condition that is not as it should be is a fault if its reason sounds like one. */
+function unmet(condition: Condition): Health {
+  const isFault = condition.status !== 'Unknown' && isBad(wordsOf(condition.reason));
+  return (isFault ? failed : progressing)(quote(condition));
+}
+
+function read(condition: Condition): Health | undefined {
+  const { type, status, reason } = condition;
+  const words = wordsOf(type);
+  const holds = status === 'True';
+  if (type === 'Stalled' && holds) return failed(quote(condition), { gaveUp: condition.raw });
+  if (isBad(words)) return holds ? failed(quote(condition)) : undefined;
+  // The Ansible operator keeps Running true, and tells by the reason whether a run is over.
+  if (type === 'Running' && holds && reason === 'Running') return progressing(quote(condition));
+  if (isUnderWay(words)) {
+    // As on a Deployment, Progressing may stay true after success, and turn false on failure.
+    if (holds) return type === 'Progressing' && meaningOf(reason) === 'ready' ? undefined : unmet(condition);
+    return type === 'Progressing' && isBad(wordsOf(reason)) ? failed(quote(condition)) : undefined;
+  }
+  if (!isGood(words)) return undefined;
+  if (holds) return ready();
+  // Knative marks the conditions that have no bearing on readiness.
+  return /^(Info|Warning)$/.test(textAt(condition.raw, 'severity') ?? '') && !ESSENTIAL.test(type)
+    ? undefined
+    : unmet(condition);
+}
+
+function readAll(object: KubeObject, conditions: Condition[]): Health[] {
+  const summary = SUMMARIES.map((type) => conditions.find((each) => each.type === type)).find(Boolean);
+  const counting = conditions.filter(({ type }) => {
+    return summary?.status !== 'True' || type === summary.type || ESSENTIAL.test(type) || ALARMS.test(type);
+  });
+  const ranked = summary ? [summary, ...counting.filter((each) => each !== summary)] : counting;
+  const current = ranked.filter(({ raw }) => !isBehind(object, raw));
+  const isOutdated = summary ? !current.includes(summary) : ranked.length > 0 && current.length === 0;
+  return isOutdated ? [UNOBSERVED] : current.flatMap((condition) => read(condition) ?? []);
+}
+
+/** Gateway API reports for each parent, listener or ancestor. */
+function partsOf(object: KubeObject): unknown[] {
+  return Object.entries(recordAt(object, 'status'))
+    .filter(([field]) => /^(parents|listeners|ancestors|ingress)$/.test(field))
+    .flatMap(([, parts]) => (isList(parts) ? parts.filter(isRecord) : []));
+}
+
+/** What each of the object's conditions says, the weightiest first. */
+export function conditionSignals(object: KubeObject): Health[] {
+  const parts = partsOf(object).map((part) => readAll(object, conditionsIn(part)));
+  // An entry for a parent that the spec no longer names is never brought up to date.
+  const current = parts.filter((signals) => signals[0] !== UNOBSERVED);
+  return [...readAll(object, conditionsIn(object.status)), ...(current.length > 0 ? current : parts).flat()];
+}
+
+/** True when the status says which generation it is about. */
+export function isDated(object: KubeObject): boolean {
+  const conditions = [object.status, ...partsOf(object)].flatMap(conditionsIn);
+  return [object.status, ...conditions.map(({ raw }) => raw)].some((each) => observedGenerationIn(each) !== undefined);
+}
