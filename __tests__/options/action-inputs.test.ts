@@ -124,6 +124,7 @@ test.each<[Record<string, string>, string]>([
   [{ cluster: 'ephemeral', 'kubernetes-version': '../1' }, 'must be a version'],
   [{ vars: 'a: [1]' }, 'The input vars gives "a" a list or a mapping'],
   [{ vars: 'a: 1\na: 2' }, 'The input vars is not valid YAML on its line 2'],
+  [{ vars: 'a=1\n' }, 'must be a YAML mapping'],
   [{ vars: 'a=1\nb=2' }, 'must be a YAML mapping'],
   [{ vars: 'a: 1\n---\nb: 2' }, 'must be one YAML document'],
   [{ locals: `a: &a x\nb: [${'*a,'.repeat(21)}]` }, 'is not valid YAML'],

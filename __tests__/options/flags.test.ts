@@ -14,7 +14,7 @@ test.each<[string[], object]>([
     ['--vars', 'a: 1.10', '--vars', 'b=x: "y" #=\n---\n', '--vars=c='],
     { vars: { a: '1.10', b: 'x: "y" #=\n---\n', c: '' } },
   ],
-  [['--vars', 'key=A\nBB=='], { vars: { key: 'A\nBB==' } }],
+  [['--vars', 'env=A\nB=\x1b\x7f\x85\x9f\ufeff😀'], { vars: { env: 'A\nB=\x1b\x7f\x85\x9f\ufeff😀' } }],
   [['--health-checks', '- {apiVersion: v1, kind: K, current: x}'], { healthChecks: [{ kind: 'K' }] }],
   [['--helm-values=-odd.yaml'], { helmValues: ['-odd.yaml'] }],
 ])('%j is accepted', (args, settings) => {

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { crd } from '../../__tests__/support/objects.js';
+import type { KubeObject } from '../../src/model/object.js';
 import { KINDS, service } from '../application.js';
 import { withLab, type Lab } from '../lab.js';
 import type { Options } from '../options.js';
@@ -12,7 +13,7 @@ const CRDS_PER_OBJECT = 300 / 20_000;
 async function addCrowd(lab: Lab, namespace: string, objects: number, crds: number): Promise<void> {
   const services = Array.from({ length: objects / KINDS.length }, (_, index) => service(`other-${index}`, 'crowd'));
   const others = services.flat().map((object) => ({ ...object, metadata: { ...object.metadata, namespace } }));
-  const definitions = Array.from({ length: crds }, (): unknown => crd('Unrelated'));
+  const definitions = Array.from({ length: crds }, () => crd('Unrelated') as KubeObject);
   await pLimit(16).map([...definitions, ...others], (object) => lab.admin.create(object).then(() => undefined));
 }
 

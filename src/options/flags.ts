@@ -45,6 +45,13 @@ interface Flag {
   inlineValue?: boolean;
 }
 
+/** `--vars name=text` is short for a mapping of one entry, whatever the text holds. */
+function asInputText(flag: string, value: string): string {
+  const [, name, text] = /^([\w.-]+)=(.*)$/s.exec(value) ?? [];
+  const isEntry = name !== undefined && INPUTS.some((input) => input.name === flag && input.type.isMapping);
+  return isEntry ? JSON.stringify({ [name]: text }) : value;
+}
+
 /** The input that a flag sets, and to what. `next` is the argument after it. Never quotes a value: it may be secret. */
 function readFlag({ name, rawName, value, inlineValue }: Flag, next = ''): [string, string] {
   const negated = name.startsWith('no-') && FLAGS.get(name.slice(3))?.type === 'boolean';
@@ -52,7 +59,7 @@ function readFlag({ name, rawName, value, inlineValue }: Flag, next = ''): [stri
   if (!type)
     throw new BadValue(`there is no flag ${rawName}.${suggestion(rawName, SPELLINGS) || ' See kapply --help.'}`);
   if (type === 'string') {
-    if (value !== undefined && (inlineValue || !/^--?[a-z]/i.test(value))) return [name, value];
+    if (value !== undefined && (inlineValue || !/^--?[a-z]/i.test(value))) return [name, asInputText(name, value)];
     throw new BadValue(`${rawName} needs a value. Write one that starts with a hyphen as --${name}=VALUE.`);
   }
   if (negated && value !== undefined) throw new BadValue(`${rawName} takes no value.`);

@@ -8,6 +8,8 @@ export interface ValueType<T> {
   placeholder?: string;
   /** The named choices, if it has any. */
   choices?: readonly string[];
+  /** Its flag also takes one entry as `name=text`. */
+  isMapping?: boolean;
   /** Gets the action's one text, or one text for each use of the flag. Throws `BadValue`. */
   parse: (texts: string[]) => T;
 }

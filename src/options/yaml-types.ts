@@ -23,9 +23,6 @@ function parseYaml(text: string, schema: Schema, secret = false): unknown {
 }
 
 function entriesOf(text: string, schema: Schema, secret: boolean): [string, unknown][] {
-  const [, name, value] = /^([\w.-]+)=(.*)$/s.exec(text) ?? [];
-  // Several lines of name=value would otherwise all land in the first name.
-  if (name !== undefined && !/\n[\w.-]+=[^=\s]/.test(text)) return [[name, value]];
   const mapping = parseYaml(text, schema, secret) ?? {};
   if (isRecord(mapping)) return Object.entries(mapping);
   const allowed = 'a YAML mapping, with "name: value" on each line';
@@ -41,12 +38,14 @@ export function textMapping({ secret }: { secret: boolean }): ValueType<Record<s
   };
   return {
     placeholder: 'NAME=TEXT...',
+    isMapping: true,
     parse: (texts) => Object.fromEntries(texts.flatMap((text) => entriesOf(text, FAILSAFE_SCHEMA, secret)).map(asText)),
   };
 }
 
 export const templateMapping: ValueType<JsonRecord> = {
   placeholder: 'NAME=TEMPLATE...',
+  isMapping: true,
   parse: (texts) => Object.fromEntries(texts.flatMap((text) => entriesOf(text, CORE_SCHEMA, false))),
 };
 
