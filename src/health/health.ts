@@ -9,6 +9,8 @@ export interface Health {
   final?: boolean;
   /** The part of the status in which the controller gave up. It may be left from before this run. */
   gaveUp?: unknown;
+  /** The status only hints that more is to come, so the wait for it is short. */
+  tentative?: boolean;
   /** Nothing in the status says which generation it is about. */
   undated?: boolean;
 }

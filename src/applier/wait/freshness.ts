@@ -1,13 +1,16 @@
 import type { Resource } from '../../cluster/api.js';
 import type { Health } from '../../health/health.js';
 import { builtInKindOf } from '../../health/rules/built-in.js';
-import { isScaledToZero } from '../../health/rules/workloads.js';
+import { isScaledToZero, replicasOf } from '../../health/rules/workloads.js';
 import { conditionsIn, isObserved } from '../../health/status.js';
-import { toJson } from '../../model/json.js';
+import { at, listAt, toJson } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
+import { podSpecsOf } from '../../model/pods.js';
 
 /** How long a controller gets to speak about an object that has just been written. */
 export const MOMENT_MS = 5000;
+/** The same for one that has begun to. */
+export const LONG_MOMENT_MS = 20_000;
 /** A controller that has said nothing for this long is not going to. */
 const LONG_SILENCE_MS = 60_000;
 
@@ -28,12 +31,12 @@ export function hasStatus(resource: Resource): boolean {
   return resource.subresources.includes('status');
 }
 
-/** How long to wait for an object that reports nothing. */
-export function silenceToAllow({ resource, live, written, before }: Outset): number {
+/** How much of `patience` to spend on an object that gives no verdict. */
+export function silenceToAllow({ resource, live, written, before }: Outset, patience: number): number {
   if (!hasStatus(resource)) return 0;
-  if (!written) return Math.min(MOMENT_MS, MOMENT_MS - msSinceChange(live));
+  if (!written) return Math.min(patience, patience - msSinceChange(live));
   const isSameObject = before !== undefined && before.metadata.uid === live.metadata.uid;
-  return isSameObject && msSinceChange(before) > LONG_SILENCE_MS ? 0 : MOMENT_MS;
+  return isSameObject && msSinceChange(before) > LONG_SILENCE_MS ? 0 : patience;
 }
 
 /** True while a status that names no generation is still the one that was written for the previous spec. */
@@ -55,4 +58,20 @@ export function staysAtZero({ live, before }: Outset): boolean {
   const wasAtZero =
     before !== undefined && isScaledToZero(before) && (isObserved(before) || before.metadata.generation === 1);
   return isReplicated && wasAtZero && isScaledToZero(live);
+}
+
+/**
+ * A container without a probe counts as ready from its start, even if it exits within the second. That is most often
+ * the manifest's own command at fault, so such a rollout must prove itself.
+ */
+export function isReadyUnproven(object: KubeObject): boolean {
+  if (!builtInKindOf(object) || at(object, 'spec', 'minReadySeconds') || replicasOf(object) === 0) return false;
+  const spec = podSpecsOf(object)[0]?.spec;
+  const isUnproven = (container: unknown): boolean =>
+    Boolean(at(container, 'command') ?? at(container, 'args')) && !hasProbe(container);
+  return spec?.restartPolicy === 'Always' && listAt(spec, 'containers').some(isUnproven);
+}
+
+export function hasProbe(container: unknown): boolean {
+  return Boolean(at(container, 'readinessProbe') ?? at(container, 'startupProbe'));
 }

@@ -25,11 +25,16 @@ const KUBELET_ROUND_MS = 15_000;
 /** The cluster's times are cut to whole seconds. */
 const CLOCK_STEP_MS = 1000;
 
+/** Leaves out the pods that have ended, as their controller makes new ones, unless a Job does nothing but fail. */
+export function withoutRetried(subject: Subject): Subject {
+  const { object, troubles } = subject;
+  const alive = troubles.filter(({ pod }) => textAt(pod, 'status', 'phase') !== 'Failed');
+  const isIdleJob = object.kind === 'Job' && !numberAt(object, 'status', 'active');
+  return isIdleJob && troubles.length - alive.length > JOB_RETRIES ? subject : { ...subject, troubles: alive };
+}
+
 function suspicionOf({ object, health, troubles }: Subject): Suspicion | undefined {
-  const isJob = object.kind === 'Job';
-  const attempts = troubles.filter(({ pod }) => isJob && textAt(pod, 'status', 'phase') === 'Failed');
-  const isRetrying = attempts.length <= JOB_RETRIES || Boolean(numberAt(object, 'status', 'active'));
-  const kind = troubles.find((trouble) => !isRetrying || !attempts.includes(trouble))?.kind;
+  const kind = troubles[0]?.kind;
   if (kind && kind !== 'unready' && kind !== 'creating') return kind;
   // A workload's verdict that is left from before this run says nothing of its pods now.
   if (health.state === 'failed' && !(health.gaveUp && ownsPods(object))) return 'status';
@@ -57,7 +62,7 @@ export class Grace {
   observe(subject: Subject): void {
     const { object, health, troubles } = subject;
     this.suspicion = suspicionOf(subject);
-    this.trouble = troubles.find(({ kind }) => kind === this.suspicion);
+    this.trouble = troubles[0]?.kind === this.suspicion ? troubles[0] : undefined;
     const runsSomething = ownsPods(object) || object.kind === 'Pod' || !builtInKindOf(object);
     this.canCure = runsSomething && health.state === 'progressing';
     if (this.suspicion) this.since(this.suspicion);

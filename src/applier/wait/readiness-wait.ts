@@ -4,17 +4,27 @@ import { sentence, UNOBSERVED, type Health } from '../../health/health.js';
 import { containerNamed, troublesOf, type Trouble } from '../../health/pod-trouble.js';
 import { ownsPods, rolloutPodsOf, type Surroundings } from '../../health/rollout-pods.js';
 import { builtInKindOf } from '../../health/rules/built-in.js';
+import { SILENT } from '../../health/rules/general.js';
 import { at } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { gaveUpEarlier, isAboutOldSpec, MOMENT_MS, silenceToAllow, type Outset } from './freshness.js';
-import { Grace } from './grace.js';
+import {
+  gaveUpEarlier,
+  hasProbe,
+  isAboutOldSpec,
+  isReadyUnproven,
+  LONG_MOMENT_MS,
+  MOMENT_MS,
+  silenceToAllow,
+  type Outset,
+} from './freshness.js';
+import { Grace, withoutRetried } from './grace.js';
 import { readRolloutPods, type PodFeed } from './pod-feed.js';
 import { Wait, type Verdict, type WaitContext } from './wait.js';
 
 /** Rollouts that are quicker than this never read their pods. */
 const PODS_AFTER_MS = 750;
 /** A container without a readiness probe is ready for an instant between any two crashes. */
-const PROOF_AFTER_CRASH_MS = 3000;
+const PROOF_MS = 3000;
 const CLAIM_REVIEW_MS = 2000;
 
 export const AWAITS_FIRST_POD = 'The claim awaits its first pod, and is bound only then.';
@@ -37,6 +47,7 @@ export class ReadinessWait extends Wait {
   readonly grace: Grace;
   private readonly startedAt = Date.now();
   private readonly silentUntil: number;
+  private readonly tentativeUntil: number;
   private readonly messages = new Set<string>();
   private health: Health = UNOBSERVED;
   private troubles: Trouble[] = [];
@@ -46,6 +57,7 @@ export class ReadinessWait extends Wait {
   private reviewAt = Infinity;
   private readySince: number | undefined;
   private crashedUnprobed = false;
+  private sawUnready = false;
   private isLookingUp = false;
 
   constructor(
@@ -53,7 +65,8 @@ export class ReadinessWait extends Wait {
     private readonly outset: Outset,
   ) {
     super(context, outset.resource, outset.live);
-    this.silentUntil = this.startedAt + silenceToAllow(outset);
+    this.silentUntil = this.startedAt + silenceToAllow(outset, MOMENT_MS);
+    this.tentativeUntil = this.startedAt + silenceToAllow(outset, LONG_MOMENT_MS);
     this.grace = new Grace(context.failureGrace, context.progress);
   }
 
@@ -76,7 +89,7 @@ export class ReadinessWait extends Wait {
   failIfHopeless(now: number): void {
     if (this.isOver || !this.grace.isOver(now)) return;
     this.lookUp(async () => {
-      const subject = this.subject();
+      const subject = withoutRetried(this.subject());
       const { isFault } = await causeOf(this.context.evidence, subject);
       if (!isFault) return this.grace.acquit(Date.now());
       if (!this.grace.isOver(Date.now())) return;
@@ -100,12 +113,13 @@ export class ReadinessWait extends Wait {
     const health = (this.health = this.context.assess(this.object));
     this.reviewAt = Infinity;
     this.readPods();
+    this.sawUnready ||= health.state !== 'ready' && health !== UNOBSERVED;
     if (health.state !== 'ready') this.readySince = undefined;
     if (health.final || (health.gaveUp && !gaveUpEarlier(this.outset, health))) {
       return this.end(async () => ({ status: 'failed', ...(await this.explain()) }));
     }
-    this.grace.observe(this.subject());
-    if (health.state === 'ready' || health.state === 'unknown') return this.passWhenSure(health);
+    this.grace.observe(withoutRetried(this.subject()));
+    if (health.state === 'ready' || health.state === 'unknown' || health.tentative) return this.passWhenSure(health);
     if (ownsPods(this.object) && health.state === 'progressing' && !this.messages.has(health.message)) {
       // Each count is news only once, or a pod that keeps restarting would look like progress.
       if (this.messages.size > 0) this.grace.moved();
@@ -136,16 +150,18 @@ export class ReadinessWait extends Wait {
     else if (builtInKindOf(this.object) === 'Pod') this.troubles = troublesOf([this.object]);
     this.crashedUnprobed ||= this.troubles.some(({ kind, pod, container }) => {
       const isServer = at(pod, 'spec', 'restartPolicy') === 'Always';
-      return kind === 'crash' && isServer && !at(containerNamed(pod, container), 'readinessProbe');
+      return kind === 'crash' && isServer && !hasProbe(containerNamed(pod, container));
     });
   }
 
   /** Until when good news, or none, is not yet to be believed, and why. */
   private doubtAbout(health: Health): [until: number, why: string] {
+    if (health.tentative) return [this.tentativeUntil, health.message];
     if (health.state === 'unknown') return [this.silentUntil, 'Its controller has not reported on it yet.'];
     if (isAboutOldSpec(this.outset, this.object, health)) return [this.startedAt + MOMENT_MS, UNOBSERVED.message];
     this.readySince ??= Date.now();
-    return [this.crashedUnprobed ? this.readySince + PROOF_AFTER_CRASH_MS : 0, 'It has only just stopped crashing.'];
+    const needsProof = this.crashedUnprobed || (this.sawUnready && isReadyUnproven(this.object));
+    return [needsProof ? this.readySince + PROOF_MS : 0, 'It has no readiness probe, so it must stay up for a moment.'];
   }
 
   private passWhenSure(health: Health): void {
@@ -156,7 +172,7 @@ export class ReadinessWait extends Wait {
       return this.say(why);
     }
     if (health.state === 'ready' && this.object !== this.outset.live) this.context.progress.made();
-    this.end(() => ({ status: 'ready', message: health.message }));
+    this.end(() => ({ status: 'ready', message: (health.tentative ? SILENT : health).message }));
   }
 
   private passIfAwaitingFirstPod(): void {

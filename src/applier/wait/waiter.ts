@@ -4,6 +4,7 @@ import { awaitsFirstPod, isMeantToBindNow, isPendingClaim } from '../../health/d
 import { Diagnoser } from '../../health/diagnosis/diagnoser.js';
 import { Evidence } from '../../health/diagnosis/evidence.js';
 import type { Assess } from '../../health/health.js';
+import { SILENT } from '../../health/rules/general.js';
 import { UserError } from '../../model/errors.js';
 import type { Emit } from '../../model/events.js';
 import type { KubeObject } from '../../model/object.js';
@@ -94,6 +95,7 @@ export class Waiter {
     if (health.state === 'ready' || health.state === 'unknown') {
       return { status: 'ready', message: redactor.clean(health.message), object };
     }
+    if (health.tentative) return { status: 'ready', message: SILENT.message, object };
     if (isPendingClaim(object) && !isMeantToBindNow(object) && (await awaitsFirstPod(evidence, object)) !== false) {
       return { status: 'ready', message: AWAITS_FIRST_POD, object };
     }

@@ -104,7 +104,14 @@ async function examine(evidence: Evidence, trouble: Trouble): Promise<Finding> {
     case 'unready':
       return unready(trouble, events);
     case 'crash': {
-      const probe = failingProbe(trouble, events, /failed (liveness|startup) probe/);
+      // The kubelet's word that it kills the container may be lost, but the signal shows in the exit code.
+      const { termination } = trouble;
+      const wasKilled = [137, 143].includes(numberAt(termination, 'exitCode') ?? 0);
+      const probe =
+        failingProbe(trouble, events, /failed (liveness|startup) probe/) ??
+        (wasKilled && textAt(termination, 'reason') !== 'OOMKilled'
+          ? failingProbe(trouble, events, /^(Liveness|Startup) probe failed/)
+          : undefined);
       return { what: probe && `keeps being restarted because it ${probe}`, isFault: true };
     }
     case 'pull': {

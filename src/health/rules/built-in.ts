@@ -2,7 +2,7 @@ import { groupOf } from '../../model/identity.js';
 import { at, listAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, type Assess, type Health } from '../health.js';
-import { conditionOf, isBehind } from '../status.js';
+import { conditionOf, conditionsIn, isBehind } from '../status.js';
 import { daemonSet, deployment, job, pod, replicaSet, statefulSet } from './workloads.js';
 
 /** The groups that Kubernetes itself serves. Others that end in `k8s.io`, such as Gateway API, are custom. */
@@ -49,6 +49,8 @@ function autoscaler(object: KubeObject): Health {
   const reported = { ...object, status };
   const unable = conditionOf(reported, 'AbleToScale', 'False');
   if (unable && !isBehind(object)) return failed(sentence('It cannot scale its target', unable.message));
+  const hasSpoken = conditionsIn(status).length > 0;
+  if (hasSpoken && !unable && !conditionOf(reported, 'AbleToScale')) return progressing('It has not found its target.');
   const inactive = conditionOf(reported, 'ScalingActive', 'False');
   return ready(inactive?.reason.startsWith('Failed') ? sentence('It is not scaling yet', inactive.message) : '');
 }

@@ -2,13 +2,14 @@ import { isList, isRecord, recordAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
 import { conditionsIn, isBehind, observedGenerationIn, type Condition } from '../status.js';
-import { isBad, isGood, isUnderWay, meaningOf, wordsOf } from './vocabulary.js';
+import { isBad, isGood, isUnderWay, meaningOf, RESTING, wordsOf } from './vocabulary.js';
 
 /** Types that sum up the others, in order of rank. */
 const SUMMARIES = ['Ready', 'Succeeded', 'Available', 'Healthy'];
 /** Types that count even beside a good summary, as that may be about an earlier spec. */
 const ESSENTIAL = /^(Ready|Available|Healthy|Synced|Reconciled|Accepted|Programmed|ResolvedRefs|Installed)$/;
-const ALARMS = /^(Stalled|Degraded|Failed|Failure|Error|NotReady|Reconciling|Progressing|Issuing)$|Reconcile|Terminal/;
+const ALARMS =
+  /^(Stalled|Degraded|Failed|Failure|Error|NotReady|Reconciling|Progressing|Issuing)$|^Invalid|Reconcile|Terminal|Up(dat|grad)ing$/;
 
 function quote({ type, status, reason, message }: Condition): string {
   return sentence(`Its condition ${type} is ${status}${reason && reason !== type ? ` (${reason})` : ''}`, message);
@@ -30,11 +31,12 @@ function read(condition: Condition): Health | undefined {
   if (type === 'Running' && holds && reason === 'Running') return progressing(quote(condition));
   if (isUnderWay(words)) {
     // As on a Deployment, Progressing may stay true after success, and turn false on failure.
-    if (holds) return type === 'Progressing' && meaningOf(reason) === 'ready' ? undefined : unmet(condition);
+    if (holds) return meaningOf(reason) === 'ready' || type === 'Warning' ? undefined : unmet(condition);
     return type === 'Progressing' && isBad(wordsOf(reason)) ? failed(quote(condition)) : undefined;
   }
   if (!isGood(words)) return undefined;
-  if (holds) return ready();
+  // Some operators call a run complete however it ended.
+  if (holds) return type.startsWith('Complete') && isBad(wordsOf(reason)) ? unmet(condition) : ready();
   // Knative marks the conditions that have no bearing on readiness.
   return /^(Info|Warning)$/.test(textAt(condition.raw, 'severity') ?? '') && !ESSENTIAL.test(type)
     ? undefined
@@ -65,6 +67,21 @@ export function conditionSignals(object: KubeObject): Health[] {
   // An entry for a parent that the spec no longer names is never brought up to date.
   const current = parts.filter((signals) => signals[0] !== UNOBSERVED);
   return [...readAll(object, conditionsIn(object.status)), ...(current.length > 0 ? current : parts).flat()];
+}
+
+/** For want of better: conditions deeper in the status, and those whose type sounds like an achievement. */
+export function weakConditionSignals(object: KubeObject, holder: unknown): Health[] {
+  const conditions = conditionsIn(holder);
+  const unachieved = conditions.filter(({ type, status }) => {
+    const words = wordsOf(type);
+    return (
+      status === 'False' && /(ed|able)$/.test(words) && !isBad(words) && !isUnderWay(words) && !RESTING.test(words)
+    );
+  });
+  return [
+    ...readAll(object, conditions),
+    ...unachieved.map((each) => ({ ...progressing(quote(each)), tentative: true })),
+  ];
 }
 
 /** True when the status says which generation it is about. */

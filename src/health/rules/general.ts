@@ -2,14 +2,14 @@ import { at, isList, isRecord, numberAt, recordAt, textAt, type JsonRecord } fro
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
 import { isBehind } from '../status.js';
-import { conditionSignals } from './conditions.js';
+import { conditionSignals, weakConditionSignals } from './conditions.js';
 import { meaningOf, RESTING, wordsOf } from './vocabulary.js';
 
-const PHASE_FIELD = /(^|\b)(phase|state|status|health)$/;
+const PHASE_FIELD = /(^|\b)(phase|state|status|health|compliant)$/;
 /** Kinds that run to an end, for which `Running` is not yet good news. */
 const RUNS_TO_AN_END = /(Run|Job|Workflow|Backup|Restore|Migration|Experiment|Build)$/;
 
-const SILENT: Health = { state: 'unknown', message: 'Its health is unknown, as it reports none.' };
+export const SILENT: Health = { state: 'unknown', message: 'Its health is unknown, as it reports none.' };
 
 function explanationIn(status: unknown): string | undefined {
   return ['message', 'errorMessage', 'error', 'reason', 'description'].map((key) => textAt(status, key)).find(Boolean);
@@ -19,7 +19,7 @@ function explanationIn(status: unknown): string | undefined {
 function phaseSignals(object: KubeObject, status: JsonRecord): Health[] {
   return Object.entries(status).flatMap(([field, value]) => {
     const name = wordsOf(field);
-    if (!PHASE_FIELD.test(name) || /^(last|previous|desired|target)\b/.test(name)) return [];
+    if (!PHASE_FIELD.test(name) || /^(previous|desired|target)\b/.test(name)) return [];
     const phase = isRecord(value) ? ['phase', 'state', 'status'].map((key) => textAt(value, key)).find(Boolean) : value;
     if (typeof phase !== 'string') return [];
     const message = sentence(`Its ${field} is ${phase}`, explanationIn(value) ?? explanationIn(status));
@@ -37,7 +37,7 @@ function flagSignals(status: JsonRecord): Health[] {
 }
 
 function errorSignals(status: JsonRecord): Health[] {
-  return ['error', 'errors', 'errorMessage', 'failureMessage'].flatMap((field) => {
+  return ['error', 'errors', 'errorMessage', 'errorDescription', 'errMsg', 'failureMessage'].flatMap((field) => {
     const value = status[field];
     const first = isList(value) ? value[0] : value;
     const text = typeof first === 'string' ? first : textAt(first, 'message');
@@ -57,12 +57,49 @@ function replicaSignals(object: KubeObject, status: JsonRecord): Health[] {
   });
 }
 
+function firstNumber(holder: JsonRecord, pattern: RegExp): number | undefined {
+  return Object.entries(holder).flatMap(([field, value]) =>
+    pattern.test(field) && typeof value === 'number' ? value : [],
+  )[0];
+}
+
+/** Pairs such as `desiredNumberScheduled` and `numberReady`, or `members` and `readyMembers`. */
+function countSignals(holder: JsonRecord): Health[] {
+  const wanted = firstNumber(holder, /^(desired|expected)[A-Z]|^(members|instances|size)$/);
+  const have = firstNumber(holder, /^(ready|available)([A-Z]|$)|^(number|current)(Ready|Healthy)$/);
+  if (wanted === undefined || have === undefined) return [];
+  return [have < wanted ? progressing(`${have} of ${wanted} ready.`) : ready()];
+}
+
+/** The status and the records inside it. Lists are left out, as they often hold history. */
+function recordsIn(holder: JsonRecord, depth = 2): JsonRecord[] {
+  const children = depth > 0 ? Object.entries(holder).filter(([field]) => !/^(last|previous)/.test(field)) : [];
+  return [holder, ...children.flatMap(([, child]) => (isRecord(child) ? recordsIn(child, depth - 1) : []))];
+}
+
+/** For a status whose top level states nothing: many operators report by component. */
+function weakSignals(object: KubeObject, status: JsonRecord): Health[] {
+  const signals = recordsIn(status).flatMap((part) => {
+    return [...weakConditionSignals(object, part), ...phaseSignals(object, part), ...countSignals(part)];
+  });
+  // Conditions or a reason with no verdict among them are a controller that has begun to speak.
+  const hasBegun = isList(status.conditions) || Boolean(textAt(status, 'reason'));
+  const message = sentence('Its controller has given no verdict', textAt(status, 'reason'));
+  return signals.length === 0 && hasBegun ? [{ ...progressing(message), tentative: true }] : signals;
+}
+
 /** Health from the conventions that operators share. Each gives signals, and the worst of them decides. */
 export function generalHealth(object: KubeObject): Health {
   const status = recordAt(object, 'status');
   if (isBehind(object)) return UNOBSERVED;
-  const stated = [...conditionSignals(object), ...phaseSignals(object, status), ...flagSignals(status)];
-  const signals = [...stated, ...errorSignals(status), ...replicaSignals(object, status)];
+  const stated = [
+    ...conditionSignals(object),
+    ...phaseSignals(object, status),
+    ...flagSignals(status),
+    ...errorSignals(status),
+    ...replicaSignals(object, status),
+  ];
+  const signals = stated.length > 0 ? stated : weakSignals(object, status);
   const worst =
     signals.find(({ gaveUp }) => gaveUp) ??
     signals.find(({ state }) => state === 'failed') ??

@@ -20,6 +20,7 @@ const POPULAR: Record<string, Row[]> = {
     ['status.pauseConditions.0.reason', /./, 'ready', 'Paused at a step of its rollout, which is not finished.'],
   ],
   'VolumeSnapshot.snapshot.storage.k8s.io': [['status.readyToUse', /^$/, 'progressing', 'It is not ready to use.']],
+  'CephCluster.ceph.rook.io': [['status.ceph.health', /ERR/, 'failed', 'Ceph reports HEALTH_ERR.']],
   'Certificate.cert-manager.io': [AWAITS_STATUS],
   'Kafka.kafka.strimzi.io': [AWAITS_STATUS],
 };

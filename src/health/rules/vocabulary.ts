@@ -1,6 +1,6 @@
 import type { Health } from '../health.js';
 
-export type Meaning = Exclude<Health['state'], 'unknown'>;
+type Meaning = Exclude<Health['state'], 'unknown'>;
 
 /** `ErrRegisterACMEAccount` and `UPDATE_FAILED` as lower-case words with spaces between. */
 export function wordsOf(name: string): string {
@@ -20,18 +20,20 @@ const BAD = anyOf(`
   fail(ed|ure|ures|ing|s)? err(or|ors|ored)? exception fatal degraded unhealthy invalid stalled broken rejected denied
   aborted cancell?ed crash(ed|ing)? timeout timed_out exceeded expired lost red down conflict(ed)? forbidden
   unauthorized unrecoverable unschedulable misconfigured unsupported unreachable terminal back_off critical
+  blocked orphan(ed)? mismatch
 `);
 
 const UNFINISHED = anyOf(`
   not un(available|ready|known|bound|synced|initialized|deployed|resolved) inactive offline incomplete out_of_sync
-  outdated missing pending waiting progress new queued requested partial(ly)? init setup yellow needs? stopped
+  outdated missing pending waiting progress ^new$ queued requested partial(ly)? init setup yellow needs? stopped
+  warn$ ^warning$ non_?compliant
 `);
 
 const GOOD = anyOf(`
   ready running active available healthy ok green up online succeeded success(ful(ly)?)? completed? done finished
   bound established synced synchronized deployed installed created provisioned applied reconciled accepted programmed
   admitted approved valid current stable normal operational connected enabled up_to_date resolved configured
-  registered published promoted initialized issued serving working live exists attached
+  registered published promoted initialized issued serving working live attached compliant
 `);
 
 /** Words that end like an activity, and are none. */
