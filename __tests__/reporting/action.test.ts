@@ -43,7 +43,7 @@ test.each([
 test('problems past the tenth are in the log alone', async () => {
   const { commands, log } = await inAction('plan', planOf(many(12, invalid), 'failed'));
   expect(commands).toHaveLength(10);
-  expect(log).toContain('\nError: Pod/shop/app-11 is invalid: app-11 is wrong.\n  at deploy/app-11.yaml:1\n');
+  expect(log).toContain('\nError: Pod/shop/app-11 is invalid: app-11 is wrong.\n  in deploy/app-11.yaml:1\n');
 });
 
 test('a failure that no object explains, such as drift, still has an error', async () => {

@@ -17,7 +17,7 @@ const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
 
 export function complaintAbout({ message, source }: Problem, severity: Complaint['severity']): Complaint {
-  return { severity, message, source, details: source && [{ text: `  at ${placeOf(source)}` }] };
+  return { severity, message, source, details: source && [{ text: `  in ${placeOf(source)}` }] };
 }
 
 export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Complaint['severity']): void {

@@ -10,7 +10,7 @@ const MOST_NAMED = 10;
 export function complaintOf(alike: Alike, severity: Complaint['severity']): Complaint {
   const [first] = alike;
   const places =
-    alike.length > 1 ? memberLines(alike) : first.source ? [{ text: `  at ${placeOf(first.source)}` }] : [];
+    alike.length > 1 ? memberLines(alike) : first.source ? [{ text: `  in ${placeOf(first.source)}` }] : [];
   return {
     severity,
     message: `${titleOf(alike)}${first.message && `: ${first.message}`}`,
