@@ -13,6 +13,7 @@ export interface Follower {
 
 const POLL_MS = 250;
 const POLL_MS_PER_OBJECT = 20;
+const LONGEST_POLL_MS = 3000;
 
 /** Versions of one resource count upwards. Where they are no numbers, nothing is older. */
 export function isOlder(a: KubeObject, b: KubeObject): boolean {
@@ -41,7 +42,7 @@ class ObjectFeed {
       const source = {
         read: () => this.read(start),
         watch: (resourceVersion: string) => this.watch(resourceVersion),
-        pause: () => POLL_MS + POLL_MS_PER_OBJECT * this.followers.size,
+        pause: () => Math.min(POLL_MS + POLL_MS_PER_OBJECT * this.followers.size, LONGEST_POLL_MS),
       };
       void stayCurrent(source, query.signal);
       query.signal.addEventListener('abort', () => start(), { once: true });
@@ -60,8 +61,8 @@ class ObjectFeed {
     const heard = this.expected.get(name);
     const wasExpected = this.expected.delete(name);
     void this.started.then(() => {
-      if (!wasExpected) void this.refresh(name);
-      else if (heard && !isOlder(heard.object, live)) this.report(heard);
+      if (heard) follower.see(heard.object);
+      if (!wasExpected || heard?.type === 'DELETED') void this.refresh(name);
     });
     return () => {
       followers.delete(follower);

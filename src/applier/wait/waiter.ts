@@ -20,7 +20,7 @@ import type { Verdict, Wait, WaitContext } from './wait.js';
 
 export type { Verdict };
 
-export interface WaiterOptions {
+interface WaiterOptions {
   cluster: Cluster;
   assess: Assess;
   settings: Pick<Settings, 'failureGrace' | 'podLogs'>;

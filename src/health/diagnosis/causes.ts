@@ -18,7 +18,7 @@ export interface Subject {
   troubles: Trouble[];
 }
 
-export interface Cause {
+interface Cause {
   message: string;
   /** False when the object may just be slow. */
   isFault: boolean;
