@@ -62,7 +62,8 @@ async function deployUnder(lock: Lock, session: Session): Promise<Outcome> {
     await confirm(first, report, session);
     if (host.confirm) approval = report;
     await createNamespace(store.address.namespace, first);
-    if (!(await tryToLock(lock, session)))
+    // In a Namespace that is being deleted nobody can take the lock, so a destroy has no other writer to fear.
+    if (!(await tryToLock(lock, session)) && !session.destroying)
       throw new UserError(`The namespace ${store.address.namespace} is missing or being deleted.`);
   }
 

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { installCrds } from '../ephemeral/crds.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, type Apply } from '../plan/change.js';
@@ -6,7 +7,12 @@ import { isKind, Rank, rankOf } from '../plan/kinds.js';
 import { planDueHook } from '../plan/hooks.js';
 import { planObject } from '../plan/plan-object.js';
 import type { Plan } from '../plan/plan.js';
+import { isSchemaFault, isValidationFault } from '../plan/refusals.js';
 import { createNamespace } from './namespaces.js';
+
+/** Nothing tells when the server has taken up the new schema of a CRD that it already serves. */
+const SCHEMA_TAKES_EFFECT_MS = 2000;
+const POLL_MS = 100;
 
 /** Puts the plan's Namespaces and CRDs into effect, which only a throwaway cluster allows, and checks what waited for them. */
 export async function checkDeferred(plan: Plan, signal: AbortSignal): Promise<Plan> {
@@ -30,9 +36,16 @@ export async function checkDeferred(plan: Plan, signal: AbortSignal): Promise<Pl
     plan.applies.filter((apply) => !foundation.includes(apply)),
     context,
   );
-  const check = async (apply: Apply): Promise<Apply> => {
-    const declared = { ...apply.declared, servedAs: apply.declared.resource };
-    return judge.decide(await (declared.directives.hook ? planDueHook : planObject)(declared, context));
+  const updated = new Set(foundation.filter(({ live }) => live).map(({ key }) => key));
+  const deadline = performance.now() + SCHEMA_TAKES_EFFECT_MS;
+  const check = async (earlier: Apply): Promise<Apply> => {
+    const declared = { ...earlier.declared, servedAs: earlier.declared.resource };
+    const apply = await (declared.directives.hook ? planDueHook : planObject)(declared, context);
+    const isAboutSchema = apply.refusal && (isSchemaFault(apply.refusal) || isValidationFault(apply.refusal));
+    const mayBeLag = isAboutSchema && updated.has(declared.definedBy ?? '') && performance.now() < deadline;
+    if (!mayBeLag) return judge.decide(apply);
+    await sleep(POLL_MS, undefined, { signal });
+    return check(earlier);
   };
   return {
     ...plan,

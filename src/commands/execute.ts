@@ -2,7 +2,7 @@ import { carryOut, closeLedger } from '../applier/carry-out.js';
 import { Execution } from '../applier/execution.js';
 import { finishDestroying, lastToGo } from '../applier/finale.js';
 import { rollBack } from '../applier/rollback.js';
-import { finishedRecord, startedRecord } from '../inventory/history.js';
+import { deployRecord, finishedRecord, startedRecord } from '../inventory/history.js';
 import type { History, Inventory } from '../inventory/inventory.js';
 import type { Lock } from '../inventory/lock.js';
 import { messageOf, UserError } from '../model/errors.js';
@@ -32,7 +32,7 @@ function historyAtStart(history: History, session: Session): History {
   return {
     ...history,
     lastRun: startedRecord(runner, command),
-    ...(command === 'apply' && { lastDeploy: { ...runner, manifests: manifestEntriesOf(session) } }),
+    ...(command === 'apply' && { lastDeploy: deployRecord(runner, manifestEntriesOf(session)) }),
     ...(command === 'destroy' && history.lastDeploy && { lastDeploy: { ...history.lastDeploy, digest: undefined } }),
     ...(command !== 'reconcile' && runner.runId && { lastWorkflow: runner }),
   };
@@ -97,6 +97,8 @@ export async function execute(plan: Plan, session: Session, lock: Lock, approved
     return await (session.destroying ? destroyPlan(execution, session, lock) : applyPlan(execution, session));
   } catch (error) {
     session.stop(error);
+    // A write that landed after the lock was freed could be missed by the next run, and by this run's report.
+    await session.cluster.writesEnded();
     // What was recorded before the first write still covers every object, so a failure here loses nothing.
     if (lock.isHeld) await saveEnding(execution, session, signal.reason).catch(() => undefined);
     throw error;

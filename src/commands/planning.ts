@@ -92,7 +92,7 @@ export function vet(plan: Plan, session: Session): Verdict {
 export function present(plan: Plan, { report, mayProceed, objection }: Verdict, { emit, host }: Session): boolean {
   const { lastDeploy, lastWorkflow } = plan.context.inventory.history;
   const isOwnRoutine = !host.runner.runId && !lastWorkflow && lastDeploy?.actor === host.runner.actor;
-  if (lastDeploy && !lastDeploy.runId && !isOwnRoutine) {
+  if (lastDeploy && !lastDeploy.runId && !isOwnRoutine && plan.context.settings.command !== 'reconcile') {
     emit({
       type: 'warning',
       message: `This overwrites the last deploy, which was made by ${describeRunner(lastDeploy)}.`,

@@ -10,7 +10,7 @@ import type { Host } from '../model/host.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/marks.js';
 import type { Redactor } from '../model/redactor.js';
-import type { Settings } from '../model/settings.js';
+import { followsLastDeploy, type Settings } from '../model/settings.js';
 
 export interface Run {
   settings: Settings;
@@ -28,6 +28,8 @@ export interface Connected extends Run {
   cluster: Cluster;
   /** For objects that name none. */
   namespace: string;
+  /** The manifests are the target branch's, while the inputs were written for the pull request's. */
+  isBase?: boolean;
 }
 
 /** A run with its cluster, its manifests and its inventory. */
@@ -73,8 +75,9 @@ async function chartContextOf({ cluster, settings, namespace }: Connected): Prom
     cluster.kubeconfig(),
     store.read(),
   ]);
+  const isInstall = followsLastDeploy(settings.command) ? history.lastDeploy?.wasInstall : history.installing;
   const isUpgrade =
-    !history.installing || Boolean((await cluster.list(SECRETS, helmRecords).catch(ignoring(403)))?.items.length);
+    !isInstall || Boolean((await cluster.list(SECRETS, helmRecords).catch(ignoring(403)))?.items.length);
   const apiVersions = resources.flatMap(({ group, version, kind }) => {
     const apiVersion = group ? `${group}/${version}` : version;
     return [apiVersion, `${apiVersion}/${kind}`];
@@ -92,6 +95,7 @@ export function readManifests(connected: Connected, entries: string[]): Promise<
     redactor,
     signal,
     chartContext,
+    imagesMayMatchNothing: connected.isBase,
     warn: (problem) => emit({ type: 'warning', ...problem }),
   });
 }

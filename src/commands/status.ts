@@ -3,18 +3,21 @@ import type { Resource } from '../cluster/api.js';
 import { describeInventory } from '../inventory/inventory.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
-import type { Status } from '../model/report.js';
+import type { Diagnosis, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, type Apply, type Change, type Removal } from '../plan/change.js';
+import { isStoppedByInvalid } from '../plan/guards.js';
 import { deletionOf } from '../plan/leftovers.js';
+import { readLive } from '../plan/plan-object.js';
 import type { Plan } from '../plan/plan.js';
 import { changesOf, reportOf, reportPlan } from '../plan/report.js';
 import { planFor } from './planning.js';
 import type { Session } from './session.js';
 
-function resourceOf(change: Change | Apply | Removal): Resource | undefined {
-  if ('declared' in change) return change.declared.servedAs;
-  return 'resource' in change ? change.resource : undefined;
+interface Condition {
+  status: Status;
+  message: string;
+  diagnosis?: Diagnosis;
 }
 
 /** Without manifests there is nothing to differ from, so each entry of the inventory is only looked at. */
@@ -22,44 +25,56 @@ function entriesOf({ removals, forgotten, context }: Plan): Change[] {
   const gone = forgotten
     .flatMap((key) => context.inventory.entries.get(key) ?? [])
     .map((id) => deletionOf(id, undefined, undefined));
+  // For one that could not be read, the plan's message has the reason.
   return [...removals, ...gone].map((entry) => ({
     ...entry,
     action: 'none',
-    message: 'release' in entry && !entry.live ? entry.message : '',
+    message: entry.live ? '' : entry.message,
   }));
+}
+
+function resourceOf(change: Change | Apply | Removal): Resource | undefined {
+  if ('declared' in change) return change.declared.servedAs;
+  return 'resource' in change ? change.resource : undefined;
+}
+
+async function conditionOf(change: Change | Apply, { context }: Plan, waiter: Waiter): Promise<Condition> {
+  const { key, status, message } = change;
+  const isApply = 'declared' in change;
+  // A hook that is still due may have failed, and its Job then says why.
+  const isDueHook = isApply && change.dormant && status === 'skipped';
+  const live = isDueHook ? await readLive(change.declared, context) : change.live;
+  const resource = resourceOf(change);
+  if (live && resource && (isPlanned(change) || isDueHook)) return waiter.inspect(resource, live);
+  if (!isPlanned(change)) return { status, message };
+  if (isApply && change.dormant) return { status: 'ready', message };
+  if (!isApply && !message && context.inventory.completed.has(key))
+    return { status: 'ready', message: 'It completed in an earlier run and has been removed since.' };
+  return { status: 'failed', message: (!isApply || change.drifted ? message : '') || 'It is missing.' };
 }
 
 /** Shows each object's health, the last run and, given manifests, drift. It writes nothing. */
 export async function status(given: Session): Promise<Outcome> {
   const { cluster, assess, redactor, signal, emit, store } = given;
   const hasManifests = given.settings.manifests.length > 0;
-  const settings = { ...given.settings, hooks: false, prune: hasManifests && given.settings.prune };
+  const settings = { ...given.settings, prune: hasManifests && given.settings.prune };
   const plan = await planFor({ ...given, settings }, { willWrite: false, comingNamespaces: new Set() });
-  const { inventory } = plan.context;
-  if (!inventory.exists)
-    throw new UserError(`There is no ${describeInventory(store.address)}: nothing has been deployed under that name.`);
+  const { exists, terminating, history } = plan.context.inventory;
+  const inventory = describeInventory(store.address);
+  if (!exists) throw new UserError(`There is no ${inventory}: nothing has been deployed under that name.`);
+  if (terminating) emit({ type: 'warning', message: `The ${inventory} is being deleted.` });
 
   const changes = hasManifests ? changesOf(plan) : entriesOf(plan);
   emit({ type: 'planned', plan: { ...reportPlan(plan), planId: '', objects: changes.map(reportOf) } });
-  if (inventory.history.lastRun) emit({ type: 'last-run', record: inventory.history.lastRun });
+  if (history.lastRun) emit({ type: 'last-run', record: history.lastRun });
 
   const waiter = new Waiter({ cluster, assess, settings, redactor, signal, emit });
-  const inspect = async (change: Change): Promise<Status> => {
-    const { id, key, live } = change;
-    if (!isPlanned(change)) return change.status;
-    const resource = resourceOf(change);
-    const isFinished = 'dormant' in change || (!hasManifests && inventory.completed.has(key));
-    const absent = isFinished
-      ? { status: 'ready' as const, message: change.message }
-      : { status: 'failed' as const, message: change.message || 'It is missing.' };
-    const { status, message, diagnosis } =
-      live && resource ? await waiter.inspect(resource, live) : { ...absent, diagnosis: undefined };
-    emit({ type: 'settled', id, status, message, diagnosis });
-    return status;
+  const isUnhealthy = async (change: Change): Promise<boolean> => {
+    const { status, message, diagnosis } = await conditionOf(change, plan, waiter);
+    emit({ type: 'settled', id: change.id, status, message, diagnosis });
+    return status === 'failed';
   };
-  const statuses = await Promise.all(changes.map(inspect)).finally(() => waiter.close());
-  const isUnhealthy = statuses.some(
-    (one) => one === 'failed' || (one === 'invalid' && settings.validationPolicy === 'ExitEarly'),
-  );
-  return isUnhealthy || changes.some((change) => isChange(change) || change.drifted) ? 'failed' : 'succeeded';
+  const unhealthy = await Promise.all(changes.map(isUnhealthy)).finally(() => waiter.close());
+  const hasDrift = changes.some((change) => isPlanned(change) && (isChange(change) || change.drifted));
+  return unhealthy.includes(true) || hasDrift || isStoppedByInvalid(plan) ? 'failed' : 'succeeded';
 }

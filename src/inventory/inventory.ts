@@ -10,6 +10,8 @@ export interface LastDeploy extends Runner {
   manifests: string[];
   /** Of its objects, without their secrets. Absent until it has succeeded. */
   digest?: string;
+  /** Its chart was rendered as an install, and must be again to give the same objects. */
+  wasInstall?: boolean;
 }
 
 export interface History {

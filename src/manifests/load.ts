@@ -46,8 +46,13 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const { entries, settings, host, redactor, signal, warn } = options;
   for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
   const images = new ImageOverrides(settings.images);
+  let hasChart = false;
   const readings = await readInputs({
     ...options,
+    chartContext: () => {
+      hasChart = true;
+      return options.chartContext();
+    },
     workspace: new Workspace(host),
     reader: new Reader(redactor, signal),
   });
@@ -58,7 +63,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const manifests = outcomes.flatMap((outcome) => outcome.manifests);
   const findings = outcomes.flatMap((outcome) => outcome.findings);
 
-  const unmatched = entries.length > 0 && images.unmatched();
+  const unmatched = entries.length > 0 && !options.imagesMayMatchNothing && images.unmatched();
   if (unmatched) {
     const cause = findings[0]
       ? ` The image may be in ${placeOf(findings[0].source)}, which is invalid: ${findings[0].message}`
@@ -73,6 +78,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
     findings,
     ...(inventoryTemplate && { inventoryTemplate }),
+    hasChart,
     outputSources: evaluator?.outputSources() ?? [],
     outputs: (lookup) => evaluator?.outputs(lookup, (message) => warn({ message })) ?? {},
   };

@@ -23,6 +23,7 @@ export interface LoadOptions {
   redactor: Redactor;
   signal: AbortSignal;
   warn: (problem: Problem) => void;
+  imagesMayMatchNothing?: boolean;
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;
 }

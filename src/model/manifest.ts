@@ -49,6 +49,7 @@ export interface ManifestSet {
   findings: Finding[];
   /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
   inventoryTemplate?: Manifest;
+  hasChart?: boolean;
   /** The objects that `outputs` reads. */
   outputSources: Selector[];
   /** Evaluates `outputs`. What is unknown or secret is replaced by words that say so. */

@@ -1,9 +1,13 @@
 import { isMissingRight } from '../cluster/api.js';
 import { nameOf } from '../model/identity.js';
+import { Annotation } from '../model/marks.js';
+import { annotationOf } from '../model/object.js';
+import { followsLastDeploy } from '../model/settings.js';
 import { invalid, isPlanned, skipped, type Apply, type Declared } from './change.js';
 import type { PlanContext } from './context.js';
 import { draft, draftCreation } from './draft.js';
 import { Rank, rankOf } from './kinds.js';
+import { isRefusal } from './refusals.js';
 import { dormant, hasCompleted, planObject, readLive } from './plan-object.js';
 import { objectionToCreating } from './replacement.js';
 import { deferred } from './check.js';
@@ -39,16 +43,39 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
   return { ...replace, check: 'dry-run', refusal: objection };
 }
 
-/** A hook runs when the deploy changes something, when it changed itself, or when it did not succeed last time. */
-export async function planHook(
-  declared: Declared,
-  deploy: { changesSomething: boolean; isInstall: boolean },
+/** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
+async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean> {
+  if (!hasCompleted(hook, context)) return false;
+  const live = await readLive(hook, context).catch((error: unknown) => {
+    if (!isRefusal(error)) throw error;
+    return undefined;
+  });
+  return ((live && annotationOf(live, Annotation.digest)) ?? hook.digest) === hook.digest;
+}
+
+/**
+ * A hook runs when the deploy changes something, when it changed itself, or when it did not succeed last time. The
+ * accounts and Secrets among the hooks come along with any that runs, as their delete policy may have removed them.
+ */
+export async function planHooks(
+  hooks: Declared[],
+  { changesSomething, isInstall }: { changesSomething: boolean; isInstall: boolean },
   context: PlanContext,
-): Promise<Apply> {
-  if (!runsIn(declared, 'pre', deploy.isInstall) && !runsIn(declared, 'post', deploy.isInstall)) {
-    return dormant(declared, context, `This hook does not run on an ${deploy.isInstall ? 'install' : 'upgrade'}.`);
-  }
-  if (!deploy.changesSomething && hasCompleted(declared, context)) return dormant(declared, context, '');
-  if (context.settings.hooks) return planDueHook(declared, context);
-  return skipped(dormant(declared, context, ''), 'This hook is not run, as hooks is false.');
+): Promise<Apply[]> {
+  const isEligible = (hook: Declared): boolean => runsIn(hook, 'pre', isInstall) || runsIn(hook, 'post', isInstall);
+  const eligible = hooks.filter(isEligible);
+  const upToDate = await Promise.all(eligible.map(async (hook) => !changesSomething && isUpToDate(hook, context)));
+  const stale = new Set(eligible.filter((_, index) => !upToDate[index]));
+  // A changed script or password of the hooks is a change like any other.
+  const areAllDue = [...stale].some((hook) => !runsAfresh(hook));
+
+  const plan = async (hook: Declared): Promise<Apply> => {
+    if (!isEligible(hook))
+      return dormant(hook, context, `This hook does not run on an ${isInstall ? 'install' : 'upgrade'}.`);
+    const isDue = areAllDue || (runsAfresh(hook) ? stale.has(hook) : stale.size > 0);
+    if (!isDue) return dormant(hook, context, '');
+    if (context.settings.hooks) return planDueHook(hook, context);
+    return skipped(dormant(hook, context, ''), 'This hook is not run, as hooks is false.');
+  };
+  return Promise.all(hooks.map(plan));
 }

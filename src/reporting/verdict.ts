@@ -68,7 +68,7 @@ function statusVerdictOf({ result, objects }: Result, ending: string): string {
   const totals = tally({
     unhealthy: countWhere(objects, isBad),
     healthy: countWhere(objects, ({ status }) => status === 'ready' || status === 'done'),
-    drifted: countWhere(objects, ({ action }) => action !== 'none'),
+    drifted: countWhere(objects, (object) => isChange(object) || object.drifted),
   });
   return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;
 }

@@ -75,9 +75,10 @@ export class Log {
     const { result } = this.fold;
     const object = 'id' in event ? this.fold.find(keyOf(event.id)) : undefined;
     const earlierPlanId = result.planned ? result.planId : undefined;
+    const isFirstStart = event.type === 'started' && !result.server;
     if (event.type === 'planned') this.tellGathered();
     this.fold.add(event);
-    if (event.type === 'started') this.screen.print([titleOf(this.command, event.target)]);
+    if (isFirstStart) this.screen.print([titleOf(this.command, event.target)]);
     else if (event.type === 'note') this.progress.say(indented(event.message, ''));
     else if (event.type === 'warning') this.warn(event);
     else if (this.command === 'status') return;
