@@ -16,12 +16,12 @@ test.concurrent.each<[string, any, RegExp]>([
   ['a missing Secret', t.deployment('api', { container: fromSecret }), /cannot start: secret "login" not found/],
   ['a missing volume', t.deployment('api', mounting({ configMap: { name: 'flags' } })), /configmap "flags" not found/],
   [
-    'a liveness probe',
+    'a startup probe',
     t.deployment('api', {
-      simulate: { 'failing-probe': 'liveness' },
-      container: { livenessProbe: { tcpSocket: { port: 80 } } },
+      simulate: { 'failing-probe': 'startup' },
+      container: { startupProbe: { tcpSocket: { port: 80 } } },
     }),
-    /because it fails its liveness probe \(port 80\)/,
+    /because it fails its startup probe \(port 80\)/,
   ],
   [
     'an init container',
