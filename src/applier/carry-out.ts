@@ -1,6 +1,8 @@
 import { isChange } from '../model/result.js';
 import { isPlanned, type Removal } from '../plan/change.js';
 import { publicDigestOf } from '../plan/declare.js';
+import { reportOf } from '../plan/report.js';
+import { spareForUnapplied } from '../plan/unapplied.js';
 import type { Execution } from './execution.js';
 import { forget, prune } from './prune.js';
 import { Stages } from './stages.js';
@@ -10,6 +12,8 @@ function record(execution: Execution): boolean {
   const { plan, around } = execution;
   const { entries, completed } = around.ledger;
   const sizeBefore = entries.size;
+  // Taking over a Helm release erases the marks that tell it from an install, so a second attempt could not.
+  if (!plan.isInstall) around.ledger.history.installing = undefined;
   for (const apply of plan.applies.filter(isPlanned)) {
     const { id, key, declared, dormant, live } = apply;
     const { hook } = declared.directives;
@@ -36,6 +40,28 @@ export function closeLedger(execution: Execution): void {
   }
 }
 
+/** Settles the leftovers that need no request, and gives the others. */
+function settleUntouched(removals: Removal[], execution: Execution): Removal[] {
+  const isUntouched = ({ release }: Removal): boolean => release === 'drop' || release === 'stay';
+  for (const removal of removals.filter(isUntouched)) {
+    if (removal.release === 'drop') forget(removal, execution);
+    execution.settle(removal, { status: 'done', message: removal.message });
+  }
+  return removals.filter((removal) => !isUntouched(removal));
+}
+
+/** Under SkipInvalid, an object whose check was deferred can have proved invalid since the plan was made. */
+async function stillDue(removals: Removal[], execution: Execution): Promise<Removal[]> {
+  const { plan, applies, around } = execution;
+  const unapplied = [...applies.values()].filter(
+    (apply) => plan.steps.has(apply.key) && (!isPlanned(apply) || execution.statusOf(apply.key) === 'skipped'),
+  );
+  const decided = await spareForUnapplied(removals, unapplied, plan.context);
+  for (const removal of decided.filter((one, index) => one !== removals[index]))
+    around.emit({ type: 'replanned', id: removal.id, objects: [reportOf(removal)] });
+  return settleUntouched(decided, execution);
+}
+
 /**
  * Makes the plan's changes, all but the removals in `spared`. It resolves however the objects fare, and rejects only
  * when the run as a whole is stopped.
@@ -45,21 +71,22 @@ export async function carryOut(execution: Execution, spared: ReadonlySet<Removal
   for (const key of plan.forgotten) around.ledger.entries.delete(key);
   if (record(execution)) await around.store.save(around.ledger);
 
-  const removals: Removal[] = [];
-  for (const removal of plan.removals.filter((one) => !spared.has(one))) {
-    if (removal.release === 'drop') forget(removal, execution);
-    if (removal.release === 'drop' || removal.release === 'stay')
-      execution.settle(removal, { status: 'done', message: removal.message });
-    else removals.push(removal);
-  }
+  const removals = settleUntouched(
+    plan.removals.filter((removal) => !spared.has(removal)),
+    execution,
+  );
   await prune(
     removals.filter(({ first }) => first),
     execution,
   );
   if (plan.applies.length > 0 && !execution.hasFailed) await new Stages(execution).applyAll();
+  if (execution.hasFailed) return;
 
-  const due = removals.filter(({ first }) => !first);
-  if (execution.hasFailed || due.length === 0) return;
+  const due = await stillDue(
+    removals.filter(({ first }) => !first),
+    execution,
+  );
+  if (due.length === 0) return;
   around.emit({ type: 'phase', phase: 'prune' });
   await prune(due, execution);
 }

@@ -97,7 +97,7 @@ export async function finishDestroying(
   execution: Execution,
 ): Promise<void> {
   const { store, ledger } = execution.around;
-  if (last.size === 0) return store.delete();
+  if (last.size === 0) return store.delete(ledger);
   if (ledger.exists) await store.save(ledger);
 
   // Only a cluster-wide object can own others across namespaces.
@@ -107,5 +107,5 @@ export async function finishDestroying(
   for (const group of groups.values())
     if (group !== home && !execution.hasFailed) await deleteAsOne(group, leave, execution);
   if (!execution.hasFailed) await deleteAsOne(home, leave, execution);
-  if (!execution.hasFailed) await store.delete().catch(ignoring(...LOCKED_OUT));
+  if (!execution.hasFailed) await store.delete(ledger).catch(ignoring(...LOCKED_OUT));
 }

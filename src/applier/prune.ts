@@ -24,7 +24,7 @@ async function unmark(
   resourceVersion: string | undefined,
   { cluster }: Execution,
 ): Promise<undefined> {
-  const annotations = { [Annotation.owner]: null, [Annotation.digest]: null };
+  const annotations = { [Annotation.owner]: null, [Annotation.digest]: null, [Annotation.createdFor]: null };
   const patch = { metadata: { resourceVersion, annotations, labels: { [Label.inventory]: null } } };
   if (resource) await cluster.patch(resource, id, patch).catch(ignoring(404));
 }

@@ -89,6 +89,8 @@ export interface Removal extends Change {
   guarded?: boolean;
   /** A webhook that is down and blocks the applies, so it goes before them. */
   first?: boolean;
+  /** A webhook that is down and blocks other deletions, so it goes before those. */
+  blocksDeletions?: boolean;
   /** A Namespace from `create-namespace`. */
   uncounted?: boolean;
 }

@@ -38,6 +38,12 @@ function normalForm(object: KubeObject, id: ObjectId, { resource }: Placement): 
   return isCustom(id) ? wanted : withoutNulls(wanted);
 }
 
+/** The inventory, its lock and its further parts. */
+function isReservedBy({ namespace, name }: Address, id: ObjectId): boolean {
+  const isReservedName = id.name === name || id.name.startsWith(`${name}.kapply-`);
+  return isReservedName && id.namespace === namespace && isKind(id, 'ConfigMap');
+}
+
 /** Gives each manifest its identity and resource, and sets aside those that cannot have one. */
 export class Declarations {
   /** Invalid and skipped objects that get no further. */
@@ -104,8 +110,8 @@ export class Declarations {
   private place(manifest: Manifest, { id, key }: Change): Declared {
     const placement = this.catalog.place(manifest.object);
     if (!placement) throw new UserError(this.catalog.whyUnknown(manifest.object), sourceOfField(manifest, ['kind']));
-    if (isKind(id, 'ConfigMap') && id.namespace === this.inventory.namespace && id.name === this.inventory.name) {
-      throw new UserError('The inventory is a ConfigMap of this very name. Rename this one, or the inventory.');
+    if (isReservedBy(this.inventory, id)) {
+      throw new UserError('The inventory needs a ConfigMap of this very name. Rename this one, or the inventory.');
     }
     const first = this.firstSeen.get(key)?.source;
     if (first) throw new UserError(`Duplicate object: it is also declared at ${first.file}:${first.line}.`);

@@ -19,6 +19,14 @@ export function isStoppedByInvalid({ applies, rejected, removals, context }: Pla
   return context.settings.validationPolicy === 'ExitEarly' && [...applies, ...rejected].some(isInvalid);
 }
 
+function objectionToLosing(guarded: Change[]): string {
+  const names = guarded.map(({ id }) => nameOf(id));
+  const kinds = new Set(guarded.map(({ id }) => id.kind));
+  const remedy =
+    names.length > 1 ? `each to allow-delete, or whole kinds: ${[...kinds].join(', ')}` : 'it to allow-delete';
+  return `Nothing is deleted, as destroying ${listed(names, 10)} would lose data. To go ahead, add ${remedy}.`;
+}
+
 /** Why the plan as a whole may not be carried out. */
 export function objectionTo(plan: Plan): string | undefined {
   const { settings, destroying } = plan.context;
@@ -28,10 +36,8 @@ export function objectionTo(plan: Plan): string | undefined {
     const effect = deletions.length > 0 ? `, so this run would delete ${counted(deletions.length, 'object')}` : '';
     return `The manifests hold no objects${effect}. If that is meant, set allow-empty: true.`;
   }
-  const guarded = plan.removals.filter((removal) => removal.guarded).map(({ id }) => nameOf(id));
-  if (destroying && guarded.length > 0) {
-    return `Nothing is deleted, as destroying ${listed(guarded, 10)} would lose data. To go ahead, add ${guarded.length > 1 ? 'them' : 'it'} to allow-delete.`;
-  }
+  const guarded = plan.removals.filter((removal) => removal.guarded);
+  if (destroying && guarded.length > 0) return objectionToLosing(guarded);
   if (deletions.length > (settings.maxDeletes ?? Infinity)) {
     return (
       `This run would delete ${counted(deletions.length, 'object')} (${listed(deletions.map(({ id }) => nameOf(id)))}), and max-deletes is ` +

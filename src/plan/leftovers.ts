@@ -1,10 +1,8 @@
-import { isMissingRight } from '../cluster/api.js';
-import { groupBy } from '../model/collections.js';
-import { groupKindOf, keyOf, nameOf, type ObjectId } from '../model/identity.js';
+import { keyOf, nameOf, type ObjectId } from '../model/identity.js';
 import { at, digestOf } from '../model/json.js';
 import { Annotation } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
-import { invalid, type Removal } from './change.js';
+import type { Removal } from './change.js';
 import type { PlanContext } from './context.js';
 import { Managers } from './fields/managers.js';
 import { ownershipOf } from './ownership.js';
@@ -17,7 +15,12 @@ const KEEP_MARKS = [
 ] as const;
 
 export function kept(removal: Removal, release: Removal['release'], message: string): Removal {
-  return { ...removal, action: 'keep', release, message };
+  return { ...removal, action: 'keep', release, message, guarded: false };
+}
+
+/** Whether it is to be deleted, or would be if `allow-delete` selected it. */
+export function isAtStake({ action, guarded }: Removal): boolean {
+  return action === 'delete' || guarded === true;
 }
 
 export function deletionOf(id: ObjectId, live: KubeObject | undefined, resource: Removal['resource']): Removal {
@@ -102,25 +105,4 @@ export async function planLeftovers(ids: ObjectId[], context: PlanContext): Prom
   );
   const removals = await Promise.all(ids.map((id) => planLeftover(id, context)));
   return removals.filter((removal) => removal !== undefined);
-}
-
-/** Asks once for each kind and namespace whether the user may delete. A policy's objection may pass, so it is met later. */
-export async function checkRightToDelete<T extends Removal>(
-  deletions: T[],
-  { cluster }: PlanContext,
-): Promise<Map<string, T>> {
-  const barred = new Map<string, T>();
-  const tryOne = async (one: T): Promise<void> => {
-    if (!one.resource || !one.live) return;
-    await cluster
-      .delete(one.resource, { ...one.id, uid: one.live.metadata.uid ?? '' }, { dryRun: true })
-      .catch((error: unknown) => {
-        if (isMissingRight(error)) barred.set(one.key, invalid(one, `A right is missing: ${error.message}`));
-        else if (!isRefusal(error)) throw error;
-      });
-  };
-  await Promise.all(
-    [...groupBy(deletions, ({ id }) => `${groupKindOf(id)}/${id.namespace}`).values()].map(([first]) => tryOne(first)),
-  );
-  return barred;
 }

@@ -1,7 +1,9 @@
 import { keyOf, nameOf } from '../model/identity.js';
 import { Annotation } from '../model/marks.js';
 import { invalid, isPlanned, skipped, type Apply, type Change, type Removal } from './change.js';
+import type { PlanRequest } from './context.js';
 import { readableDependenciesOf, sourceOfAnnotation } from './directives.js';
+import { cycleFrom, untangle } from './graph.js';
 import { isCustom, isKind, namespaceKey, Rank, rankOf } from './kinds.js';
 import { isBinding, podNeedsOf, roleKeyOf } from './references.js';
 import { Sources } from './sources.js';
@@ -21,90 +23,100 @@ export interface Step {
   after: Edge[];
 }
 
-/** Prerequisites first. `tangled` are the members of a cycle, and all that wait for one. */
-function sortByEdges(edges: Map<string, Edge[]>): { sorted: string[]; tangled: Set<string> } {
-  const unmet = new Map([...edges].map(([key, after]) => [key, after.length]));
-  const followers = new Map<string, string[]>([...edges.keys()].map((key) => [key, []]));
-  for (const [key, after] of edges) for (const edge of after) followers.get(edge.key)?.push(key);
-  const sorted = [...edges.keys()].filter((key) => unmet.get(key) === 0);
-  for (const key of sorted) {
-    unmet.delete(key);
-    for (const follower of followers.get(key) ?? []) {
-      unmet.set(follower, (unmet.get(follower) ?? 0) - 1);
-      if (unmet.get(follower) === 0) sorted.push(follower);
-    }
-  }
-  return { sorted, tangled: new Set(unmet.keys()) };
+/** An edge with the reason for it. */
+interface Need extends Edge {
+  /** The pod starts without the object, so it is waited for only if it is applied anyway. */
+  optional?: boolean;
 }
 
-/** Sorts, after dropping those edges in a cycle that `isFirm` does not protect. */
-function untangle(edges: Map<string, Edge[]>, isFirm: (edge: Edge) => boolean): ReturnType<typeof sortByEdges> {
-  const first = sortByEdges(edges);
-  if (first.tangled.size === 0) return first;
-  for (const key of first.tangled)
-    edges.set(key, edges.get(key)?.filter((edge) => isFirm(edge) || !first.tangled.has(edge.key)) ?? []);
-  return sortByEdges(edges);
+/** What the object was told to wait for. The key of one that cannot be found is empty or unknown. */
+function statedDependenciesOf({ id, declared }: Apply, sources: Sources): { key: string; name: string }[] {
+  return [
+    ...declared.directives.dependsOn.map((one) => ({ key: keyOf(one), name: nameOf(one) })),
+    ...declared.valueSources.map((selector) => sources.find(selector, id.namespace)),
+  ];
 }
 
-function cycleFrom(start: string, edges: Map<string, Edge[]>, tangled: Set<string>): string[] {
-  const trail = new Set<string>();
-  let key = start;
-  for (; !trail.has(key); key = edges.get(key)?.find((edge) => tangled.has(edge.key))?.key ?? key) trail.add(key);
-  return [...trail, key];
+function needsOf({ id, declared, awaits = '', wholeBody }: Apply, stated: string[]): Need[] {
+  const needs = new Map<string, Need>();
+  const add = (keys: string[], until: Edge['until'], optional?: boolean): void => {
+    for (const key of keys) if (!needs.has(key)) needs.set(key, { key, until, optional });
+  };
+  add([...stated, namespaceKey(id.namespace), declared.definedBy ?? ''], 'ready');
+  const used = isBinding(id) ? [roleKeyOf(wholeBody)] : podNeedsOf(wholeBody, true);
+  add([awaits, ...(isBinding(id) || used.length === 0 ? used : podNeedsOf(wholeBody))], 'applied');
+  add(used, 'applied', true);
+  return [...needs.values()];
+}
+
+function rejectDependencies(apply: Apply, message: string): Apply {
+  const { manifest, directives } = apply.declared;
+  const source = directives.dependsOn.length > 0 ? sourceOfAnnotation(manifest, Annotation.dependsOn) : manifest.source;
+  return isPlanned(apply) ? invalid(apply, message, source) : apply;
+}
+
+/** A webhook must be in force before what it guards is written. */
+function ownRankOf({ id, declared }: Apply, webhooks: Apply[]): number {
+  const mayBeGuarded = isCustom(id) || isKind(id, 'Ingress.networking.k8s.io');
+  const isGuarded = mayBeGuarded && webhooks.some(({ body }) => mayIntercept(body, declared.resource));
+  return isGuarded ? Rank.admitted : rankOf(id);
 }
 
 /** Works out what each declared object waits for, and rules out those that cannot have it. */
 export function orderApplies(
   planned: Apply[],
   rejected: Change[],
-  partial = false,
+  { partial, settings }: Pick<PlanRequest, 'partial' | 'settings'>,
 ): { applies: Apply[]; steps: Map<string, Step> } {
   const applies = new Map(planned.map((apply) => [apply.key, apply]));
-  const known = new Map<string, Change>([...rejected, ...planned].map((change) => [change.key, change]));
+  // The other rejected ones are Helm's tests and the like, which are no part of any deploy.
+  const broken = rejected.filter(({ status }) => status === 'invalid');
+  const known = new Map<string, Change>([...broken, ...planned].map((change) => [change.key, change]));
   const sources = new Sources([...known.values()]);
-  const edges = new Map<string, Edge[]>([...known.keys()].map((key) => [key, []]));
-  const reject = (apply: Apply, message: string): void => {
-    const { manifest, directives } = apply.declared;
-    const source =
-      directives.dependsOn.length > 0 ? sourceOfAnnotation(manifest, Annotation.dependsOn) : manifest.source;
-    if (isPlanned(apply)) applies.set(apply.key, invalid(apply, message, source));
+  const nameByKey = (key: string): string => {
+    const change = known.get(key);
+    return change ? nameOf(change.id) : key;
   };
+  // With `hooks: false` the rest of the deploy goes ahead without them.
+  const sittingOut = new Set(planned.filter((one) => one.dormant && !isPlanned(one)).map(({ key }) => key));
 
+  const needs = new Map<string, Need[]>([...known.keys()].map((key) => [key, []]));
   for (const apply of planned) {
-    const { id, declared, awaits = '', wholeBody } = apply;
-    const wanted = [
-      ...declared.directives.dependsOn.map((one) => ({ key: keyOf(one), name: nameOf(one) })),
-      ...declared.valueSources.map((selector) => sources.find(selector, id.namespace)),
-    ];
-    const outsider = wanted.find(({ key }) => !known.has(key));
-    if (outsider && !partial) reject(apply, `It depends on ${outsider.name}, which is not in the manifests.`);
-    const ready = [...wanted.map(({ key }) => key), namespaceKey(id.namespace), declared.definedBy ?? ''];
-    const applied = [awaits, ...(isBinding(id) ? [roleKeyOf(wholeBody)] : podNeedsOf(wholeBody))];
-    const among = (keys: string[], until: Edge['until']): Edge[] =>
-      [...new Set(keys)].filter((key) => known.has(key)).map((key) => ({ key, until }));
-    edges.set(apply.key, [...among(ready, 'ready'), ...among(applied, 'applied')]);
+    const stated = statedDependenciesOf(apply, sources);
+    const outsider = partial ? undefined : stated.find(({ key }) => !known.has(key));
+    const hook = stated
+      .slice(apply.declared.directives.dependsOn.length)
+      .find(({ key }) => applies.get(key)?.declared.directives.hook);
+    const fault =
+      (outsider && `It depends on ${outsider.name}, which is not in the manifests.`) ??
+      (hook && `It uses values of ${hook.name}, which is a hook, and so may be gone on the next deploy.`);
+    if (fault) applies.set(apply.key, rejectDependencies(apply, fault));
+    const keys = stated.map(({ key }) => key);
+    needs.set(
+      apply.key,
+      needsOf(apply, keys).filter(({ key }) => known.has(key) && !sittingOut.has(key)),
+    );
   }
 
-  const { sorted, tangled } = untangle(edges, ({ until }) => until === 'ready');
-  const nameByKey = (key: string): string =>
-    nameOf(known.get(key)?.id ?? { group: '', kind: key, namespace: '', name: '' });
-  for (const apply of planned.filter(({ key }) => tangled.has(key))) {
-    reject(apply, `Its dependencies form a cycle: ${cycleFrom(apply.key, edges, tangled).map(nameByKey).join(' → ')}.`);
+  const { sorted, tangled } = untangle(needs, ({ until }) => until === 'ready');
+  for (const apply of [...applies.values()].filter(({ key }) => tangled.has(key))) {
+    const cycle = cycleFrom(apply.key, needs, tangled).map(nameByKey).join(' → ');
+    applies.set(apply.key, rejectDependencies(apply, `Its dependencies form a cycle: ${cycle}.`));
   }
 
-  const webhooks = planned.filter(({ id }) => id.kind.endsWith('WebhookConfiguration'));
+  // A run that waits for no server cannot wait for a new webhook's either, so what that would guard goes in before it.
+  const webhooks = planned.filter(
+    ({ id, live }) => id.kind.endsWith('WebhookConfiguration') && (settings.wait || live),
+  );
   const steps = new Map<string, Step>();
   for (const key of sorted) {
-    const [apply, after = []] = [applies.get(key), edges.get(key)];
+    const [apply, after = []] = [applies.get(key), needs.get(key)];
     if (!apply || !isPlanned(apply)) continue;
-    const missing = after.filter((edge) => !steps.has(edge.key) && (edge.until === 'ready' || apply.needsWrite))[0];
-    if (missing) {
-      applies.set(key, skipped(apply, `It needs ${nameByKey(missing.key)}, which is not applied.`));
-      continue;
-    }
-    const isGuarded = isCustom(apply.id) || isKind(apply.id, 'Ingress.networking.k8s.io');
-    const admitted = isGuarded && webhooks.some(({ body }) => mayIntercept(body, apply.declared.resource));
-    steps.set(key, stepAfter(key, admitted ? Rank.admitted : rankOf(apply.id), after, steps));
+    const missing = after.find(
+      (need) => !steps.has(need.key) && (need.until === 'ready' || (apply.needsWrite && !need.optional)),
+    );
+    if (missing) applies.set(key, skipped(apply, `It needs ${nameByKey(missing.key)}, which is not applied.`));
+    else steps.set(key, stepAfter(key, ownRankOf(apply, webhooks), after, steps));
   }
   return { applies: [...applies.values()], steps };
 }
@@ -130,7 +142,9 @@ export function orderDeletions(deletions: Removal[]): Step[] {
       edges.get(keyOf(dependency))?.push({ key, until: 'ready' });
   }
   const { sorted } = untangle(edges, () => false);
-  const ranks = new Map(deletions.map(({ key, id }) => [key, isCustom(id) ? 0 : Rank.admitted - rankOf(id)]));
+  const ownRank = ({ id, blocksDeletions }: Removal): number =>
+    blocksDeletions ? -1 : isCustom(id) ? 0 : Rank.admitted - rankOf(id);
+  const ranks = new Map(deletions.map((removal) => [removal.key, ownRank(removal)]));
   // What must go before another object goes no later than that object's rank.
   for (const key of sorted.toReversed()) {
     for (const edge of edges.get(key) ?? [])

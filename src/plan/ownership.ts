@@ -6,8 +6,14 @@ import type { Settings } from '../model/settings.js';
 
 export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };
 
+/** An inventory's own ConfigMap has no owner annotation, yet is nobody else's to adopt. */
+function ownerIdOf(live: KubeObject): string | undefined {
+  const ownId = live.kind === 'ConfigMap' ? live.metadata.labels?.[Label.inventoryId] : undefined;
+  return annotationOf(live, Annotation.owner) ?? ownId;
+}
+
 export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
-  const id = annotationOf(live, Annotation.owner);
+  const id = ownerIdOf(live);
   if (!id) return { owner: 'nobody' };
   if (id !== inventory.id) return { owner: 'another', id };
   // Copies of one inventory template share an ID, but not the label, which comes from the inventory's address.

@@ -10,8 +10,8 @@ import { isPlanned, type Apply, type Change, type Declared, type Removal } from 
 import type { PlanContext, PlanRequest } from './context.js';
 import { DataGuard } from './data-guard.js';
 import { Declarations } from './declare.js';
-import { planHook } from './hooks.js';
-import { withFreshChecksums } from './invented.js';
+import { planHooks } from './hooks.js';
+import { HELM_RELEASE, withTrueChecksums } from './invented.js';
 import { Judge } from './judge.js';
 import { isKind } from './kinds.js';
 import { planLeftovers } from './leftovers.js';
@@ -19,6 +19,8 @@ import { LiveObjects } from './live.js';
 import { orderApplies, type Step } from './order.js';
 import { planObject, readLive } from './plan-object.js';
 import { settleRemovals } from './removals.js';
+import { tryDeletions } from './trial-deletion.js';
+import { spareForUnapplied } from './unapplied.js';
 import { resolveKnownValues } from './values.js';
 import { MutatingWebhooks } from './webhooks.js';
 import { adviseOn, withEvictions } from './workloads.js';
@@ -111,7 +113,7 @@ async function planDeclared({
     Promise.all(some.filter(({ directives }) => !directives.hook).map((one) => planObject(one, context)));
   const known = declared.filter(({ manifest }) => !manifest.pending);
   const pending = declared.filter(({ manifest }) => manifest.pending);
-  const planned = await withFreshChecksums(await plan(known), context);
+  const planned = await withTrueChecksums(await plan(known), context);
   const { applies, unresolved } = await resolveKnownValues(pending, planned, declarations, context);
   return {
     applies: [...applies, ...(await plan(unresolved))],
@@ -137,27 +139,29 @@ export async function makePlan(
   ]);
 
   const { removals, forgotten } = await settleRemovals(leftovers, { applies: ordinary, hooks, declarations }, context);
-  const takesOverRelease = ordinary.some(({ live }) => live && annotationOf(live, 'meta.helm.sh/release-name'));
+  const takesOverRelease = ordinary.some(({ live }) => live && annotationOf(live, HELM_RELEASE));
   const deploy = {
     isInstall: Boolean(history.installing) && !takesOverRelease,
     changesSomething: [...ordinary, ...removals].some((change) => isPlanned(change) && isChange(change)),
   };
-  const planned = [...ordinary, ...(await Promise.all(hooks.map((hook) => planHook(hook, deploy, context))))];
+  const planned = [...ordinary, ...(await planHooks(hooks, deploy, context))];
   const judge = new Judge([...planned, ...removals], context);
   const ordered = orderApplies(
     planned.map((apply) => judge.decide(apply)),
     declarations.rejected,
-    request.partial,
+    request,
   );
-  const [applies, warnings] = await Promise.all([
+  const { rejected } = declarations;
+  const unapplied = [...rejected, ...ordered.applies.filter((apply) => !isPlanned(apply))];
+  const [applies, warnings, checkedRemovals] = await Promise.all([
     withEvictions(ordered.applies, context),
     adviseOn(ordered.applies, context),
+    spareForUnapplied(removals, unapplied, context).then((spared) => tryDeletions(spared, context)),
   ]);
-  const { rejected } = declarations;
   return {
     applies,
     steps: ordered.steps,
-    removals,
+    removals: checkedRemovals,
     rejected,
     forgotten,
     isInstall: deploy.isInstall,

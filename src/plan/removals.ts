@@ -3,28 +3,20 @@ import { ignoring } from '../cluster/api.js';
 import { keyOf, matches } from '../model/identity.js';
 import { Annotation } from '../model/marks.js';
 import { annotationOf } from '../model/object.js';
-import type { Apply, Change, Declared, Removal } from './change.js';
+import type { Apply, Declared, Removal } from './change.js';
 import type { PlanContext } from './context.js';
 import type { Declarations } from './declare.js';
 import { draftCreation } from './draft.js';
 import { namespaceId } from './kinds.js';
-import { checkRightToDelete, deletionOf, kept } from './leftovers.js';
-import { causesOf, isMissingNamespace, isRefusal } from './refusals.js';
+import { deletionOf } from './leftovers.js';
 import { keepWhatIsNeeded } from './still-needed.js';
+import { spareMistaken } from './unapplied.js';
 import { mayBeInstanceOf } from './values.js';
 
-interface Staying {
+interface Wanted {
   applies: Apply[];
   hooks: Declared[];
   declarations: Declarations;
-}
-
-/** A typing mistake in a name or a namespace makes the real object look like a leftover. */
-function hasBrokenIdentity({ refusal }: Apply): boolean {
-  if (!refusal) return false;
-  return (
-    isMissingNamespace(refusal) || causesOf(refusal).some(({ field = '' }) => /^metadata\.name(space)?$/.test(field))
-  );
 }
 
 /** The Namespaces that `create-namespace` made for this inventory, if `allow-delete` selects them. */
@@ -41,21 +33,10 @@ async function createdNamespaces({ cluster, inventory, settings, namespace }: Pl
     .map((removal) => ({ ...removal, uncounted: true }));
 }
 
-/** What is live of a document that was rejected: its pods still need what they needed. */
-async function withLiveCopy(change: Change, { catalog, inventory, live }: PlanContext): Promise<Change> {
-  const resource = inventory.entries.has(change.key) && catalog.discovery.find(change.id.group, change.id.kind);
-  if (!resource) return change;
-  const copy = await live.read({ ...change, resource }).catch((error: unknown) => {
-    if (!isRefusal(error)) throw error;
-    return undefined;
-  });
-  return { ...change, live: copy };
-}
-
-/** Weighs the leftovers against all that stays. */
+/** Weighs the leftovers against all that is declared. */
 export async function settleRemovals(
   leftovers: Removal[],
-  { applies, hooks, declarations }: Staying,
+  { applies, hooks, declarations }: Wanted,
   context: PlanContext,
 ): Promise<{ removals: Removal[]; forgotten: string[] }> {
   const declared = [...applies, ...hooks.map((hook) => draftCreation(hook, context))];
@@ -72,18 +53,7 @@ export async function settleRemovals(
   const forgotten = [...context.inventory.entries.keys()].filter((key) => !present.has(key) && !isSpokenFor(key));
 
   if (context.destroying) removals.push(...(await createdNamespaces(context)));
-  if (removals.length === 0) return { removals, forgotten };
-  if (declarations.hasUnidentified || applies.some(hasBrokenIdentity)) {
-    const reason = 'It is not pruned, as an invalid document could not be identified and may be this object.';
-    removals = removals.map((removal) => (removal.release === 'drop' ? removal : kept(removal, 'stay', reason)));
-  }
-  const rejected = await Promise.all(declarations.rejected.map((change) => withLiveCopy(change, context)));
-  removals = keepWhatIsNeeded(removals, [...declared, ...rejected], context);
-  if (!context.willWrite) return { removals, forgotten };
-
-  const barred = await checkRightToDelete(
-    removals.filter(({ action }) => action === 'delete'),
-    context,
-  );
-  return { removals: removals.map((removal) => barred.get(removal.key) ?? removal), forgotten };
+  if (declarations.hasUnidentified) removals = spareMistaken(removals);
+  const staying = declared.map(({ id, wholeBody }) => ({ id, object: wholeBody }));
+  return { removals: keepWhatIsNeeded(removals, staying, context), forgotten };
 }

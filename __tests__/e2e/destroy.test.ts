@@ -1,0 +1,189 @@
+import { describe, expect, test } from '@jest/globals';
+import { kubeconfigFor } from '../../src/ephemeral/access.js';
+import * as t from '../support/index.js';
+import { app, outcomes, succeeded } from './app.js';
+import { withFinalizer } from './leftovers.js';
+
+const BASE = t.configMap('base');
+const RBAC = 'rbac.authorization.k8s.io';
+const EVERYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
+
+/** A ServiceAccount with all rights, by way of a Role or a ClusterRole. */
+function deployer(kind: 'Role' | 'ClusterRole', namespace: string) {
+  const name = t.unique('deployer');
+  const binding = t.object(`${RBAC}/v1`, `${kind}Binding`, name, {
+    roleRef: { apiGroup: RBAC, kind, name },
+    subjects: [{ kind: 'ServiceAccount', name, namespace }],
+  });
+  const objects = [
+    t.object('v1', 'ServiceAccount', name),
+    t.object(`${RBAC}/v1`, kind, name, { rules: EVERYTHING }),
+    binding,
+  ];
+  const login = async () => {
+    const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
+    const { token } = (await t.admin.request('POST', path, { spec: {} })).status;
+    return kubeconfigFor({ ...t.bed, token }, namespace);
+  };
+  return { objects, login };
+}
+
+describe('destroy', () => {
+  test.concurrent('succeeds with no inventory, with no namespace, and a second time', async () => {
+    const shop = await app();
+    const nothing = { result: 'succeeded', changed: 'false', deleted: '0' };
+    const nowhere = t.unique('nowhere');
+    expect((await shop.destroy({ namespace: nowhere, 'create-namespace': true })).outputs).toMatchObject(nothing);
+    expect(await t.admin.get(t.namespace(nowhere))).toBeUndefined();
+
+    const kept = t.annotated(t.claim('data'), { 'helm.sh/resource-policy': 'keep' });
+    await shop.deploy([BASE, kept, t.deployment('web')]);
+    expect((await shop.destroy({ command: 'plan-destroy' })).outputs).toMatchObject({ changed: 'true', deleted: '2' });
+    expect((await shop.destroy({ 'max-deletes': 1 })).code).toBe(1);
+    expect(await shop.listed()).toHaveLength(3);
+
+    const run = succeeded(await shop.destroy({ prune: false }));
+    expect(outcomes(run)).toEqual({
+      'ConfigMap/base': 'delete done',
+      'Deployment/web': 'delete done',
+      'PersistentVolumeClaim/data': 'keep done',
+    });
+    expect((await shop.destroy()).outputs).toMatchObject(nothing);
+    const names = (await shop.admin.list('v1', 'ConfigMap')).map(({ metadata }) => metadata.name);
+    expect(names.filter((name) => name !== 'kube-root-ca.crt')).toEqual([]);
+  });
+
+  test.concurrent('with wait false it does not wait for a finalizer', async () => {
+    const shop = await app();
+    await shop.deploy([withFinalizer(BASE)]);
+    expect((await shop.destroy({ wait: false })).outputs).toMatchObject({ result: 'succeeded', deleted: '1' });
+    expect((await shop.admin.get(BASE)).metadata.deletionTimestamp).toBeDefined();
+    expect(await shop.listed()).toBeUndefined();
+  });
+
+  test.concurrent(
+    "T33: the custom resource goes before its operator, the deployer's rights and home last",
+    async () => {
+      const namespace = t.unique('home');
+      const shop = await app({ namespace });
+      const { objects, login } = deployer('ClusterRole', namespace);
+      const crd = t.crd('Gadget');
+      const gadget = t.annotated(withFinalizer(t.customResource(crd, 'one')), { 'kapply.dev/wait': 'false' });
+      const [operator, liveGadget] = [t.deployment('operator'), gadget].map((one) => t.inNamespace(one, namespace));
+      await shop.deploy([t.namespace(namespace), crd, gadget, operator, ...objects]);
+
+      const destroying = shop.destroy({
+        kubeconfig: await login(),
+        'allow-delete': ['Namespace', 'CustomResourceDefinition'],
+      });
+      await t.eventually(async () => Boolean((await t.admin.get(liveGadget)).metadata.deletionTimestamp));
+      expect(await t.admin.get(operator)).toBeDefined();
+      await t.admin.patch(liveGadget, { metadata: { finalizers: null } });
+
+      expect(succeeded(await destroying).outputs.deleted).toBe('7');
+      for (const object of [t.namespace(namespace), crd, ...objects.slice(1)])
+        await t.eventually(async () => !(await t.admin.get(object)), 90_000);
+    },
+  );
+
+  test.concurrent("T33: with a Role and no Namespace, the deployer's account and the inventory go too", async () => {
+    const shop = await app();
+    const { objects, login } = deployer('Role', shop.namespace);
+    await shop.deploy([BASE, ...objects]);
+    const run = succeeded(await shop.destroy({ kubeconfig: await login() }));
+    expect(run.outputs.deleted).toBe('4');
+    expect(run.annotations).toEqual([]);
+    for (const object of [BASE, ...objects, t.configMap('shop'), t.configMap('shop.kapply-lock')])
+      await t.eventually(async () => !(await shop.admin.get(object)), 90_000);
+  });
+});
+
+describe('namespaces', () => {
+  test.concurrent('create-namespace makes both, uncounted, and destroy deletes only a selected one', async () => {
+    const [namespace, home] = [t.unique('app'), t.unique('home')];
+    const shop = await app({ namespace, 'inventory-namespace': home });
+    const refused = await shop.apply([BASE]);
+    expect(refused.code).toBe(1);
+    expect(refused.log).toContain('create-namespace: true');
+
+    const creating = { 'create-namespace': true };
+    expect((await shop.plan(undefined, creating)).outputs).toMatchObject({ result: 'succeeded', created: '1' });
+    expect(await t.admin.get(t.namespace(home))).toBeUndefined();
+    expect((await shop.deploy(undefined, creating)).outputs.created).toBe('1');
+    const inventory = t.inNamespace(t.configMap('shop'), home);
+    expect(Object.keys((await t.admin.get(inventory)).data)).toEqual([`${namespace}_base__ConfigMap`]);
+
+    const run = succeeded(await shop.destroy({ 'allow-delete': `Namespace/${namespace}`, wait: false }));
+    expect(run.outputs.deleted).toBe('1');
+    expect((await t.admin.get(t.namespace(namespace)))?.status.phase).not.toBe('Active');
+    expect((await t.admin.get(t.namespace(home))).status.phase).toBe('Active');
+    expect(await t.admin.get(inventory)).toBeUndefined();
+  });
+
+  test.concurrent('destroy leaves a namespace that kapply did not make, whatever allow-delete says', async () => {
+    const shop = await app({ 'create-namespace': true, 'allow-delete': 'Namespace' });
+    await shop.deploy([BASE]);
+    succeeded(await shop.destroy());
+    expect((await t.admin.get(t.namespace(shop.namespace))).status.phase).toBe('Active');
+  });
+
+  test.concurrent('a namespace that create-namespace made can move into the manifests', async () => {
+    const namespace = t.unique('app');
+    const shop = await app({ namespace, 'create-namespace': true });
+    await shop.deploy([BASE]);
+    await shop.deploy([BASE, t.namespace(namespace)]);
+    const inventory = await t.admin.get(t.inNamespace(t.configMap('shop'), namespace));
+    expect(Object.keys(inventory.data)).toContain(`_${namespace}__Namespace`);
+  });
+
+  test.concurrent('T07: a Namespace, a CRD and its object go in together, and later change together', async () => {
+    const [lab, group] = [t.unique('lab'), `${t.unique('lab')}.example.com`];
+    const shop = await app({ namespace: lab, wait: false });
+    const version = (spec: object) => {
+      const properties = Object.fromEntries(Object.keys(spec).map((key) => [key, { type: 'string' }]));
+      const crd = t.crd('Gadget', { group, properties });
+      return [t.customResource(crd, 'one', spec), crd, t.namespace(lab)];
+    };
+    expect((await shop.deploy(version({ size: 'big' }))).outputs.created).toBe('3');
+    const second = version({ size: 'big', colour: 'red' });
+    expect((await shop.deploy(second)).outputs).toMatchObject({ updated: '2', unchanged: '1' });
+    expect((await t.admin.get(t.inNamespace(second[0], lab))).spec.colour).toBe('red');
+  });
+});
+
+describe('a webhook that is down and guards its own kind', () => {
+  function project() {
+    const crd = t.crd('Gadget');
+    const rule = { apiGroups: [crd.spec.group], apiVersions: ['*'], resources: ['*'], operations: ['*'] };
+    const webhook = t.object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', t.unique('guard'), {
+      webhooks: [
+        {
+          name: `guard.${crd.spec.group}`,
+          clientConfig: { service: { namespace: 'default', name: t.unique('absent') } },
+          rules: [rule],
+          sideEffects: 'None',
+          admissionReviewVersions: ['v1'],
+        },
+      ],
+    });
+    return { crd, webhook, gadget: t.customResource(crd, 'one') };
+  }
+
+  test.concurrent.each(['destroy', 'apply'])(
+    'does not block an install without waiting, nor its removal by %s',
+    async (command) => {
+      const shop = await app({ wait: false, 'reconcile-timeout': '20s', 'prune-timeout': '20s' });
+      const { crd, webhook, gadget } = project();
+      await shop.deploy([crd, webhook, gadget]);
+      await t.eventually(() =>
+        shop.admin.apply(gadget, { dryRun: true }).then(
+          () => false,
+          () => true,
+        ),
+      );
+      expect((await shop.deploy()).outputs.changed).toBe('false');
+      const run = await shop.apply([crd], { command, 'allow-delete': 'CustomResourceDefinition' });
+      expect(outcomes(succeeded(run))['Gadget/one']).toBe('delete done');
+    },
+  );
+});

@@ -1,0 +1,57 @@
+import { groupKindOf } from '../model/identity.js';
+import type { Apply, Change, Removal } from './change.js';
+import type { PlanContext } from './context.js';
+import { isAtStake, kept } from './leftovers.js';
+import { causesOf, isMissingNamespace, isRefusal } from './refusals.js';
+import { keepWhatIsNeeded, type Staying } from './still-needed.js';
+
+/** Keeps the chosen leftovers for a later prune, as a document that is skipped may have meant them. */
+export function spareMistaken(removals: Removal[], mayBeMeant: (removal: Removal) => boolean = () => true): Removal[] {
+  const reason = 'It is not pruned, as an invalid document could not be identified and may be this object.';
+  return removals.map((removal) =>
+    removal.release !== 'drop' && mayBeMeant(removal) ? kept(removal, 'stay', reason) : removal,
+  );
+}
+
+function hasBrokenIdentity(change: Change | Apply): boolean {
+  const refusal = 'refusal' in change && change.refusal;
+  if (!refusal) return false;
+  return (
+    causesOf(refusal).some(({ field = '' }) => /^metadata\.name(space)?$/.test(field)) || isMissingNamespace(refusal)
+  );
+}
+
+function kindAndNameOf({ id }: Change): string {
+  return `${groupKindOf(id)}/${id.name}`;
+}
+
+async function liveCopyOf(change: Change, { catalog, inventory, live }: PlanContext): Promise<Staying> {
+  const { id, key } = change;
+  const resource = inventory.entries.has(key) && catalog.discovery.find(id.group, id.kind);
+  try {
+    return { id, object: resource ? await live.read({ id, key, resource }) : undefined };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return { id, object: undefined };
+  }
+}
+
+/**
+ * Keeps the leftovers that invalid and skipped objects have a claim to: what their live copies still need, and what a
+ * typing mistake in a name or a namespace has made look like a leftover.
+ */
+export async function spareForUnapplied(
+  removals: Removal[],
+  unapplied: Change[],
+  context: PlanContext,
+): Promise<Removal[]> {
+  if (unapplied.length === 0 || !removals.some(isAtStake)) return removals;
+  const strangers = unapplied.filter(({ key, status }) => status === 'invalid' && !context.inventory.entries.has(key));
+  const mayBeAny = strangers.some(hasBrokenIdentity);
+  const namesakes = new Set(strangers.map(kindAndNameOf));
+  return keepWhatIsNeeded(
+    spareMistaken(removals, (removal) => mayBeAny || namesakes.has(kindAndNameOf(removal))),
+    await Promise.all(unapplied.map((change) => liveCopyOf(change, context))),
+    context,
+  );
+}
