@@ -32,7 +32,9 @@ function historyAtStart(history: History, session: Session): History {
   return {
     ...history,
     lastRun: startedRecord(runner, command),
-    ...(command === 'apply' && { lastDeploy: deployRecord(runner, manifestEntriesOf(session)) }),
+    ...(command === 'apply' && {
+      lastDeploy: { ...deployRecord(runner, manifestEntriesOf(session)), wasInstall: history.installing },
+    }),
     ...(command === 'destroy' && history.lastDeploy && { lastDeploy: { ...history.lastDeploy, digest: undefined } }),
     ...(command !== 'reconcile' && runner.runId && { lastWorkflow: runner }),
   };

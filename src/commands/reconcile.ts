@@ -89,7 +89,7 @@ function periodOf({ reconcilePeriod: text, address, terminating }: Inventory, { 
 /** Repairs drift, once or again and again. It holds the lock only during a pass. */
 export async function reconcile(given: Session): Promise<Outcome> {
   const { emit, signal, store, cluster } = given;
-  const settings = { ...given.settings, prune: false, rollback: false, allowEmpty: true };
+  const settings = { ...given.settings, hooks: false, prune: false, rollback: false, allowEmpty: true };
   const session = { ...given, settings };
   const warn = (message: string): void => emit({ type: 'warning', message });
 

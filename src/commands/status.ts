@@ -3,13 +3,16 @@ import type { Resource } from '../cluster/api.js';
 import { describeInventory } from '../inventory/inventory.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
+import type { ObjectId } from '../model/identity.js';
 import type { Diagnosis, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, type Apply, type Change, type Removal } from '../plan/change.js';
+import type { PlanContext } from '../plan/context.js';
 import { isStoppedByInvalid } from '../plan/guards.js';
 import { deletionOf } from '../plan/leftovers.js';
 import { readLive } from '../plan/plan-object.js';
 import type { Plan } from '../plan/plan.js';
+import { isRefusal } from '../plan/refusals.js';
 import { changesOf, reportOf, reportPlan } from '../plan/report.js';
 import { planFor } from './planning.js';
 import type { Session } from './session.js';
@@ -21,16 +24,16 @@ interface Condition {
 }
 
 /** Without manifests there is nothing to differ from, so each entry of the inventory is only looked at. */
-function entriesOf({ removals, forgotten, context }: Plan): Change[] {
-  const gone = forgotten
-    .flatMap((key) => context.inventory.entries.get(key) ?? [])
-    .map((id) => deletionOf(id, undefined, undefined));
-  // For one that could not be read, the plan's message has the reason.
-  return [...removals, ...gone].map((entry) => ({
-    ...entry,
-    action: 'none',
-    message: entry.live ? '' : entry.message,
-  }));
+async function lookAt(id: ObjectId, { catalog: { discovery }, live }: PlanContext): Promise<Change> {
+  const resource = discovery.find(id.group, id.kind);
+  const entry: Removal = { ...deletionOf(id, undefined, resource), action: 'none' };
+  if (!resource) return { ...entry, message: 'The cluster does not serve its kind.' };
+  try {
+    return { ...entry, live: await live.read({ ...entry, resource }) };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return { ...entry, message: `It cannot be read: ${error.message}` };
+  }
 }
 
 function resourceOf(change: Change | Apply | Removal): Resource | undefined {
@@ -59,12 +62,14 @@ export async function status(given: Session): Promise<Outcome> {
   const hasManifests = given.settings.manifests.length > 0;
   const settings = { ...given.settings, prune: hasManifests && given.settings.prune };
   const plan = await planFor({ ...given, settings }, { willWrite: false, comingNamespaces: new Set() });
-  const { exists, terminating, history } = plan.context.inventory;
+  const { exists, terminating, entries, history } = plan.context.inventory;
   const inventory = describeInventory(store.address);
   if (!exists) throw new UserError(`There is no ${inventory}: nothing has been deployed under that name.`);
   if (terminating) emit({ type: 'warning', message: `The ${inventory} is being deleted.` });
 
-  const changes = hasManifests ? changesOf(plan) : entriesOf(plan);
+  const changes = hasManifests
+    ? changesOf(plan)
+    : await Promise.all([...entries.values()].map((id) => lookAt(id, plan.context)));
   emit({ type: 'planned', plan: { ...reportPlan(plan), planId: '', objects: changes.map(reportOf) } });
   if (history.lastRun) emit({ type: 'last-run', record: history.lastRun });
 

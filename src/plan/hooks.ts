@@ -64,7 +64,10 @@ export async function planHooks(
 ): Promise<Apply[]> {
   const isEligible = (hook: Declared): boolean => runsIn(hook, 'pre', isInstall) || runsIn(hook, 'post', isInstall);
   const eligible = hooks.filter(isEligible);
-  const upToDate = await Promise.all(eligible.map(async (hook) => !changesSomething && isUpToDate(hook, context)));
+  const isDeploy = !followsLastDeploy(context.settings.command);
+  const upToDate = await Promise.all(
+    eligible.map(async (hook) => !(isDeploy && changesSomething) && isUpToDate(hook, context)),
+  );
   const stale = new Set(eligible.filter((_, index) => !upToDate[index]));
   // A changed script or password of the hooks is a change like any other.
   const areAllDue = [...stale].some((hook) => !runsAfresh(hook));
@@ -74,6 +77,7 @@ export async function planHooks(
       return dormant(hook, context, `This hook does not run on an ${isInstall ? 'install' : 'upgrade'}.`);
     const isDue = areAllDue || (runsAfresh(hook) ? stale.has(hook) : stale.size > 0);
     if (!isDue) return dormant(hook, context, '');
+    if (!isDeploy) return skipped(dormant(hook, context, ''), 'This hook is due, and only apply runs hooks.');
     if (context.settings.hooks) return planDueHook(hook, context);
     return skipped(dormant(hook, context, ''), 'This hook is not run, as hooks is false.');
   };
