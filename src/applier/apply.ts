@@ -36,10 +36,11 @@ export class Applier {
 
   async perform({ key }: Step, turn: Turn): Promise<boolean> {
     const { execution } = this;
+    execution.around.signal.throwIfAborted();
     const apply = execution.applies.get(key);
     if (!apply || !isPlanned(apply)) return false;
     const blocker = execution.applies.get(turn.blockedBy ?? '');
-    if (blocker)
+    if (blocker && !apply.dormant)
       return execution.settle(apply, {
         status: 'skipped',
         message: `It needs ${nameOf(blocker.id)}, which did not succeed.`,
@@ -69,7 +70,11 @@ export class Applier {
     const { store, ledger } = execution.around;
     for (const { id, key } of instances) ledger.entries.set(key, id);
     await store.save(ledger);
-    const ownTurn = { ...turn, applied: (): void => undefined };
+    let unapplied = instances.length;
+    const applied = (): void => {
+      if (--unapplied === 0) turn.applied();
+    };
+    const ownTurn = { ...turn, applied };
     const results = await Promise.all(
       instances.map((one) => execution.attempt(one, () => this.carryOut(one, ownTurn))),
     );

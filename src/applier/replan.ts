@@ -100,7 +100,8 @@ export async function planAtTurn(earlier: Apply, execution: Execution): Promise<
       return apply;
     }),
   );
-  announce(earlier, applies, execution);
+  // The second run of a hook in one deploy is still the change that was planned.
+  if (!execution.statusOf(earlier.key)) announce(earlier, applies, execution);
   for (const apply of applies) execution.applies.set(apply.key, apply);
   return applies;
 }

@@ -1,15 +1,19 @@
+import { ignoring } from '../cluster/api.js';
 import { UserError } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import { keyOf } from '../model/identity.js';
 import { recordAt } from '../model/json.js';
 import type { Manifest } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import { Annotation, Label } from '../model/marks.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
 import type { RollbackReport } from '../model/report.js';
 import { ResultFold } from '../model/result.js';
 import type { Settings } from '../model/settings.js';
+import type { Removal } from '../plan/change.js';
 import { project, subtract, undeclared, unite } from '../plan/fields/field-set.js';
 import { Managers } from '../plan/fields/managers.js';
 import { deletionsOf } from '../plan/guards.js';
+import { CRD, isKind } from '../plan/kinds.js';
 import { kept } from '../plan/leftovers.js';
 import { makePlan, type Plan } from '../plan/plan.js';
 import { reportPlan } from '../plan/report.js';
@@ -20,6 +24,7 @@ const RESTORING: Partial<Settings> = {
   validationPolicy: 'SkipInvalid',
   forceConflicts: true,
   revertEdits: false,
+  hooks: false,
   prune: true,
   wait: true,
 };
@@ -53,15 +58,31 @@ async function planWayBack(undo: Write[], failed: Execution): Promise<Plan> {
   };
   const manifests = undo.flatMap((write) => (write.before ? manifestOf(write, write.before) : []));
   const entries = new Map(undo.map(({ change }) => [change.key, change.id]));
+  // Otherwise the objects of a kind that this run has added would pass for gone.
+  if (undo.some(({ change }) => isKind(change.id, CRD))) await failed.cluster.discover({ refresh: true });
   const plan = await makePlan(request, { manifests, findings: [] }, ledger.address, () =>
     Promise.resolve({ ...ledger, entries }),
   );
-  if (deletionsOf(plan).length <= (settings.maxDeletes ?? Infinity)) return plan;
-  const reason = `It is kept, as max-deletes is ${settings.maxDeletes}.`;
-  return {
-    ...plan,
-    removals: plan.removals.map((removal) => (removal.action === 'delete' ? kept(removal, 'stay', reason) : removal)),
+  const areTooMany = deletionsOf(plan).length > (settings.maxDeletes ?? Infinity);
+  const guard = (removal: Removal): Removal => {
+    // The manifests still declare it. If it were let go, their next deploy would be refused as a takeover.
+    if (removal.release === 'unmark') return kept(removal, 'stay', 'It is kept, as it is not to be pruned.');
+    if (removal.action !== 'delete' || !areTooMany) return removal;
+    return kept(removal, 'stay', `It is kept, as max-deletes is ${settings.maxDeletes}.`);
   };
+  return { ...plan, removals: plan.removals.map(guard) };
+}
+
+/** Returns an adopted object to its earlier owner, or to nobody. The next deploy of the old commit would prune it. */
+async function handBack({ change, before }: Write, { cluster, plan, around }: Execution): Promise<void> {
+  if (!before || !change.adopted || !('declared' in change)) return;
+  const earlier = (name: string): [string, string | null] => [name, annotationOf(before, name) ?? null];
+  const metadata = {
+    annotations: Object.fromEntries([Annotation.owner, Annotation.digest].map(earlier)),
+    labels: { [Label.inventory]: before.metadata.labels?.[Label.inventory] ?? null },
+  };
+  await cluster.patch(change.declared.resource, change.id, { metadata }).catch(ignoring(404));
+  if (!plan.context.inventory.entries.has(change.key)) around.ledger.entries.delete(change.key);
 }
 
 /** Restores what the run changed, removes what it created, and waits for health. Undefined when it changed nothing. */
@@ -90,6 +111,7 @@ export async function rollBack(failed: Execution): Promise<RollbackReport | unde
     emit({ type: 'planned', plan: reportPlan(wayBack) });
     execution = new Execution(wayBack, { ...around, emit, approved: false });
     await carryOut(execution);
+    await Promise.all(undo.map((write) => handBack(write, failed)));
   } catch (thrown) {
     if (around.signal.aborted || !(thrown instanceof UserError)) throw thrown;
     error = thrown.message;

@@ -35,6 +35,11 @@ export class Scheduler {
     return this.tasks.has(key);
   }
 
+  /** Lets a step that has ended run once more. */
+  forget(key: string): void {
+    this.tasks.delete(key);
+  }
+
   async run(steps: Step[]): Promise<void> {
     const tasks = steps.map((step) => ({ step, applied: new Gate(), ready: new Gate(), rankFreed: new Gate() }));
     for (const task of tasks) this.tasks.set(task.step.key, task);

@@ -1,111 +1,130 @@
-import { groupBy } from '../model/collections.js';
-import { keyOf } from '../model/identity.js';
+import { UserError } from '../model/errors.js';
+import { nameOf } from '../model/identity.js';
 import { isPlanned, type Apply } from '../plan/change.js';
-import { runsIn, type HookPhase } from '../plan/hooks.js';
-import { holdsData, Rank } from '../plan/kinds.js';
+import { companionsOf } from '../plan/companions.js';
+import { runsAfresh, runsIn, type HookPhase } from '../plan/hooks.js';
+import { holdsData, Rank, rankOf } from '../plan/kinds.js';
 import type { Step } from '../plan/order.js';
-import { isBinding, serviceAccountKeysOf } from '../plan/references.js';
 import { Applier } from './apply.js';
 import type { Execution } from './execution.js';
 import { checkAfterFoundation } from './replan.js';
 import { Scheduler } from './scheduler.js';
 import { deleteAndWait } from './write.js';
 
+/** By weight, then by name, then by kind, as Helm runs them. */
+function compareHooks(a: Apply, b: Apply): number {
+  const weightOf = ({ declared }: Apply): number => declared.directives.hook?.weight ?? 0;
+  const byName = Number(a.id.name > b.id.name) - Number(a.id.name < b.id.name);
+  return weightOf(a) - weightOf(b) || byName || rankOf(a.id) - rankOf(b.id);
+}
+
 /** Takes the declared objects through the stages of a run. Each stage runs what the earlier ones have left. */
 export class Stages {
   private readonly scheduler: Scheduler;
+  private readonly steps: Step[];
+  private readonly hooks: Record<HookPhase, Apply[]>;
 
   constructor(private readonly execution: Execution) {
+    const { applies, steps, isInstall } = execution.plan;
     const applier = new Applier(execution);
     this.scheduler = new Scheduler((step, turn) => applier.perform(step, turn));
+    this.steps = [...steps.values()];
+    const due = applies.filter((one) => one.declared.directives.hook && isPlanned(one) && !one.dormant);
+    const dueIn = (phase: HookPhase): Apply[] =>
+      due.filter(({ declared }) => runsIn(declared, phase, isInstall)).sort(compareHooks);
+    this.hooks = { pre: dueIn('pre'), post: dueIn('post') };
   }
 
   async applyAll(): Promise<void> {
-    const { execution } = this;
-    const { plan, around } = execution;
-    const steps = [...plan.steps.values()];
-    const [before, after] = [this.hooksOf('pre'), this.hooksOf('post')];
-    around.emit({ type: 'phase', phase: 'apply' });
-    if (before.length > 0 || plan.applies.some(({ check }) => check === 'deferred')) {
-      await this.runWithPrerequisites(steps.filter(({ rank }) => rank === Rank.foundation).map(({ key }) => key));
-      await checkAfterFoundation(execution);
-      if (execution.hasFailed) return;
-    }
-    await this.runHooks('pre', before);
-    if (execution.hasFailed) return;
-
-    if (before.length > 0) around.emit({ type: 'phase', phase: 'apply' });
-    const hooks = new Set([...before, ...after].map(({ key }) => key));
-    await this.runWithPrerequisites(steps.map(({ key }) => key).filter((key) => !hooks.has(key)));
-    if (!execution.hasFailed) await this.runHooks('post', after);
+    const stages = [
+      () => this.layFoundation(),
+      () => this.runHooks('pre'),
+      () => this.runAllBut(this.heldBackForPostHooks()),
+      () => this.runHooks('post'),
+      () => this.runAllBut(new Set()),
+    ];
+    this.execution.around.emit({ type: 'phase', phase: 'apply' });
+    for (const stage of stages) if (!this.execution.hasFailed) await stage();
   }
 
-  /** By weight, then by name, as Helm runs them. */
-  private hooksOf(phase: HookPhase): Apply[] {
-    const { applies, isInstall } = this.execution.plan;
-    const weightOf = ({ declared }: Apply): number => declared.directives.hook?.weight ?? 0;
-    return applies
-      .filter((apply) => isPlanned(apply) && !apply.dormant && runsIn(apply.declared, phase, isInstall))
-      .sort((a, b) => weightOf(a) - weightOf(b) || Number(a.id.name > b.id.name) - Number(a.id.name < b.id.name));
+  /** Namespaces and CRDs get a stage of their own only when something must come between them and the rest. */
+  private async layFoundation(): Promise<void> {
+    const { execution } = this;
+    if (this.hooks.pre.length === 0 && !execution.plan.applies.some(({ check }) => check === 'deferred')) return;
+    await this.run(this.steps.filter(({ rank }) => rank === Rank.foundation).map(({ key }) => key));
+    await checkAfterFoundation(execution);
   }
 
-  private async runHooks(phase: HookPhase, hooks: Apply[]): Promise<void> {
-    const { execution } = this;
-    if (hooks.length > 0) execution.around.emit({ type: 'phase', phase: `${phase}-hooks` });
-    const finished: Apply[] = [];
+  /** The post hooks, and what depends on one. */
+  private heldBackForPostHooks(): Set<string> {
+    const { pre, post } = this.hooks;
+    const late = new Set(post.filter((hook) => runsAfresh(hook.declared) && !pre.includes(hook)).map(({ key }) => key));
+    for (const { key, after } of late.size > 0 ? this.steps : [])
+      if (after.some((edge) => late.has(edge.key))) late.add(key);
+    return new Set([...late, ...post.map(({ key }) => key)]);
+  }
+
+  private async runAllBut(heldBack: Set<string>): Promise<void> {
+    const keys = this.steps
+      .map(({ key }) => key)
+      .filter((key) => !heldBack.has(key) && !this.scheduler.hasStarted(key));
+    if (keys.length === 0) return;
+    const { pre, post } = this.hooks;
+    const followsHooks = pre.length > 0 || (post.length > 0 && heldBack.size === 0);
+    if (followsHooks) this.execution.around.emit({ type: 'phase', phase: 'apply' });
+    await this.run(keys);
+  }
+
+  private async runHooks(phase: HookPhase): Promise<void> {
+    const { execution, scheduler } = this;
+    const { emit, ledger } = execution.around;
+    const hooks = this.hooks[phase];
+    if (hooks.length === 0) return;
+    emit({ type: 'phase', phase: `${phase}-hooks` });
+    const runsTwice = (hook: Apply): boolean => this.hooks.pre.includes(hook) && this.hooks.post.includes(hook);
+    const runsAgain = (hook: Apply): boolean => phase === 'pre' && runsTwice(hook);
+    if (phase === 'post') for (const { key } of hooks.filter(runsTwice)) scheduler.forget(key);
+
+    const spent: Apply[] = [];
     for (const hook of hooks) {
-      const step = execution.plan.steps.get(hook.key);
-      const ranBefore = phase === 'post' && runsIn(hook.declared, 'pre', execution.plan.isInstall);
-      await (step && ranBefore
-        ? this.scheduler.run([step])
-        : this.runWithPrerequisites([hook.key, ...this.bindingsFor(hook)]));
-      if (execution.hasFailed) {
-        execution.around.ledger.completed.delete(hook.key);
-        if (hook.declared.directives.hook?.deleteOnFailure) await this.deleteHook(hook);
-        break;
-      }
-      finished.push(hook);
+      await this.run([hook.key], (apply) => companionsOf(apply, execution.plan.applies));
+      const policy = hook.declared.directives.hook;
+      if (execution.hasFailed ? policy?.deleteOnFailure : policy?.deleteOnSuccess) spent.push(hook);
+      if (runsAgain(hook)) ledger.completed.delete(hook.key);
+      if (execution.hasFailed) break;
     }
     // Only now, as a later hook may run under an earlier one's account.
-    for (const hook of finished.toReversed())
-      if (hook.declared.directives.hook?.deleteOnSuccess) await this.deleteHook(hook);
+    for (const hook of spent.toReversed())
+      if ((await this.deleteHook(hook)) && (!runsAgain(hook) || execution.hasFailed)) ledger.entries.delete(hook.key);
   }
 
-  private async deleteHook({ id, key, declared }: Apply): Promise<void> {
+  /** Gives whether it is gone. A hook that stays behind is no reason to fail the deploy. */
+  private async deleteHook({ id, key, declared }: Apply): Promise<boolean> {
     const { execution } = this;
+    const { signal, emit } = execution.around;
     const object = execution.objects.get(key);
-    if (!object || holdsData(id) || (await execution.plan.context.dataGuard.objectionTo(id, object))) return;
-    await deleteAndWait(declared.resource, object, execution);
-    execution.around.ledger.entries.delete(key);
+    if (!object || holdsData(id) || (await execution.plan.context.dataGuard.objectionTo(id, object))) return false;
+    try {
+      await deleteAndWait(declared.resource, object, execution);
+      return true;
+    } catch (error) {
+      if (signal.aborted || !(error instanceof UserError)) throw error;
+      emit({ type: 'warning', message: `The hook ${nameOf(id)} could not be deleted: ${error.message}` });
+      return false;
+    }
   }
 
-  /** A pod needs the rights of its account, and a binding points to the account, not the other way round. */
-  private bindingsFor({ id, key }: Apply): string[] {
-    const { applies, steps } = this.execution.plan;
-    const grants = applies
-      .filter((apply) => isBinding(apply.id))
-      .flatMap((binding) => serviceAccountKeysOf(binding.body).map((account) => ({ account, binding })));
-    const byAccount = groupBy(grants, ({ account }) => account);
-    const needs =
-      steps
-        .get(key)
-        ?.after.map((edge) => edge.key)
-        .filter((need) => byAccount.has(need)) ?? [];
-    const accounts =
-      needs.length > 0
-        ? needs
-        : [keyOf({ group: '', kind: 'ServiceAccount', namespace: id.namespace, name: 'default' })];
-    return accounts.flatMap((account) => byAccount.get(account)?.map(({ binding }) => binding.key) ?? []);
-  }
-
-  private runWithPrerequisites(keys: string[]): Promise<void> {
+  /** Runs these steps and their prerequisites, each with what `bringsAlong` gives, unless it has run before. */
+  private run(keys: string[], bringsAlong?: (apply: Apply) => string[]): Promise<void> {
+    const { plan, applies } = this.execution;
     const wanted = new Set(keys);
     const steps: Step[] = [];
     for (const key of wanted) {
-      const step = this.execution.plan.steps.get(key);
-      if (!step || this.scheduler.hasStarted(key)) continue;
+      const [step, apply] = [plan.steps.get(key), applies.get(key)];
+      if (!step || !apply || this.scheduler.hasStarted(key)) continue;
       steps.push(step);
       for (const edge of step.after) wanted.add(edge.key);
+      for (const companion of bringsAlong?.(apply) ?? []) wanted.add(companion);
     }
     return this.scheduler.run(steps);
   }

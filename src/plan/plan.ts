@@ -82,6 +82,7 @@ async function gatherFacts(
     readDeclared(),
   ]);
 
+  redactor.disclose([address, ...declared.map(({ id }) => id), ...inventory.entries.values()]);
   const declaredKeys = new Set(declared.map(({ key }) => key));
   const coming = new Set(request.comingNamespaces);
   const context: PlanContext = {
