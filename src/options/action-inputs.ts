@@ -1,7 +1,7 @@
 import { COMMAND_BY_EVENT, COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
 import { readSettings, type Reading } from './read-settings.js';
-import { suggestion } from './suggest.js';
+import { suggestion } from '../model/suggest.js';
 
 const PREFIX = 'INPUT_';
 

@@ -2,7 +2,7 @@ import { parseArgs } from 'node:util';
 import { COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
 import { readSettings, type Reading } from './read-settings.js';
-import { suggestion } from './suggest.js';
+import { suggestion } from '../model/suggest.js';
 import { BadValue, boolean } from './value-types.js';
 
 export const FLAG_INPUTS = INPUTS.filter(({ actionOnly }) => !actionOnly);

@@ -1,6 +1,6 @@
 import { parseDuration } from '../model/duration.js';
 import { parseSelector, type Selector } from '../model/identity.js';
-import { essenceOf, suggestion } from './suggest.js';
+import { essenceOf, suggestion } from '../model/suggest.js';
 
 /** How the text of an input becomes a setting. */
 export interface ValueType<T> {

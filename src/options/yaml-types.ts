@@ -1,7 +1,7 @@
 import { CORE_SCHEMA, FAILSAFE_SCHEMA, loadAll, YAMLException, type Schema } from 'js-yaml';
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
 import type { HealthCheck } from '../model/settings.js';
-import { suggestion } from './suggest.js';
+import { suggestion } from '../model/suggest.js';
 import { BadValue, refuse, type ValueType } from './value-types.js';
 
 /** Few enough that aliases of aliases cannot make an input huge. */
