@@ -7,7 +7,9 @@ function cleanDiagnosis(diagnosis: Diagnosis | undefined, redactor: Redactor): D
 }
 
 function cleanField(change: FieldChange, redactor: Redactor): FieldChange {
-  return { ...change, before: redactor.cleanValue(change.before), after: redactor.cleanValue(change.after) };
+  // A list item goes by the value of its key. The keys of a map stay, as they are all that a Secret's diff shows.
+  const path = change.path.replace(/=[^\]]*/g, (keyValue) => redactor.clean(keyValue));
+  return { ...change, path, before: redactor.cleanValue(change.before), after: redactor.cleanValue(change.after) };
 }
 
 function cleanObjects(objects: ObjectReport[], redactor: Redactor): ObjectReport[] {

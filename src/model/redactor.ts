@@ -8,8 +8,12 @@ export const HIDDEN = '***';
 const DISTINCTIVE = 6;
 /** Below this length a value is too common to hide in kapply's own sentences: `1`, `yes`. */
 const TRIVIAL = 4;
+const TRIVIAL_LENGTHS = [3, 2, 1];
 
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
+/** Such as `postgres` and the letter that follows it in `postgresql`. */
+const START_OF_LONGER_WORD = /^[a-z]{1,11}$/;
+const HASHES = ['sha1', 'sha256'];
 
 /** The spellings in which a server, a pod or a chart may repeat a value. */
 function spellingsOf(value: string): string[] {
@@ -21,7 +25,7 @@ function spellingsOf(value: string): string[] {
     ...(value.trim().includes('\n') ? lines.filter((line) => line.length >= DISTINCTIVE) : lines),
     JSON.stringify(value).slice(1, -1),
     encodeURIComponent(bytes.toString()),
-    createHash('sha256').update(bytes).digest('hex'),
+    ...HASHES.map((algorithm) => createHash(algorithm).update(bytes).digest('hex')),
     base64,
     ...(value.length < TRIVIAL ? [] : [base64.replace(/=+$/, ''), bytes.toString('base64url'), bytes.toString('hex')]),
   ];
@@ -35,6 +39,13 @@ export class Redactor {
   private readonly spellings = new Set<string>();
   /** Longest first, by their first characters, so that cleaning does not slow down with the number of secrets. */
   private readonly lengthsByStart = new Map<string, number[]>();
+  /** Each between hyphens, so that one search finds a whole name or any word of it. */
+  private publicWords = '-true- -false-';
+
+  /** Names that every report shows. To blank a value that equals one would garble the text, and give the value away. */
+  disclose(objects: { namespace: string; name: string }[]): void {
+    this.publicWords += objects.map(({ namespace, name }) => ` -${namespace}- -${name}-`).join('');
+  }
 
   add(value: string): void {
     if (value.trim() === '' || this.seen.has(value)) return;
@@ -56,12 +67,12 @@ export class Redactor {
 
   /** For any free text. */
   clean(text: string): string {
-    return this.blank(text, TRIVIAL);
+    return this.blank(text, false);
   }
 
   /** For text that may well echo a secret, such as a pod's log: even one character is hidden. */
   cleanEcho(text: string): string {
-    return this.blank(text, 1);
+    return this.blank(text, true);
   }
 
   /** Cleans every string in a JSON value, and hides a number that is a secret. */
@@ -75,13 +86,13 @@ export class Redactor {
     return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, this.cleanValue(child)]));
   }
 
-  private blank(text: string, shortest: number): string {
-    if (this.seen.size === 0 || text.length < shortest) return text;
+  private blank(text: string, isEcho: boolean): string {
+    if (this.seen.size === 0 || text.length < (isEcho ? 1 : TRIVIAL)) return text;
     this.index();
     let cleaned = '';
     let hiddenUntil = 0;
     for (let start = 0; start < text.length; start++) {
-      const end = start + this.longestMatch(text, start, shortest);
+      const end = start + this.longestMatch(text, start, isEcho);
       if (end === start || end <= hiddenUntil) continue;
       // Secrets that overlap become one blank, so that no tail of either shows.
       if (start >= hiddenUntil) cleaned += text.slice(hiddenUntil, start) + HIDDEN;
@@ -90,15 +101,17 @@ export class Redactor {
     return cleaned + text.slice(hiddenUntil);
   }
 
-  private longestMatch(text: string, start: number, shortest: number): number {
-    const isSecretAt = (length: number): boolean =>
-      start + length <= text.length &&
-      this.spellings.has(text.slice(start, start + length)) &&
-      (length >= DISTINCTIVE || !WORD_CHARACTER.test(text.charAt(start - 1) + text.charAt(start + length)));
+  private longestMatch(text: string, start: number, isEcho: boolean): number {
+    const isSecretAt = (length: number): boolean => {
+      const spelling = text.slice(start, start + length);
+      if (spelling.length < length || !this.spellings.has(spelling)) return false;
+      const next = text.charAt(start + length);
+      if (length < DISTINCTIVE && WORD_CHARACTER.test(text.charAt(start - 1) + next)) return false;
+      const isCoincidence = next !== '' && START_OF_LONGER_WORD.test(spelling + next);
+      return isEcho || !(isCoincidence || this.publicWords.includes(`-${spelling}-`));
+    };
     const long = this.lengthsByStart.get(text.slice(start, start + TRIVIAL))?.find(isSecretAt);
-    if (long) return long;
-    for (let length = TRIVIAL - 1; length >= shortest; length--) if (isSecretAt(length)) return length;
-    return 0;
+    return long ?? (isEcho ? TRIVIAL_LENGTHS.find(isSecretAt) : undefined) ?? 0;
   }
 
   private index(): void {
