@@ -1,13 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { messageOf, UserError } from '../model/errors.js';
-import { listAt, textAt } from '../model/json.js';
+import { at, isList, isRecord, listAt, textAt } from '../model/json.js';
 import type { ObjectReport } from '../model/report.js';
 import { decodeText } from '../model/text.js';
 import type { Approval } from '../plan/gate.js';
 import type { Session } from './session.js';
 
 const PLAN_ID = /^[\da-f]{16}$/;
+
+function isReport(object: unknown): object is ObjectReport {
+  const diff = at(object, 'diff');
+  return textAt(object, 'name') !== undefined && isList(diff) && diff.every(isRecord);
+}
 
 /** The plan that `expect-plan` names. */
 export async function readApproval({ settings, host, store, destroying }: Session): Promise<Approval | undefined> {
@@ -33,5 +38,7 @@ export async function readApproval({ settings, host, store, destroying }: Sessio
   const planned = `${textAt(result, 'inventory', 'namespace')}/${textAt(result, 'inventory', 'name')}`;
   if (planned !== `${store.address.namespace}/${store.address.name}`)
     throw refuse(`is a plan for another inventory, ${planned}`);
-  return { planId, objects: listAt(result, 'objects') as ObjectReport[] };
+  const objects = listAt(result, 'objects');
+  if (!objects.every(isReport)) throw refuse('is damaged: its objects are not as a plan writes them');
+  return { planId, objects };
 }

@@ -4,6 +4,7 @@ import { KNOWN_AFTER_APPLY } from '../model/manifest.js';
 import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
+import { storedSecretFields } from '../model/secret-fields.js';
 import { listed } from '../model/words.js';
 import { invalid, type Amendments, type Apply, type Declared } from './change.js';
 import type { PlanContext } from './context.js';
@@ -13,8 +14,7 @@ import { estimateApply } from './fields/estimate.js';
 import { undeclared, unite, type Fields } from './fields/field-set.js';
 import { isDeployTool, isKubectl, Managers } from './fields/managers.js';
 import { provesNoChange } from './fields/proof.js';
-import { storedLocatorsOf } from './fields/veil.js';
-import { isKind } from './kinds.js';
+import { isCustom, isKind } from './kinds.js';
 import { leaveToOthers } from './left-to-others.js';
 import { barredBy, ownershipOf } from './ownership.js';
 
@@ -70,7 +70,7 @@ function toFieldChange(
 
 /** The change, given what the live object will turn into: by an estimate at first, then by the server's dry run. */
 export function withOutcome(apply: Apply, live: KubeObject, after: KubeObject, context: PlanContext): Apply {
-  const found = differences(live, after, apply.body, veilOf(apply.declared, storedLocatorsOf(live)));
+  const found = differences(live, after, apply.body, veilOf(apply.declared, storedSecretFields(live)));
   const diff = [
     ...found.map((one) => toFieldChange(one, apply, live)),
     ...apply.diff.filter(({ op }) => op === 'extra'),
@@ -88,6 +88,40 @@ export function withOutcome(apply: Apply, live: KubeObject, after: KubeObject, c
     updated,
     `Other field managers hold ${listed(conflicts)}. To take the fields over, set force-conflicts: true.`,
   );
+}
+
+/** The substance comes from the estimate alone, so that a plan has one ID with or without the right to dry runs. */
+function withEstimate(apply: Apply, live: KubeObject, outcome: KubeObject, context: PlanContext): Apply {
+  const estimated = withOutcome(apply, live, outcome, context);
+  const touched = estimated.diff
+    .filter(({ op }) => op !== 'extra')
+    .map(({ path, op, before, after }) => [path, op, before, after]);
+  return {
+    ...estimated,
+    check: 'estimated',
+    outcome: undeclared(apply.handover, apply.body) && outcome,
+    substance: digestOf([publicDigestOf(apply.declared), apply.adopted, touched]),
+  };
+}
+
+/** What was added by hand: the difference between the outcome and what it would be with `revert-edits`. */
+function editsThatStay(
+  { declared, body }: Apply,
+  live: KubeObject,
+  outcome: KubeObject,
+  reverted: KubeObject,
+): FieldChange[] {
+  const staying = withValue(outcome, ['metadata', 'managedFields'], live.metadata.managedFields);
+  return differences(staying, reverted, body, veilOf(declared, storedSecretFields(live)))
+    .filter(({ op, wasOurs }) => op !== 'add' && !wasOurs)
+    .map(({ path, before, hidden, rivals }) => ({
+      path,
+      op: 'extra',
+      before,
+      hidden,
+      drift: true,
+      manager: rivals[0]?.manager,
+    }));
 }
 
 /** Whether nobody had the chance to own it: kapply made this Namespace, or a controller made it in one just made. */
@@ -127,48 +161,20 @@ async function draftUpdate(
   const barred = barredBy(settings.inventoryPolicy, ownership);
   if (barred && !(ownership.owner === 'nobody' && isUnclaimed(declared, live, context))) return invalid(apply, barred);
 
-  const estimate = (taken: Fields): KubeObject =>
+  const outcomeOf = (taken: Fields): KubeObject =>
     estimateApply(body, live, {
       ours: unite(managers.ours, taken),
       others: managers.othersAfter(taken),
       sameManifest: !taken && wasLastApplied(declared, live),
+      keepsEmptyValues: isCustom(id),
     });
-  const veil = veilOf(declared, storedLocatorsOf(live));
   if (edits && !settings.revertEdits) {
-    const staying = {
-      ...estimate(handover),
-      metadata: { ...estimate(handover).metadata, managedFields: live.metadata.managedFields },
-    };
-    apply.diff = differences(staying, estimate(unite(handover, edits)), body, veil)
-      .filter(({ op, wasOurs }) => op !== 'add' && !wasOurs)
-      .map(({ path, before, hidden, rivals }) => ({
-        path,
-        op: 'extra',
-        before,
-        hidden,
-        drift: true,
-        manager: rivals[0]?.manager,
-      }));
+    apply.diff = editsThatStay(apply, live, outcomeOf(handover), outcomeOf(unite(handover, edits)));
     apply.drifted = apply.diff.length > 0;
   }
-  if (!apply.needsWrite) {
-    return {
-      ...apply,
-      check: context.webhooks.changedSince(managers.ourEntry?.time, resource) ? 'estimated' : 'proven',
-    };
-  }
-
-  const outcome = estimate(handover);
-  const estimated = withOutcome(apply, live, outcome, context);
-  const touched = estimated.diff
-    .filter(({ op }) => op !== 'extra')
-    .map(({ path, op, before, after }) => [path, op, before, after]);
-  return {
-    ...estimated,
-    check: 'estimated',
-    outcome: undeclared(handover, body) && outcome,
-    substance: digestOf([publicDigestOf(declared), apply.adopted, touched]),
-  };
+  if (apply.needsWrite) return withEstimate(apply, live, outcomeOf(handover), context);
+  const isInDoubt = context.webhooks.changedSince(managers.ourEntry?.time, resource);
+  return { ...apply, check: isInDoubt ? 'estimated' : 'proven' };
 }
 
 /** The change as far as it can be told without a dry run. */

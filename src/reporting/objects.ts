@@ -1,6 +1,6 @@
 import { nameOf, type ObjectId } from '../model/identity.js';
 import type { Source } from '../model/manifest.js';
-import type { Action, ObjectReport, Status } from '../model/report.js';
+import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
 
 export const ACTIONS: Record<Action, { mark: string; verb: string; past: string }> = {
@@ -56,6 +56,11 @@ export function verbOf(object: ObjectReport): string {
   return isHookRun(object) ? 'run' : ACTIONS[object.action].verb;
 }
 
+/** A field that stays or goes is not taken from the manager that holds it. */
+export function isTakenOver({ op, manager }: FieldChange): boolean {
+  return manager !== undefined && (op === 'add' || op === 'change');
+}
+
 /** What a reader should know of a change beside its action. */
 export function tagsOf(object: ObjectReport): string[] {
   const isMissing = object.drifted && object.action === 'create';
@@ -64,7 +69,7 @@ export function tagsOf(object: ObjectReport): string[] {
     object.hook && 'hook',
     object.adopted && 'adopted',
     hasDrift && (isMissing ? 'deleted outside kapply' : 'drift'),
-    object.diff.some(({ manager }) => manager) && 'takes over fields',
+    object.diff.some(isTakenOver) && 'takes over fields',
     object.check === 'deferred' && object.status === 'planned' && 'not yet checked',
   ].filter((tag) => typeof tag === 'string');
 }

@@ -150,8 +150,9 @@ export function differences(live: KubeObject, after: KubeObject, declared: KubeO
   const holders = (live.metadata.managedFields ?? []).map((entry) => ({ entry, fields: entry.fieldsV1 }));
   const [before, reviewed] = [reviewable(live, withStatus), reviewable(after, withStatus)];
   const found = [...compareRecords({ path: '', before, after: reviewed, declared, holders, veil, defaultable: false })];
-  const askedFor = found.filter(({ incidental }) => !incidental);
-  return askedFor.length > 0 ? askedFor : found;
+  // A new default is noise. A value that goes or changes is shown even if nobody held it.
+  const shown = found.filter(({ incidental, op }) => !incidental || op !== 'add');
+  return shown.length > 0 ? shown : found;
 }
 
 /** A new object is shown as its manifest: the dry run's reply would add defaults, and addresses that change each time. */

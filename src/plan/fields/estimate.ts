@@ -8,10 +8,21 @@ export interface Holders {
   others: Fields;
   /** True when this very manifest was applied last: then whatever kapply still holds is as declared. */
   sameManifest: boolean;
+  /** A custom resource is stored as it is sent. */
+  keepsEmptyValues: boolean;
 }
 
+/** Unlike an empty struct, such as `emptyDir: {}`, an empty map is not stored. */
+const MAPS = /^(labels|annotations|nodeSelector|matchLabels|selector|data|binaryData|limits|requests)$/;
+
 function below(holders: Holders, step: string): Holders {
-  return { ours: holders.ours?.[step], others: holders.others?.[step], sameManifest: holders.sameManifest };
+  return { ...holders, ours: holders.ours?.[step], others: holders.others?.[step] };
+}
+
+/** Of a value that the live object lacks. An empty one that kapply holds already has shown that the server drops it. */
+function isDropped(declared: unknown, { ours, keepsEmptyValues }: Holders, [, key]: Place): boolean {
+  if (!isEmpty(declared)) return false;
+  return ours !== undefined || (!keepsEmptyValues && (isList(declared) || (isRecord(declared) && MAPS.test(`${key}`))));
 }
 
 /** What stays of a value that is not declared. */
@@ -57,8 +68,7 @@ function mergeList(declared: unknown[], live: unknown[], holders: Holders, paren
 function merge(declared: unknown, live: unknown, holders: Holders, place: Place): unknown {
   const { ours, others, sameManifest } = holders;
   if (sameManifest && ours && !isGranular(ours)) return live;
-  // The server drops most empty values, and one that kapply holds already has shown that it is such a one.
-  if (live === undefined) return isEmpty(declared) && (ours || typeof declared === 'object') ? undefined : declared;
+  if (live === undefined) return isDropped(declared, holders, place) ? undefined : declared;
 
   const granular = isGranular(ours) || isGranular(others);
   if (isList(declared) && isList(live) && granular) return mergeList(declared, live, holders, place[1]);

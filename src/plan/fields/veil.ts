@@ -1,6 +1,5 @@
 import { at, isList, isRecord, textAt, type Path } from '../../model/json.js';
-import { Annotation } from '../../model/marks.js';
-import { annotationOf, isSecret, type KubeObject } from '../../model/object.js';
+import { isSecret, type KubeObject } from '../../model/object.js';
 import { HIDDEN } from '../../model/redactor.js';
 
 /** A path that survives the reordering of lists: an item is `name=…`, or `*` for any when it has no name. */
@@ -17,17 +16,6 @@ export function locatorsOf(object: KubeObject, paths: Path[]): Locator[] {
   return paths.map((path) =>
     path.map((step, depth) => (typeof step === 'string' ? step : itemStep(at(object, ...path.slice(0, depth + 1))))),
   );
-}
-
-/** An object remembers its secret fields, so that their old values stay hidden when they leave the manifest. */
-export function storedLocatorsOf(live: KubeObject | undefined): Locator[] {
-  const text = live && annotationOf(live, Annotation.secretFields);
-  if (!text) return [];
-  try {
-    return (JSON.parse(text) as unknown[][]).map((locator) => locator.map(String));
-  } catch {
-    return [[]];
-  }
 }
 
 /** Knows, on the way down an object, which values may not be shown. */

@@ -1,5 +1,6 @@
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
 import type { FieldChange } from '../../model/report.js';
+import { isTakenOver } from '../objects.js';
 import { clip } from '../text.js';
 import { entryLines, inline, valueLines } from './values.js';
 
@@ -40,11 +41,12 @@ export async function diffOf(changes: readonly FieldChange[], most: number): Pro
   return { lines, cut: false };
 }
 
-function remarksOf({ op, forcesReplacement, drift, manager }: FieldChange): string {
+function remarksOf(change: FieldChange): string {
+  const { op, forcesReplacement, drift, manager } = change;
   const remarks = [
     forcesReplacement && 'forces replacement',
     op === 'extra' ? 'drift: added by hand, stays' : drift && 'drift',
-    manager && `${op === 'extra' ? 'set by' : 'taken from'} ${clip(manager, 128)}`,
+    manager && `${isTakenOver(change) ? 'taken from' : 'set by'} ${clip(manager, 128)}`,
   ].filter(Boolean);
   return remarks.length > 0 ? `  # ${remarks.join(', ')}` : '';
 }
