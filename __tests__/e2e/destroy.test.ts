@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { kubeconfigFor } from '../../src/ephemeral/access.js';
 import * as t from '../support/index.js';
 import { app, outcomes, succeeded } from './app.js';
-import { withFinalizer } from './leftovers.js';
+import { warningsOf, withFinalizer } from './leftovers.js';
 
 const BASE = t.configMap('base');
 const RBAC = 'rbac.authorization.k8s.io';
@@ -96,9 +96,46 @@ describe('destroy', () => {
     for (const object of [BASE, ...objects, t.configMap('shop'), t.configMap('shop.kapply-lock')])
       await t.eventually(async () => !(await shop.admin.get(object)), 90_000);
   });
+
+  test.concurrent('a CRD goes before the operator when objects of others wait for that operator', async () => {
+    const shop = await app({ wait: false, 'allow-delete': 'CustomResourceDefinition' });
+    const [crd, operator] = [t.crd('Gadget'), t.deployment('operator')];
+    await shop.deploy([crd, operator], { wait: true });
+    const theirs = await shop.admin.create(withFinalizer(t.customResource(crd, 'theirs')));
+    const destroying = shop.destroy();
+    await t.eventually(async () => Boolean((await shop.admin.get(theirs)).metadata.deletionTimestamp));
+    expect(await shop.admin.get(operator)).toBeDefined();
+    await shop.admin.patch(theirs, { metadata: { finalizers: null } });
+    expect(succeeded(await destroying).outputs.deleted).toBe('2');
+  });
+
+  test.concurrent('a missing right to delete one kind stops it before any deletion', async () => {
+    const shop = await app();
+    await shop.deploy([t.secret('login'), t.deployment('web')]);
+    const { kubeconfig } = await t.userWith(shop.namespace, [
+      { resources: ['configmaps', 'deployments'], verbs: ['*'] },
+      { resources: ['secrets'], verbs: ['get'] },
+    ]);
+    const run = await shop.destroy({ kubeconfig });
+    expect(run.annotations.map(({ message }) => message)).toEqual([expect.stringMatching(/cannot delete.*"secrets"/)]);
+    expect([run.code, await shop.listed()]).toEqual([1, ['Deployment/web', 'Secret/login']]);
+    expect(await shop.admin.get(t.deployment('web'))).toBeDefined();
+  });
 });
 
 describe('namespaces', () => {
+  test.concurrent('destroy says so when a namespace that it made does not go, and a second one succeeds', async () => {
+    const namespace = t.unique('app');
+    const shop = await app({ namespace, 'create-namespace': true, 'allow-delete': 'Namespace' });
+    await shop.deploy([BASE]);
+    await t.admin.create(t.inNamespace(withFinalizer(t.secret('theirs')), namespace));
+    const run = await shop.destroy({ 'prune-timeout': '1s' });
+    expect(run.outputs.result).toBe('timed-out');
+    expect(warningsOf(run)).toContainEqual(expect.stringContaining(`Namespace/${namespace}: `));
+    await t.eventually(async () => !(await t.admin.get(t.inNamespace(t.configMap('shop'), namespace))), 90_000);
+    succeeded(await shop.destroy());
+  });
+
   test.concurrent('create-namespace makes both, uncounted, and destroy deletes only a selected one', async () => {
     const [namespace, home] = [t.unique('app'), t.unique('home')];
     const shop = await app({ namespace, 'inventory-namespace': home });

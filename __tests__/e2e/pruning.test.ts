@@ -159,6 +159,26 @@ describe('what is pruned', () => {
     expect((await shop.admin.get(scaler('v2'))).metadata.uid).toBe(uid);
   });
 
+  test.concurrent('nor is a move to another group that serves the same object', async () => {
+    const shop = await app();
+    const about = { kind: 'ConfigMap', name: 'base', namespace: shop.namespace };
+    const common = {
+      eventTime: '2024-01-01T00:00:00.000000Z',
+      action: 'a',
+      reason: 'r',
+      type: 'Normal',
+      reportingInstance: 'i',
+    };
+    const core = t.object('v1', 'Event', 'note', { ...common, involvedObject: about, reportingComponent: 'c' });
+    await shop.deploy([core]);
+    const { uid } = (await shop.admin.get(core)).metadata;
+    await shop.deploy([
+      t.object('events.k8s.io/v1', 'Event', 'note', { ...common, regarding: about, reportingController: 'c' }),
+    ]);
+    expect((await shop.admin.get(core)).metadata.uid).toBe(uid);
+    expect(await shop.listed()).toEqual(['Event/note']);
+  });
+
   test.concurrent('T03: an object whose deletion is denied stays in the inventory for the next run', async () => {
     const shop = await app();
     const legacy = t.configMap('legacy');

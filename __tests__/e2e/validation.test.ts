@@ -38,7 +38,12 @@ const BAD_INPUTS: Record<string, BadInput> = {
   },
   'an unknown kind': {
     yaml: 'apiVersion: v1\nkind: Secrett\nmetadata:\n  name: a\n',
-    words: /Unknown kind Secrett/,
+    words: /Unknown kind Secrett.*Did you mean .?Secret\b/,
+    line: 7,
+  },
+  'a kind without its CRD': {
+    yaml: 'apiVersion: absent.example.com/v1\nkind: Gadget\nmetadata:\n  name: a\n',
+    words: /Unknown kind Gadget.*add its CustomResourceDefinition/,
     line: 7,
   },
   'a duplicate object': { yaml: GOOD, words: /Duplicate object.*deploy\/app.yaml:1/, line: 6 },
@@ -59,6 +64,19 @@ const BAD_INPUTS: Record<string, BadInput> = {
     },
     words: /right is missing.*"secrets"/,
     line: 6,
+  },
+  'read-only rights': {
+    inputs: async ({ namespace }) => {
+      const { kubeconfig } = await t.userWith(namespace, [{ resources: ['*'], verbs: ['get', 'list'] }]);
+      return { kubeconfig };
+    },
+    words: /cannot \w+ resource "configmaps"/,
+  },
+  'a broken Namespace that is to hold the inventory': {
+    yaml: 'apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n labels: {}\n',
+    inputs: async () => ({ 'inventory-namespace': t.unique('home') }),
+    words: /indentation/,
+    line: 10,
   },
   "the inventory's name": {
     yaml: 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\n',

@@ -92,6 +92,9 @@ export class Execution {
     const ending = { change, status, message };
     this.endings.set(change.key, ending);
     if (this.isFailure(ending)) this.setbacks++;
+    // The result does not list it, so nothing else would say why the run failed.
+    if (this.isFailure(ending) && 'uncounted' in change)
+      this.around.emit({ type: 'warning', message: `${nameOf(change.id)}: ${message}` });
     this.around.emit({ type: 'settled', id: change.id, status, message, diagnosis });
     return status === 'ready' || status === 'done';
   }

@@ -3,7 +3,7 @@ import { UserError } from '../model/errors.js';
 import { Annotation, Label } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import type { Removal } from '../plan/change.js';
-import { isCustom } from '../plan/kinds.js';
+import { DeletionRank, isCustom } from '../plan/kinds.js';
 import { planLeftover } from '../plan/leftovers.js';
 import { orderDeletions, type Step } from '../plan/order.js';
 import { isRefusal } from '../plan/refusals.js';
@@ -14,19 +14,35 @@ import { Scheduler } from './scheduler.js';
 
 const MOST_CONFLICTS = 5;
 
+const NO_MARKS = {
+  annotations: { [Annotation.owner]: null, [Annotation.digest]: null, [Annotation.createdFor]: null },
+  labels: { [Label.inventory]: null },
+};
+
 export function forget({ key }: { key: string }, { around }: Execution): void {
   around.ledger.entries.delete(key);
   around.ledger.completed.delete(key);
 }
 
-async function unmark(
-  { id, resource }: Removal,
-  resourceVersion: string | undefined,
-  { cluster }: Execution,
-): Promise<undefined> {
-  const annotations = { [Annotation.owner]: null, [Annotation.digest]: null, [Annotation.createdFor]: null };
-  const patch = { metadata: { resourceVersion, annotations, labels: { [Label.inventory]: null } } };
-  if (resource) await cluster.patch(resource, id, patch).catch(ignoring(404));
+/** Gives the object while it is still being deleted. After many conflicts its UID alone has to do. */
+async function send(removal: Removal, insist: boolean, execution: Execution): Promise<KubeObject | undefined> {
+  const { id, resource, live, action, release } = removal;
+  if (!resource || !live) return undefined;
+  const { uid = '' } = live.metadata;
+  const resourceVersion = insist ? undefined : live.metadata.resourceVersion;
+  if (action === 'delete') return execution.cluster.delete(resource, { ...id, uid, resourceVersion });
+  if (release === 'unmark')
+    await execution.cluster.patch(resource, id, { metadata: { resourceVersion, ...NO_MARKS } }).catch(ignoring(404));
+  return undefined;
+}
+
+/** The removal as the object now calls for. Undefined when that very object is gone. */
+async function judgeAgain(planned: Removal, { plan }: Execution): Promise<Removal | undefined> {
+  plan.context.live.forget(planned.key);
+  const now = await planLeftover(planned.id, plan.context);
+  if (!now || (now.live && now.live.metadata.uid !== planned.live?.metadata.uid)) return undefined;
+  // The reasons that other objects gave for keeping it still hold.
+  return now.action === 'delete' || planned.uncounted ? { ...planned, live: now.live } : now;
 }
 
 /**
@@ -34,32 +50,20 @@ async function unmark(
  * inventory can have adopted it, so after any change it is judged again.
  */
 async function remove(planned: Removal, execution: Execution): Promise<{ removal: Removal; terminating?: KubeObject }> {
-  const { cluster, plan, settings } = execution;
   const patience = new Patience(execution);
-  for (let [removal, conflicts] = [planned, 0]; ;) {
-    const { id, key, resource, live } = removal;
-    if (!resource || !live || (removal.action === 'keep' && removal.release !== 'unmark')) return { removal };
-    const resourceVersion = conflicts < MOST_CONFLICTS ? live.metadata.resourceVersion : undefined;
+  let removal = planned;
+  for (let conflicts = 0; ;) {
     try {
-      if (removal.action === 'keep') return { removal, terminating: await unmark(removal, resourceVersion, execution) };
-      return {
-        removal,
-        terminating: await cluster.delete(resource, { ...id, uid: live.metadata.uid ?? '', resourceVersion }),
-      };
+      return { removal, terminating: await send(removal, conflicts >= MOST_CONFLICTS, execution) };
     } catch (error) {
-      if (await patience.outlastsWebhook(error, removal, settings.pruneTimeout, () => undefined)) continue;
-      if (!hasCode(error, 409) || conflicts++ > MOST_CONFLICTS) {
-        throw isRefusal(error)
-          ? new UserError(
-              `The server refuses to ${removal.action === 'keep' ? 'unmark' : 'delete'} it: ${error.message}`,
-            )
-          : error;
+      if (hasCode(error, 409) && conflicts++ <= MOST_CONFLICTS) {
+        const now = await judgeAgain(planned, execution);
+        if (!now) return { removal };
+        removal = now;
+      } else if (!(await patience.outlastsWebhook(error, removal, execution.settings.pruneTimeout, () => undefined))) {
+        const verb = removal.action === 'keep' ? 'unmark' : 'delete';
+        throw isRefusal(error) ? new UserError(`The server refuses to ${verb} it: ${error.message}`) : error;
       }
-      plan.context.live.forget(key);
-      const now = await planLeftover(id, plan.context);
-      if (!now || now.live?.metadata.uid !== live.metadata.uid) return { removal };
-      // The reasons that other objects gave for keeping it still hold.
-      removal = now.action === 'delete' || planned.uncounted ? { ...planned, live: now.live } : now;
     }
   }
 }
@@ -84,7 +88,7 @@ export async function prune(removals: Removal[], execution: Execution): Promise<
   const byKey = new Map(removals.map((removal) => [removal.key, removal]));
   const steps = orderDeletions(removals);
   const awaited = new Set(steps.flatMap(({ after }) => after.map(({ key }) => key)));
-  const lastRank = steps.reduce((last, { rank }) => Math.max(last, rank), 0);
+  const lastRank = steps.reduce((last, { rank }) => Math.max(last, rank), -Infinity);
   let failedRank = Infinity;
   const perform = async ({ key, rank }: Step, blockedBy: string | undefined): Promise<boolean> => {
     const removal = byKey.get(key);
@@ -95,7 +99,8 @@ export async function prune(removals: Removal[], execution: Execution): Promise<
         message: 'It stays, as something that must go before it did not.',
       });
     }
-    const mustWait = execution.settings.wait || awaited.has(key) || (isCustom(removal.id) && rank < lastRank);
+    const needsOperator = isCustom(removal.id) || removal.earlyRank === DeletionRank.definitionInUse;
+    const mustWait = execution.settings.wait || awaited.has(key) || (needsOperator && rank < lastRank);
     const succeeded = await execution.attempt(removal, () => pruneOne(removal, mustWait, execution));
     if (!succeeded) failedRank = Math.min(failedRank, rank);
     return succeeded;

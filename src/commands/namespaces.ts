@@ -19,7 +19,7 @@ function isDeclared(name: string, { set }: Session): boolean {
  * inventory that nothing will make is an error.
  */
 export async function findComingNamespaces(session: Session, homeExists: boolean): Promise<Set<string>> {
-  const { settings, cluster, store, namespace, destroying } = session;
+  const { settings, cluster, store, set, namespace, destroying } = session;
   const home = store.address.namespace;
   const names = new Set(
     destroying ? [] : [...(homeExists ? [] : [home]), ...(settings.createNamespace ? [namespace] : [])],
@@ -28,7 +28,9 @@ export async function findComingNamespaces(session: Session, homeExists: boolean
     !isDeclared(name, session) &&
     (await cluster.get(NAMESPACES, { namespace: '', name }).then((found) => !found, ignoring(403))) === true;
   const missing = (await Promise.all([...names].map(async (name) => ((await isMissing(name)) ? [name] : [])))).flat();
-  if (missing.length > 0 && !settings.createNamespace) {
+  // A broken document stops the run anyway, and may be that very Namespace.
+  const isDoomed = set.findings.length > 0 && settings.validationPolicy === 'ExitEarly';
+  if (missing.length > 0 && !settings.createNamespace && !isDoomed) {
     throw new UserError(
       `The namespace ${home} does not exist. Add the Namespace to the manifests, or set create-namespace: true.`,
     );

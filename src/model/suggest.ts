@@ -9,6 +9,7 @@ export function essenceOf(name: string): string {
 export function suggestion(typed: string, names: readonly string[]): string {
   const essence = essenceOf(typed);
   if (essence === 'dryrun') return ' For a dry run, use the command plan.';
+  if (names.length === 0) return '';
   const essences = names.map(essenceOf);
   const nearest = closest(essence, essences);
   const isSlip = distance(essence, nearest) <= Math.min(essence.length - 2, Math.max(2, essence.length / 4));

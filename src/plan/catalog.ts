@@ -2,6 +2,7 @@ import type { Discovery, Resource } from '../cluster/api.js';
 import { groupKindOf, groupOf, idOf, keyOf } from '../model/identity.js';
 import { at, listAt, recordAt, textAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
+import { suggestion } from '../model/suggest.js';
 import { listed } from '../model/words.js';
 import { CRD, isKind } from './kinds.js';
 
@@ -73,10 +74,11 @@ export class Catalog {
     const alike = (defined ?? this.discovery.resources).filter(
       (other) => other.kind.toLowerCase() === kind.toLowerCase(),
     );
+    const siblings = this.discovery.resources.filter((other) => other.group === group).map((other) => other.kind);
     const advice =
       alike.length > 0
-        ? `There is ${listed(alike.map((other) => `${other.kind} in ${apiVersionOf(other)}`))}.`
-        : 'Check its spelling, or add its CustomResourceDefinition to the manifests.';
-    return `Unknown kind ${kind} in ${apiVersion}: the cluster does not serve it, and no CRD in the manifests defines it. ${advice}`;
+        ? ` There is ${listed(alike.map((other) => `${other.kind} in ${apiVersionOf(other)}`))}.`
+        : suggestion(kind, siblings) || ' Check its spelling, or add its CustomResourceDefinition to the manifests.';
+    return `Unknown kind ${kind} in ${apiVersion}: the cluster does not serve it, and no CRD in the manifests defines it.${advice}`;
   }
 }

@@ -89,8 +89,8 @@ export interface Removal extends Change {
   guarded?: boolean;
   /** A webhook that is down and blocks the applies, so it goes before them. */
   first?: boolean;
-  /** A webhook that is down and blocks other deletions, so it goes before those. */
-  blocksDeletions?: boolean;
+  /** A `DeletionRank`, for one that must go sooner than its kind usually does. */
+  earlyRank?: number;
   /** A Namespace from `create-namespace`. */
   uncounted?: boolean;
 }

@@ -5,6 +5,9 @@ type GroupKind = Pick<ObjectId, 'group' | 'kind'>;
 /** The order of applying. Each rank starts when those before it have been applied. */
 export const Rank = { foundation: 0, configuration: 1, workload: 2, admission: 3, admitted: 4 } as const;
 
+/** The deletions that come before those of the ranks above, which then run backwards from 1. */
+export const DeletionRank = { blockingWebhook: -2, custom: -1, definitionInUse: 0 } as const;
+
 export const CRD = 'CustomResourceDefinition.apiextensions.k8s.io';
 export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 

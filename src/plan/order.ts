@@ -4,7 +4,7 @@ import { invalid, isPlanned, skipped, type Apply, type Change, type Removal } fr
 import type { PlanRequest } from './context.js';
 import { readableDependenciesOf, sourceOfAnnotation } from './directives.js';
 import { cycleFrom, untangle } from './graph.js';
-import { isCustom, isKind, namespaceKey, Rank, rankOf } from './kinds.js';
+import { DeletionRank, isCustom, isKind, namespaceKey, Rank, rankOf } from './kinds.js';
 import { isBinding, podNeedsOf, roleKeyOf } from './references.js';
 import { Sources } from './sources.js';
 import { mayIntercept } from './webhooks.js';
@@ -142,8 +142,8 @@ export function orderDeletions(deletions: Removal[]): Step[] {
       edges.get(keyOf(dependency))?.push({ key, until: 'ready' });
   }
   const { sorted } = untangle(edges, () => false);
-  const ownRank = ({ id, blocksDeletions }: Removal): number =>
-    blocksDeletions ? -1 : isCustom(id) ? 0 : Rank.admitted - rankOf(id);
+  const ownRank = ({ id, earlyRank }: Removal): number =>
+    earlyRank ?? (isCustom(id) ? DeletionRank.custom : Rank.admitted - rankOf(id));
   const ranks = new Map(deletions.map((removal) => [removal.key, ownRank(removal)]));
   // What must go before another object goes no later than that object's rank.
   for (const key of sorted.toReversed()) {

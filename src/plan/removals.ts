@@ -30,6 +30,7 @@ async function createdNamespaces({ cluster, inventory, settings, namespace }: Pl
   );
   return found
     .filter(({ live }) => live && annotationOf(live, Annotation.createdFor) === inventory.id)
+    .filter(({ live }) => !live?.metadata.deletionTimestamp)
     .map((removal) => ({ ...removal, uncounted: true }));
 }
 

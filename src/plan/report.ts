@@ -29,7 +29,7 @@ export function changesOf({ applies, rejected, removals }: Plan): Change[] {
   return [
     ...declared,
     ...applies.flatMap(({ evictions = [] }) => evictions),
-    ...removals.filter(({ uncounted }) => !uncounted),
+    ...removals.filter((removal) => !removal.uncounted || !isPlanned(removal)),
   ];
 }
 

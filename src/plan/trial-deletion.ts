@@ -1,8 +1,10 @@
-import { isMissingRight, type ApiError } from '../cluster/api.js';
+import { ApiError, isMissingRight } from '../cluster/api.js';
 import { groupBy } from '../model/collections.js';
-import { groupKindOf } from '../model/identity.js';
+import { groupKindOf, idOf, keyOf } from '../model/identity.js';
+import { textAt } from '../model/json.js';
 import { invalid, type Removal } from './change.js';
 import type { PlanContext } from './context.js';
+import { CRD, DeletionRank, isKind } from './kinds.js';
 import { isRefusal, unreachableWebhookOf } from './refusals.js';
 import { webhookNamesOf } from './webhooks.js';
 
@@ -16,22 +18,47 @@ async function refusalOf({ id, resource, live }: Removal, { cluster }: PlanConte
   }
 }
 
+/** Whether a CRD takes along objects of others that only their operator can release. */
+async function hasFinalizedStrangers({ live }: Removal, context: PlanContext): Promise<boolean> {
+  const { cluster, catalog, inventory } = context;
+  const resource = catalog.discovery.find(
+    textAt(live, 'spec', 'group') ?? '',
+    textAt(live, 'spec', 'names', 'kind') ?? '',
+  );
+  if (!resource) return false;
+  try {
+    const { items } = await cluster.list(resource, { metadataOnly: true });
+    return items.some((item) => item.metadata.finalizers?.length && !inventory.entries.has(keyOf(idOf(item))));
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return false;
+  }
+}
+
+async function answersTo<T>(removals: Removal[], ask: (removal: Removal) => Promise<T>): Promise<Map<Removal, T>> {
+  return new Map(await Promise.all(removals.map(async (removal) => [removal, await ask(removal)] as const)));
+}
+
 /**
- * Dry-runs one deletion for each kind and namespace. That shows a missing right before any write, and a webhook that is
- * down and would block the rest, though it is due to go itself. A policy's objection may pass, so it is met later.
+ * Finds what would stop the deletions halfway. One dry run for each kind and namespace shows a missing right, and a
+ * webhook that is down though it is due to go itself. A policy's objection may pass, so it is met later.
  */
 export async function tryDeletions(removals: Removal[], context: PlanContext): Promise<Removal[]> {
   if (!context.willWrite) return removals;
   const deletions = removals.filter(({ action }) => action === 'delete');
-  const samples = [...groupBy(deletions, ({ id }) => `${groupKindOf(id)}/${id.namespace}`).values()];
-  const refusals = new Map(
-    await Promise.all(samples.map(async ([sample]) => [sample, await refusalOf(sample, context)] as const)),
-  );
+  const alike = groupBy(deletions, ({ id }) => `${groupKindOf(id)}/${id.namespace}`);
+  const samples = [...alike.values()].map(([first]) => first);
+  const definitions = deletions.filter(({ id }) => isKind(id, CRD));
+  const [refusals, inUse] = await Promise.all([
+    answersTo(samples, (sample) => refusalOf(sample, context)),
+    answersTo(definitions, (definition) => hasFinalizedStrangers(definition, context)),
+  ]);
   const webhooksDown = new Set([...refusals.values()].map(unreachableWebhookOf));
   return removals.map((removal) => {
     const refusal = refusals.get(removal);
     if (isMissingRight(refusal)) return invalid(removal, `A right is missing: ${refusal.message}`);
-    const blocksDeletions = webhookNamesOf(removal.live).some((name) => webhooksDown.has(name));
-    return blocksDeletions ? { ...removal, blocksDeletions } : removal;
+    if (webhookNamesOf(removal.live).some((name) => webhooksDown.has(name)))
+      return { ...removal, earlyRank: DeletionRank.blockingWebhook };
+    return inUse.get(removal) ? { ...removal, earlyRank: DeletionRank.definitionInUse } : removal;
   });
 }
