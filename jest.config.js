@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 
-// `npm test` is the main tier. The other two need a corpus or a cluster with a real node, and have their own scripts.
-const EXTRA_TIERS = ['corpus', 'node'];
+// `npm test` is the main tier. The others need a corpus, a cluster with a real node, or act, and have their own scripts.
+const EXTRA_TIERS = ['corpus', 'node', 'workflows'];
 const tier = process.env.KAPPLY_TIER;
 
 export default {

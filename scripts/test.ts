@@ -1,4 +1,4 @@
-// Runs one tier of the tests: test.ts main|node [JEST ARGUMENT...], or test.ts corpus FOLDER [JEST ARGUMENT...]
+// Runs one tier of the tests: test.ts main|node|workflows [JEST ARGUMENT...], or test.ts corpus FOLDER [JEST ARGUMENT...]
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -21,6 +21,8 @@ if (tier === 'corpus') {
   env.KAPPLY_CORPUS = folder && resolve(env.INIT_CWD ?? '.', folder);
   if (!folder || !existsSync(env.KAPPLY_CORPUS ?? '')) refuse('Name the corpus: npm run test:corpus -- FOLDER');
 }
+if (tier === 'workflows' && !env.PATH?.split(delimiter).some((folder) => existsSync(join(folder, 'act'))))
+  refuse('Put act on PATH. It is on conda-forge.');
 if (tier === 'node') {
   if (!env.KUBECONFIG) refuse('Set KUBECONFIG to a throwaway cluster with a real node.');
 } else {

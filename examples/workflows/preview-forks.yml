@@ -19,12 +19,10 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 2
           persist-credentials: false
-      - uses: actions/checkout@v5
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: target-branch
-          persist-credentials: false
+      # The checkout is a merge commit, and its first parent is the target branch as it was merged.
+      - run: git worktree add target-branch HEAD^1
       - uses: org/kapply-action@v1
         with:
           cluster: ephemeral

@@ -1,0 +1,86 @@
+import { execFileSync } from 'node:child_process';
+import { cpSync, readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { GitHub } from '../support/github.js';
+import * as t from '../support/index.js';
+import { start } from '../support/process.js';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const STAND_INS = ['checkout@v5', 'upload-artifact@v4', 'download-artifact@v5'];
+
+/** What a workflow gets for `uses:`: the bundle, with no sources and no node_modules. */
+const published = t.workspace().path;
+cpSync(join(ROOT, 'action.yml'), join(published, 'action.yml'));
+cpSync(join(ROOT, 'package.json'), join(published, 'package.json'));
+cpSync(resolve(ROOT, process.env.KAPPLY_DIST ?? 'dist'), join(published, 'dist'), { recursive: true });
+
+interface Trigger {
+  event: string;
+  payload?: object;
+  secrets?: Record<string, string>;
+  env?: Record<string, string>;
+}
+
+let lastRunId = 0;
+
+/** A git repository that has adopted the example workflows, with `namespace` in the place of theirs. */
+export function repository(github: GitHub, namespace: string) {
+  const folder = t.workspace();
+  const git = (...args: string[]) =>
+    execFileSync('git', ['-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args], {
+      cwd: folder.path,
+      env: { PATH: process.env.PATH },
+      encoding: 'utf8',
+    }).trim();
+  git('init', '--quiet', '--initial-branch=main');
+
+  return {
+    /** Gives the commit's SHA. */
+    commit(manifests: object[]) {
+      folder.write({ 'deploy/app.yaml': manifests });
+      git('add', '.');
+      git('commit', '--quiet', '--message=Change the manifests');
+      return git('rev-parse', 'HEAD');
+    },
+
+    /** Runs one under act, on this machine. It needs no Docker, and every action that it uses is a local folder. */
+    run(example: string, { event, payload, secrets, env }: Trigger) {
+      const workflow = readFileSync(join(ROOT, 'examples/workflows', example), 'utf8');
+      const home = t.workspace({
+        [example]: workflow.replaceAll('namespace: shop', `namespace: ${namespace}`),
+        'event.json': JSON.stringify({ repository: { id: 42, full_name: github.repository }, ...payload }),
+      }).path;
+      const variables = {
+        ...github.env,
+        GITHUB_REPOSITORY_ID: '42',
+        GITHUB_RUN_ID: String(++lastRunId),
+        KUBEBUILDER_ASSETS: t.bed.tools,
+        ORIGIN: folder.path,
+        ARTIFACTS: t.workspace().path,
+        ...env,
+      };
+      const args = [
+        event,
+        `--workflows=${join(home, example)}`,
+        `--eventpath=${join(home, 'event.json')}`,
+        '--platform=ubuntu-latest=-self-hosted',
+        '--container-daemon-socket=-',
+        '--no-cache-server',
+        '--action-offline-mode',
+        '--no-skip-checkout',
+        `--local-repository=org/kapply-action@v1=${published}`,
+        ...STAND_INS.map(
+          (name) =>
+            `--local-repository=actions/${name}=${join(ROOT, '__tests__/workflows/actions', name.split('@')[0])}`,
+        ),
+        ...Object.entries(variables).map(([name, value]) => `--env=${name}=${value}`),
+        ...Object.entries({ GITHUB_TOKEN: github.token, ...secrets }).map(
+          ([name, value]) => `--secret=${name}=${value}`,
+        ),
+      ];
+      const clean = { PATH: process.env.PATH, HOME: home, DOCKER_HOST: `unix://${home}/no-docker` };
+      return start('act', args, { cwd: folder.path, env: { ...clean, ACT_DISABLE_VERSION_CHECK: '1' } }).finished;
+    },
+  };
+}

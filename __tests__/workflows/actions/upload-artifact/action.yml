@@ -1,0 +1,13 @@
+name: Stand-in for actions/upload-artifact
+description: Copies a file to the local folder in ARTIFACTS.
+inputs:
+  name: { description: The artifact's name. }
+  path: { description: The file. }
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        NAME: ${{ inputs.name }}
+        FILE: ${{ inputs.path }}
+      run: mkdir "$ARTIFACTS/$NAME" && cp "$FILE" "$ARTIFACTS/$NAME/"

@@ -1,0 +1,99 @@
+import { randomInt } from 'node:crypto';
+import { afterAll, expect, test } from '@jest/globals';
+import { GitHub } from '../support/github.js';
+import * as t from '../support/index.js';
+import type { Finished } from '../support/process.js';
+import { repository } from './act.js';
+
+const github = await GitHub.start();
+afterAll(() => github.stop());
+
+const OURS = { id: 42, full_name: github.repository };
+const shop = (image: string) => [t.deployment('web', { image }), t.secret('login')];
+
+function passed(run: Finished, warnings: string[] = []) {
+  if (run.code !== 0) throw new Error(`The workflow failed:\n${run.log}`);
+  expect(run.log).not.toContain('correct-horse');
+  expect(run.log.match(/::warning.*/g) ?? []).toEqual(warnings.map((words) => expect.stringContaining(words)));
+  return run.log;
+}
+
+async function team() {
+  const { name, admin, kubeconfig } = await t.freshNamespace();
+  const reader = await t.userWith(name, [{ resources: ['*'], verbs: ['get', 'list'] }]);
+  const secrets = { KUBECONFIG: kubeconfig, STAGING_KUBECONFIG: kubeconfig, READ_ONLY_KUBECONFIG: reader.kubeconfig };
+  const { commit, run } = repository(github, name);
+  const number = randomInt(1, 2 ** 31);
+  const kubectl = `kubectl --kubeconfig=${t.bed.kubeconfigPath} --namespace=${name}`;
+  return {
+    admin,
+    number,
+    commit,
+    kubectl,
+    image: async () => (await admin.get(t.deployment('web'))).spec.template.spec.containers[0].image,
+    onSchedule: (example: string) => run(example, { event: 'schedule', secrets }),
+    onPush: (example: string, sha: string, env = {}) =>
+      run(example, { event: 'push', payload: { ref: 'refs/heads/main', after: sha }, secrets, env }),
+    onPull(example: string, sha: string, { action = 'synchronize', from = OURS } = {}) {
+      const pull_request = { number, head: { sha, repo: from }, base: { ref: 'main', repo: OURS } };
+      const payload = { action, number, pull_request };
+      return run(example, { event: 'pull_request', payload, secrets: from === OURS ? secrets : {} });
+    },
+  };
+}
+
+test.concurrent.each(['approve-and-apply.yml', 'approve-read-only-plan.yml'])(
+  'preview.yml comments, and %s applies the approved plan and no other',
+  async (example) => {
+    const { commit, onPush, onPull, image, number, kubectl } = await team();
+    const first = commit(shop('app:1'));
+    expect(passed(await onPush(example, first))).toContain('Deployed: 2 created');
+    expect(passed(await onPush(example, first))).not.toContain('kapply apply:');
+
+    const second = commit(shop('app:2'));
+    passed(await onPull('preview.yml', second));
+    expect(github.bodiesOn(number)).toEqual([expect.stringMatching(/1 to update[^]*app:2/)]);
+    expect(await image()).toBe('app:1');
+
+    github.pulls.set(second, [{ number, merged_at: new Date().toISOString(), merge_commit_sha: second }]);
+    const refused = await onPush(example, second, { DURING_APPROVAL: `${kubectl} set image deployment/web app=app:9` });
+    expect(refused.log).toContain('this is not the plan that was approved');
+    expect([refused.code, await image()]).toEqual([1, 'app:9']);
+
+    passed(await onPush(example, second, { DURING_APPROVAL: `${kubectl} scale deployment/web --replicas=2` }));
+    expect(await image()).toBe('app:2');
+    expect(github.bodiesOn(number).at(-1)).toContain('Deployed: 1 updated');
+  },
+);
+
+test.concurrent('drift-report.yml fails on drift, until repair.yml has run', async () => {
+  const { commit, onPush, onSchedule, admin, image } = await team();
+  passed(await onPush('approve-and-apply.yml', commit(shop('app:1'))));
+  await admin.apply(t.deployment('web', { image: 'app:9' }), { manager: 'kubectl-edit' });
+  await admin.patch(t.secret('login'), { stringData: { added: 'by hand' } }, { manager: 'kubectl-edit' });
+  expect(await onSchedule('drift-report.yml')).toMatchObject({ code: 1, log: expect.stringContaining('2 drifted') });
+  passed(await onSchedule('repair.yml'));
+  expect(await image()).toBe('app:1');
+  expect(passed(await onSchedule('drift-report.yml'))).toContain('Healthy: 2 healthy');
+});
+
+test.concurrent("a fork's pull request is passed over by preview.yml, and previewed by preview-forks.yml", async () => {
+  const { commit, onPull } = await team();
+  commit(shop('app:1'));
+  const pull = { from: { id: 9, full_name: 'guest/shop' } };
+  const head = commit(shop('app:2'));
+  expect(passed(await onPull('preview.yml', head, pull))).not.toContain('kapply plan');
+  expect(passed(await onPull('preview-forks.yml', head, pull))).toMatch(
+    /Not the live cluster[^]*Plan: 1 to update, 1 unchanged/,
+  );
+});
+
+test.concurrent('pull-request-environment.yml deploys a pull request, and destroys it on close', async () => {
+  const { commit, onPull, number } = await team();
+  const head = commit([t.configMap('settings', { host: '${var.host}' })]);
+  passed(await onPull('pull-request-environment.yml', head, { action: 'opened' }));
+  const settings = await t.admin.get(t.inNamespace(t.configMap('settings'), `pr-${number}`));
+  expect(settings.data.host).toBe(`pr-${number}.staging.example.com`);
+  passed(await onPull('pull-request-environment.yml', head, { action: 'closed' }), ['with all that it holds']);
+  expect(await t.admin.get(t.namespace(`pr-${number}`))).toBeUndefined();
+});
