@@ -44,13 +44,13 @@ describe('writes', () => {
     expect((await cluster.apply(CONFIG_MAPS, desired, { force: true })).object.data).toEqual({ key: 'ours' });
   });
 
-  test('create, update and both kinds of patch', async () => {
+  test('create, and both kinds of patch', async () => {
     const created = await cluster.create(CONFIG_MAPS, here(configMap('plain', { a: '1' })));
     await expect(cluster.create(CONFIG_MAPS, here(configMap('plain')))).rejects.toMatchObject({
       reason: 'AlreadyExists',
     });
-    await cluster.update(CONFIG_MAPS, { ...created, data: { a: '2', b: '2' } });
-    await expect(cluster.update(CONFIG_MAPS, created)).rejects.toMatchObject({ code: 409 });
+    await cluster.patch(CONFIG_MAPS, created.metadata, { ...created, data: { a: '2', b: '2' } });
+    await expect(cluster.patch(CONFIG_MAPS, created.metadata, created)).rejects.toMatchObject({ code: 409 });
     await cluster.patch(CONFIG_MAPS, addressOf(created), { data: { b: null, c: '3' } });
     const patched = await cluster.patch(CONFIG_MAPS, addressOf(created), [{ op: 'remove', path: '/data/a' }]);
     expect(patched.data).toEqual({ c: '3' });

@@ -1,10 +1,9 @@
-import { hasCode, type Resource } from '../cluster/api.js';
+import { hasCode, ONLY_IF_ABSENT, type Resource } from '../cluster/api.js';
 import { UserError } from '../model/errors.js';
 import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, type Apply } from '../plan/change.js';
-import { ONLY_IF_ABSENT } from '../plan/check.js';
 import { draft } from '../plan/draft.js';
 import { Managers } from '../plan/fields/managers.js';
 import { describeRefusal, isRefusal } from '../plan/refusals.js';

@@ -75,6 +75,9 @@ export interface StatusCause {
   field?: string;
 }
 
+/** No object has this version, so an apply that carries it can create but never update. */
+export const ONLY_IF_ABSENT = '1';
+
 /** The server's refusal of a request. Its message may quote the request, Secret values included. */
 export class ApiError extends UserError {
   constructor(
@@ -142,9 +145,8 @@ export interface Cluster {
     object: KubeObject,
     options?: WriteOptions & { force?: boolean },
   ): Promise<{ object: KubeObject; created: boolean }>;
-  /** A repeat after a lost reply gets 409, as does one of `update`: the caller must look at what is there. */
+  /** A repeat after a lost reply gets 409: the caller must look at what is there. */
   create(resource: Resource, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
-  update(resource: Resource, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
   /** A list is a JSON patch and a record a merge patch. Fields are validated strictly. */
   patch(
     resource: Resource,
@@ -164,6 +166,8 @@ export interface Cluster {
 
   /** `guard` is awaited right before each attempt at a write, dry runs and urgent ones apart. It may reject. */
   guardWrites(guard: (() => Promise<void>) | undefined): void;
+  /** Resolves once the writes under way, but for those with a signal of their own, have been answered or given up. */
+  writesEnded(): Promise<void>;
   /** A kubeconfig with which another program, such as Helm, reaches this cluster as this user. */
   kubeconfig(): Promise<string>;
   close(): void;

@@ -18,6 +18,8 @@ import { watch, withType } from './watch.js';
 const PAGE_SIZE = 1000;
 const PAGED_ATTEMPTS = 2;
 const LOG_BYTES = 1 << 20;
+/** Hanging up does not take a write back, so a run that is stopped waits this long to learn how those sent ended. */
+const WRITE_GRACE_MS = 1000;
 
 type Page = { items: KubeObject[] | null; metadata: { resourceVersion?: string; continue?: string } };
 
@@ -26,6 +28,7 @@ export class Client implements Cluster {
   readonly server: string;
   readonly defaultNamespace: string | undefined;
   private readonly answers = new Map<string, Promise<unknown>>();
+  private readonly writes = new Set<Promise<Reply>>();
 
   constructor(
     private readonly transport: Transport,
@@ -103,11 +106,6 @@ export class Client implements Cluster {
     return this.parse(await this.write({ method: 'POST', path, body: jsonBody(object) }, options));
   }
 
-  async update(resource: Resource, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
-    const path = writePath(objectPath(resource, object.metadata), options);
-    return this.parse(await this.write({ method: 'PUT', path, body: jsonBody(object) }, options));
-  }
-
   async patch(
     resource: Resource,
     address: Address,
@@ -152,6 +150,10 @@ export class Client implements Cluster {
     this.transport.guard = guard;
   }
 
+  async writesEnded(): Promise<void> {
+    await Promise.allSettled(this.writes);
+  }
+
   kubeconfig(): Promise<string> {
     return this.transport.during(undefined, (lifetime) =>
       lifetime.join(() => kubeconfigOf(this.transport.options.login)),
@@ -184,7 +186,10 @@ export class Client implements Cluster {
   }
 
   private write(call: Call, { signal, urgent, dryRun }: WriteOptions): Promise<Reply> {
-    return this.transport.send({ ...call, signal, urgent, writes: !dryRun });
+    if (dryRun || signal) return this.transport.send({ ...call, signal, urgent, writes: !dryRun });
+    const reply = this.transport.send({ ...call, urgent, writes: true, grace: WRITE_GRACE_MS });
+    this.writes.add(reply);
+    return reply.finally(() => this.writes.delete(reply));
   }
 
   private parse<T>(reply: Reply): T {

@@ -40,35 +40,53 @@ async function recordHome({ context, applies }: Plan, { store }: Session): Promi
   await store.save({ ...inventory, entries: new Map([[key, namespaceId(home)]]) });
 }
 
+/**
+ * Discovery was read before the lock was taken. Another run may have added a CRD since, and its objects would be taken
+ * for gone and forgotten.
+ */
+async function planWithFreshKinds(session: Session, circumstances: Parameters<typeof planFor>[1]): Promise<Plan> {
+  const plan = await planFor(session, circumstances);
+  const { inventory, catalog } = plan.context;
+  const unknown = [...inventory.entries.values()].filter(({ group, kind }) => !catalog.discovery.find(group, kind));
+  if (unknown.length === 0) return plan;
+  const discovery = await session.cluster.discover({ refresh: true });
+  return unknown.some(({ group, kind }) => discovery.find(group, kind)) ? planFor(session, circumstances) : plan;
+}
+
+/** Of the Namespaces that were missing before the lock was taken, those that no other run has made since. */
+async function stillComing(missing: Set<string>, session: Session): Promise<Set<string>> {
+  missing.delete(session.store.address.namespace);
+  return missing.size === 0 ? missing : findComingNamespaces(session, true);
+}
+
 async function deployUnder(lock: Lock, session: Session): Promise<Outcome> {
   const { host, store, emit } = session;
+  const home = store.address.namespace;
   const freshNamespaces = new Set<string>();
   let approval = await readApproval(session);
-  const lookAhead = findComingNamespaces(session, true);
-  lookAhead.catch(() => undefined);
+  // Asked now, so that the answer travels while the lock is taken.
+  const missing = findComingNamespaces(session, true);
+  missing.catch(() => undefined);
   const isLocked = !host.confirm && (await tryToLock(lock, session));
   emit({ type: 'phase', phase: 'plan' });
 
   // Nobody holds the lock while a person reads the plan, and no Namespace is made for a plan that is refused.
   if (!isLocked) {
-    const first = await planFor(session, {
-      willWrite: true,
-      freshNamespaces,
-      comingNamespaces: await findComingNamespaces(session, false),
-    });
+    const comingNamespaces = await findComingNamespaces(session, false);
+    const first = await planFor(session, { willWrite: true, freshNamespaces, comingNamespaces });
     const report = admit(first, approval, session);
     if (!report) return 'failed';
     if (session.destroying && !first.context.inventory.exists && first.removals.length === 0) return 'succeeded';
     await confirm(first, report, session);
     if (host.confirm) approval = report;
-    await createNamespace(store.address.namespace, first);
+    await createNamespace(home, first);
     // In a Namespace that is being deleted nobody can take the lock, so a destroy has no other writer to fear.
     if (!(await tryToLock(lock, session)) && !session.destroying)
-      throw new UserError(`The namespace ${store.address.namespace} is missing or being deleted.`);
+      throw new UserError(`The namespace ${home} is missing or being deleted.`);
   }
 
-  const comingNamespaces = new Set([...(await lookAhead)].filter((name) => name !== store.address.namespace));
-  const plan = await planFor(session, { willWrite: true, freshNamespaces, comingNamespaces });
+  const comingNamespaces = await stillComing(await missing, session);
+  const plan = await planWithFreshKinds(session, { willWrite: true, freshNamespaces, comingNamespaces });
   await recordHome(plan, session);
   if (!admit(plan, approval, session)) return 'failed';
   for (const name of comingNamespaces) await createNamespace(name, plan);

@@ -1,4 +1,4 @@
-import { hasCode } from '../cluster/api.js';
+import { hasCode, isMissingRight } from '../cluster/api.js';
 import { describeRunner } from '../inventory/history.js';
 import { Lock } from '../inventory/lock.js';
 import { messageOf, UserError } from '../model/errors.js';
@@ -13,6 +13,10 @@ export async function tryToLock(lock: Lock, { destroying }: Session): Promise<bo
   } catch (error) {
     if (isMissingNamespace(error) || (destroying && hasCode(error, 403) && error.message.includes('being terminated')))
       return false;
+    if (isMissingRight(error))
+      throw new UserError(
+        `The inventory and its lock are ConfigMaps, and a right to them is missing: ${error.message}`,
+      );
     const webhook = unreachableWebhookOf(error);
     if (!webhook) throw error;
     throw new UserError(
@@ -24,12 +28,12 @@ export async function tryToLock(lock: Lock, { destroying }: Session): Promise<bo
 
 /** The lock is not yet taken when `work` gets it, and is free again however `work` ends. */
 export async function withLock<T>(session: Session, work: (lock: Lock) => Promise<T>): Promise<T> {
-  const { cluster, store, settings, host, signal, cleanupSignal, emit, stop } = session;
+  const { cluster, store, settings, host, signal, unlockSignal, emit, stop } = session;
   const lock = new Lock(cluster, store.address, {
     holder: describeRunner(host.runner),
     timeout: settings.lockTimeout,
     signal,
-    cleanupSignal,
+    cleanupSignal: unlockSignal,
     onWait: (message) => emit({ type: 'note', message }),
     onLost: stop,
   });

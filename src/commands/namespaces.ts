@@ -1,11 +1,10 @@
-import { hasCode, ignoring } from '../cluster/api.js';
+import { hasCode, ignoring, ONLY_IF_ABSENT } from '../cluster/api.js';
 import { NAMESPACES } from '../cluster/resources.js';
 import { UserError } from '../model/errors.js';
 import { idOf } from '../model/identity.js';
 import { withValue } from '../model/json.js';
 import { Annotation } from '../model/marks.js';
 import { isPlanned } from '../plan/change.js';
-import { ONLY_IF_ABSENT } from '../plan/check.js';
 import { isKind, namespaceKey } from '../plan/kinds.js';
 import type { Plan } from '../plan/plan.js';
 import type { Session } from './session.js';

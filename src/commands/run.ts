@@ -13,7 +13,9 @@ import { withSession, type Run, type Session } from './session.js';
 import { status } from './status.js';
 
 /** The runner kills a cancelled step soon, and the report must be written before that. */
-const CLEANUP_MS = 3000;
+const CLEANUP_MS = 2500;
+/** A save of the inventory that hangs must leave time to free the lock. */
+const UNLOCK_MS = CLEANUP_MS + 750;
 
 const COMMANDS: Record<Command, (session: Session) => Promise<Outcome>> = {
   plan: preview,
@@ -56,12 +58,14 @@ export async function runCommand(
   report: Emit,
   cancellation: AbortSignal,
 ): Promise<void> {
-  const [work, cleanup] = [new AbortController(), new AbortController()];
+  const [work, cleanup, unlock] = [new AbortController(), new AbortController(), new AbortController()];
   setMaxListeners(0, work.signal, cleanup.signal);
   const stop = (reason: unknown): void => {
     if (work.signal.aborted) return;
     work.abort(reason);
-    setTimeout(() => cleanup.abort(new UserError('The cluster did not answer in time.')), CLEANUP_MS).unref();
+    const tooSlow = new UserError('The cluster did not answer in time.');
+    setTimeout(() => cleanup.abort(tooSlow), CLEANUP_MS).unref();
+    setTimeout(() => unlock.abort(tooSlow), UNLOCK_MS).unref();
   };
   if (cancellation.aborted) stop(cancellation.reason);
   cancellation.addEventListener('abort', () => stop(cancellation.reason));
@@ -85,6 +89,7 @@ export async function runCommand(
       redactor,
       signal: work.signal,
       cleanupSignal: cleanup.signal,
+      unlockSignal: unlock.signal,
       stop,
     });
     emit({ type: 'finished', outcome });

@@ -21,6 +21,8 @@ export interface Run {
   signal: AbortSignal;
   /** Follows `signal` after a moment, and bounds the clean-up. */
   cleanupSignal: AbortSignal;
+  /** Follows `cleanupSignal`, and bounds the freeing of the lock. */
+  unlockSignal: AbortSignal;
   stop: (reason: unknown) => void;
 }
 

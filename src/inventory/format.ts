@@ -1,6 +1,6 @@
 import { UserError } from '../model/errors.js';
 import { keyOf, type ObjectId } from '../model/identity.js';
-import { at, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
+import { at, isList, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { History, Inventory } from './inventory.js';
 import { inventoryKeyOf, parseInventoryKey } from './keys.js';
@@ -13,6 +13,7 @@ export const Stored = {
   history: 'kapply.dev/history',
   rest: 'kapply.dev/rest',
   parts: 'kapply.dev/parts',
+  spareParts: 'kapply.dev/spare-parts',
 } as const;
 
 /** etcd takes 1.5 MiB, and the server repeats each key in `managedFields`. */
@@ -23,9 +24,19 @@ const PART_BYTES = 900_000;
 
 export type Contents = Pick<Inventory, 'entries' | 'completed' | 'history'>;
 
-export interface Encoded {
-  data: Record<string, string>;
+/** What kapply stores in the ConfigMap, and none of what others may add to it. */
+export interface Body {
+  data: JsonRecord;
   annotations: Record<string, string>;
+}
+
+export function bodyOf(stored: KubeObject): Body {
+  const ours: string[] = Object.values(Stored);
+  const annotations = Object.entries(stored.metadata.annotations ?? {}).filter(([name]) => ours.includes(name));
+  return { data: recordAt(stored, 'data'), annotations: Object.fromEntries(annotations) };
+}
+
+interface Encoded extends Body {
   /** The pieces of what fits neither, for further ConfigMaps. */
   parts: Buffer[];
 }
@@ -87,6 +98,8 @@ export function isNewerFormat(stored: KubeObject): boolean {
 export function decode(stored: KubeObject, parts: Buffer[]): Contents {
   const restText = parts.length > 0 ? Buffer.concat(parts).toString() : annotationOf(stored, Stored.rest);
   const rest = parseRecord(restText, `the annotation ${Stored.rest}`);
+  if (restText !== undefined && !(isList(rest.objects) && isRecord(rest.completed)))
+    throw new UserError(`the annotation ${Stored.rest} lacks fields`);
   const ids = [
     ...Object.keys(recordAt(stored, 'data')).map(parseInventoryKey),
     ...listAt(rest, 'objects').map(parseEntry),

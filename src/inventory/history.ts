@@ -1,10 +1,11 @@
 import type { Runner } from '../model/host.js';
 import type { RunCondition, RunCounts, RunRecord } from '../model/run-record.js';
 import { listed } from '../model/words.js';
-import type { History } from './inventory.js';
+import type { History, LastDeploy } from './inventory.js';
 
 /** The record shares 256 KiB of annotations with the rest of the inventory. */
 const LONGEST_FAILURE_MESSAGE = 4000;
+const MOST_MANIFEST_CHARACTERS = 10_000;
 
 const RUNNING: RunCondition = { type: 'Running', status: 'True', reason: 'Running', message: 'Running reconciliation' };
 
@@ -14,6 +15,12 @@ export function describeRunner({ actor, repository, runId, runUrl }: Runner): st
 
 export function startedRecord(runner: Runner, command: string): RunRecord {
   return { ...runner, command, startedAt: new Date().toISOString(), conditions: [RUNNING] };
+}
+
+/** A shell's glob can give thousands of entries. The first of them are enough to know the deploy again. */
+export function deployRecord(runner: Runner, entries: string[]): LastDeploy {
+  let room = MOST_MANIFEST_CHARACTERS;
+  return { ...runner, manifests: entries.filter((entry) => (room -= entry.length + 3) >= 0) };
 }
 
 /** `failures` holds one message for each thing that went wrong. */
@@ -63,6 +70,6 @@ export function otherManifestsRefusal({ lastDeploy: last }: History, manifests: 
   if (!last || manifests.some((entry) => last.manifests.includes(entry))) return undefined;
   return (
     `This run would delete objects that were deployed from ${listed(last.manifests)}, but its manifests are ` +
-    `${listed(manifests)}. ${SHARED_NAME_ADVICE}`
+    `${listed(manifests)}. ${SHARED_NAME_ADVICE} If the files have only moved, set it for this one run.`
   );
 }

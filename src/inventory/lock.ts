@@ -1,6 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, hasCode, ignoring, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
+import {
+  ApiError,
+  hasCode,
+  ignoring,
+  ONLY_IF_ABSENT,
+  type Address,
+  type Cluster,
+  type RequestOptions,
+} from '../cluster/api.js';
 import { CONFIG_MAPS } from '../cluster/resources.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
@@ -14,6 +22,8 @@ const TRUSTED_FOR_MS = 12_000;
 /** How long a waiter must see the lock unchanged, on its own clock. The margin lets the last writes land. */
 const EXPIRES_AFTER_MS = 20_000;
 const LOOK_EVERY_MS = 300;
+/** A longer gap between two looks counts as this much: the server may have been down, for the holder too. */
+const LONGEST_GAP_MS = 2000;
 const MOST_REFUSED_RENEWALS = 200;
 
 export interface LockOptions {
@@ -34,6 +44,21 @@ interface Moment {
 
 function now(): Moment {
   return { monotonic: performance.now(), wall: Date.now() };
+}
+
+/** How long a waiting run has seen the lock go without a renewal. */
+class Expiry {
+  private beat: string | undefined;
+  private lookedAt = performance.now();
+  private unchangedFor = 0;
+
+  hasPassed(lock: KubeObject): boolean {
+    const [beat, lookedAt] = [textAt(lock, 'data', 'beat') ?? '', performance.now()];
+    const gap = Math.min(lookedAt - this.lookedAt, LONGEST_GAP_MS);
+    this.unchangedFor = beat === this.beat ? this.unchangedFor + gap : 0;
+    [this.beat, this.lookedAt] = [beat, lookedAt];
+    return this.unchangedFor >= EXPIRES_AFTER_MS;
+  }
 }
 
 /** A ConfigMap that one run at a time holds, by renewing it. No clock is ever compared with another machine's. */
@@ -62,6 +87,7 @@ export class Lock {
 
   /** From then on, the cluster sends no write unless the lock is known to be held. */
   async acquire(): Promise<void> {
+    this.options.signal.throwIfAborted();
     if (!(await this.claim(undefined))) await this.queue();
     this.cluster.guardWrites(() => this.confirm());
     // A renewal that fails is tried again; `confirm` decides when that matters.
@@ -89,17 +115,17 @@ export class Lock {
   private async queue(): Promise<void> {
     const { timeout, signal, onWait } = this.options;
     const started = performance.now();
-    let seen = { version: '', at: started, holder: '' };
+    const expiry = new Expiry();
+    let announced: string | undefined;
     for (; ; await sleep(LOOK_EVERY_MS, undefined, { signal })) {
       const lock = await this.look();
-      const version = lock?.metadata.resourceVersion ?? '';
-      const expired = version === seen.version && performance.now() - seen.at >= EXPIRES_AFTER_MS;
-      if ((!lock || this.isOurs(lock) || expired) && (await this.claim(lock))) return;
+      if ((!lock || this.isOurs(lock) || expiry.hasPassed(lock)) && (await this.claim(lock))) return;
 
       const holder = textAt(lock, 'data', 'holder') ?? 'another run';
-      if (lock && holder !== seen.holder)
+      if (lock && holder !== announced) {
         onWait(`Waiting for the lock on ${describeInventory(this.inventory)}, held by ${holder}.`);
-      if (version !== seen.version) seen = { version, at: performance.now(), holder };
+        announced = holder;
+      }
       if (timeout > 0 && performance.now() - started >= timeout) {
         throw new UserError(
           `The lock on ${describeInventory(this.inventory)} is still held by ${holder} after ${formatDuration(timeout)}. ` +
@@ -121,18 +147,21 @@ export class Lock {
     return textAt(lock, 'data', 'token') === this.token;
   }
 
-  /** Writes the lock if it is still as `seen`, or still absent. */
+  /**
+   * Writes the lock if it is still as `seen`, or still absent. An apply takes the rights to create and to patch, so a
+   * user who could not save the inventory is stopped here, before any change.
+   */
   private async claim(seen: KubeObject | undefined): Promise<boolean> {
     const sentAt = now();
     const lock = {
       apiVersion: 'v1',
       kind: 'ConfigMap',
-      metadata: { ...this.address, resourceVersion: seen?.metadata.resourceVersion },
+      metadata: { ...this.address, resourceVersion: seen?.metadata.resourceVersion ?? ONLY_IF_ABSENT },
       data: { holder: this.options.holder, token: this.token, beat: randomUUID() },
     };
     const written = await (seen
-      ? this.cluster.update(CONFIG_MAPS, lock, this.request).catch(ignoring(404, 409))
-      : this.cluster.create(CONFIG_MAPS, lock, this.request).catch(ignoring(409)));
+      ? this.cluster.patch(CONFIG_MAPS, this.address, lock, this.request).catch(ignoring(404, 409))
+      : this.cluster.apply(CONFIG_MAPS, lock, this.request).then(({ object }) => object, ignoring(409)));
     if (written) [this.held, this.confirmedAt] = [written, sentAt];
     return written !== undefined;
   }

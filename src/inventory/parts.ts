@@ -1,19 +1,26 @@
-import { ignoring, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
+import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
 import { CONFIG_MAPS } from '../cluster/resources.js';
 import { digestOf, textAt } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
-import { Stored } from './format.js';
+import { Stored, type Body } from './format.js';
 import { companionOf, labelOf } from './inventory.js';
 
 const PART_OF = 'kapply.dev/part-of';
 
-export function partNamesOf(stored: KubeObject | undefined): string[] {
-  return (stored && annotationOf(stored, Stored.parts)?.split(',')) ?? [];
+export function partNamesOf(stored: KubeObject | undefined, annotation: string): string[] {
+  return (stored && annotationOf(stored, annotation)?.split(',')) ?? [];
+}
+
+/** `spare` parts may exist but are not in use: they are about to be written, or to be deleted. */
+export function withParts({ data, annotations }: Body, inUse: string[], spare: string[]): Body {
+  const all = { ...annotations, [Stored.parts]: inUse.join(','), [Stored.spareParts]: spare.join(',') };
+  return { data, annotations: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== '')) };
 }
 
 /**
  * The further ConfigMaps of a large inventory. Each is named after its content and never changes, so one write of the
- * inventory switches from the old ones to the new, and a kill at any moment leaves a whole set.
+ * inventory switches from the old ones to the new, and a kill at any moment leaves a whole set. The inventory names a
+ * part for as long as it may exist, so none is lost and none has to be searched for.
  */
 export class Parts {
   constructor(
@@ -21,36 +28,34 @@ export class Parts {
     private readonly inventory: Address,
   ) {}
 
+  nameOf(bytes: Buffer): string {
+    return companionOf(this.inventory, `part-${digestOf(bytes.toString('base64')).slice(0, 16)}`).name;
+  }
+
   /** Undefined when the part is missing or was altered. */
   async read(name: string): Promise<Buffer | undefined> {
-    const part = await this.cluster.get(CONFIG_MAPS, { namespace: this.inventory.namespace, name });
-    const base64 = textAt(part, 'binaryData', 'part') ?? '';
-    return this.addressOf(base64).name === name ? Buffer.from(base64, 'base64') : undefined;
+    const bytes = Buffer.from(textAt(await this.get(name, {}), 'binaryData', 'part') ?? '', 'base64');
+    return this.nameOf(bytes) === name ? bytes : undefined;
   }
 
-  /** Gives the part's name. */
-  async write(bytes: Buffer, options: RequestOptions): Promise<string> {
-    const part = bytes.toString('base64');
-    const metadata = { ...this.addressOf(part), labels: { [PART_OF]: labelOf(this.inventory) } };
-    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, immutable: true, binaryData: { part } };
+  async write(bytes: Buffer, options: RequestOptions): Promise<void> {
+    const metadata = { ...this.inventory, name: this.nameOf(bytes), labels: { [PART_OF]: labelOf(this.inventory) } };
+    const binaryData = { part: bytes.toString('base64') };
+    const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, immutable: true, binaryData };
     await this.cluster.apply(CONFIG_MAPS, object, { ...options, force: true });
-    return metadata.name;
   }
 
-  /** Deletes all but those in use, with any that a killed run left. */
-  async sweep(inUse: string[], options: RequestOptions): Promise<void> {
-    const { namespace } = this.inventory;
-    const query = { ...options, namespace, labelSelector: `${PART_OF}=${labelOf(this.inventory)}`, metadataOnly: true };
-    const list = await this.cluster.list(CONFIG_MAPS, query).catch(ignoring(403));
-    const unused = list?.items.filter(({ metadata }) => !inUse.includes(metadata.name)) ?? [];
-    await Promise.all(
-      unused.map(({ metadata: { name, uid = '' } }) =>
-        this.cluster.delete(CONFIG_MAPS, { namespace, name, uid }, options),
-      ),
-    );
+  /** Whatever else a damaged annotation names is left alone. */
+  async delete(names: string[], options: RequestOptions): Promise<void> {
+    const deleteOne = async (name: string): Promise<void> => {
+      const { uid = '', labels } = (await this.get(name, options))?.metadata ?? {};
+      if (labels?.[PART_OF] === labelOf(this.inventory))
+        await this.cluster.delete(CONFIG_MAPS, { ...this.inventory, name, uid }, options);
+    };
+    await Promise.all(names.map(deleteOne));
   }
 
-  private addressOf(base64: string): Address {
-    return companionOf(this.inventory, `part-${digestOf(base64).slice(0, 16)}`);
+  private get(name: string, options: RequestOptions): Promise<KubeObject | undefined> {
+    return this.cluster.get(CONFIG_MAPS, { ...this.inventory, name }, options);
   }
 }

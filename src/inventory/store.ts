@@ -1,21 +1,23 @@
 import { hasCode, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
 import { CONFIG_MAPS } from '../cluster/resources.js';
 import { messageOf, UserError } from '../model/errors.js';
-import { digestOf, recordAt } from '../model/json.js';
+import { digestOf } from '../model/json.js';
 import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
-import { decode, encode, isNewerFormat, Stored, type Contents } from './format.js';
+import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
 import { describeInventory, labelOf, type Inventory } from './inventory.js';
-import { partNamesOf, Parts } from './parts.js';
+import { partNamesOf, Parts, withParts } from './parts.js';
 
 export const FINALIZER = 'kapply.dev/destroy';
 
 const MOST_ATTEMPTS = 5;
 
-/** Covers what kapply stores, and none of what others may add to the ConfigMap. */
+function noEntries(): Omit<Contents, 'history'> {
+  return { entries: new Map(), completed: new Map() };
+}
+
 function contentDigestOf(stored: KubeObject | undefined): string {
-  if (!stored) return '';
-  return digestOf([recordAt(stored, 'data'), Object.values(Stored).map((name) => annotationOf(stored, name))]);
+  return stored ? digestOf(bodyOf(stored)) : '';
 }
 
 /** Reads and writes one inventory. */
@@ -24,6 +26,8 @@ export class InventoryStore {
   private stored: KubeObject | undefined;
   /** What this run read or tried to write. Anything else in the ConfigMap is another writer's. */
   private known: (KubeObject | undefined)[] = [];
+  /** A run that is stopped just then must not bring it back to record that. */
+  private isDeleted = false;
   private lastSave: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -37,7 +41,7 @@ export class InventoryStore {
   async read(): Promise<Inventory> {
     for (let attempt = 1; ; attempt++) {
       const stored = await this.cluster.get(CONFIG_MAPS, this.address);
-      const names = partNamesOf(stored);
+      const names = partNamesOf(stored, Stored.parts);
       const parts = await Promise.all(names.map((name) => this.parts.read(name)));
       if (parts.every((part) => part !== undefined)) return this.open(stored, parts);
       // A plan holds no lock, so a deploy may have just replaced the parts.
@@ -54,11 +58,14 @@ export class InventoryStore {
     return save;
   }
 
-  async delete(): Promise<void> {
-    const stored = await this.cluster.get(CONFIG_MAPS, this.address);
-    if (stored) await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid: stored.metadata.uid ?? '' });
+  /** `inventory` is what is left of it. Its parts go first, as nothing would name them afterwards. */
+  async delete(inventory: Inventory): Promise<void> {
+    if (!this.stored) return;
+    if (annotationOf(this.stored, Stored.parts) ?? annotationOf(this.stored, Stored.spareParts))
+      await this.save({ ...inventory, ...noEntries() });
+    await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid: this.stored.metadata.uid ?? '' });
+    this.isDeleted = true;
     await this.removeFinalizer();
-    await this.parts.sweep([], {});
   }
 
   async removeFinalizer(): Promise<void> {
@@ -77,6 +84,7 @@ export class InventoryStore {
     const contents = stored ? this.decode(stored, parts) : undefined;
     this.stored = stored;
     this.known = [stored];
+    this.isDeleted = false;
     return {
       address: this.address,
       id: stored?.metadata.labels?.[Label.inventoryId] ?? this.options.templateId ?? labelOf(this.address),
@@ -84,7 +92,7 @@ export class InventoryStore {
       terminating: stored?.metadata.deletionTimestamp !== undefined,
       hasFinalizer: stored?.metadata.finalizers?.includes(FINALIZER) ?? false,
       reconcilePeriod: stored && annotationOf(stored, Annotation.reconcilePeriod),
-      ...(contents ?? { entries: new Map(), completed: new Map(), history: { installing: true } }),
+      ...(contents ?? { ...noEntries(), history: { installing: true } }),
     };
   }
 
@@ -116,24 +124,45 @@ export class InventoryStore {
   }
 
   private async write(inventory: Inventory, options: RequestOptions): Promise<void> {
+    if (this.isDeleted) return;
     const { data, annotations, parts } = encode(inventory);
-    const names = await Promise.all(parts.map((part) => this.parts.write(part, options)));
-    if (names.length > 0) annotations[Stored.parts] = names.join(',');
-    const hadParts = partNamesOf(this.stored).length > 0;
+    const names = parts.map((part) => this.parts.nameOf(part));
+    const inUse = partNamesOf(this.stored, Stored.parts);
+    const spare = partNamesOf(this.stored, Stored.spareParts).filter((name) => !inUse.includes(name));
+    await this.parts.delete(spare, options);
 
+    const coming = names.filter((name) => !inUse.includes(name));
+    if (coming.length > 0) {
+      const present = this.stored ? bodyOf(this.stored) : encode({ ...inventory, ...noEntries() });
+      await this.put(inventory.id, withParts(present, inUse, coming), options);
+    }
+    await Promise.all(parts.map((part) => this.parts.write(part, options)));
+    const retired = inUse.filter((name) => !names.includes(name));
+    await this.put(inventory.id, withParts({ data, annotations }, names, retired), options);
+    await this.parts.delete(retired, options);
+  }
+
+  /** Writes the ConfigMap if it is as last seen. It patches, so that the verbs of an apply are all that it needs. */
+  private async put(id: string, body: Body, options: RequestOptions): Promise<void> {
     for (let attempt = 1; ; attempt++) {
-      const next = this.configMap(inventory.id, data, annotations);
+      const next = this.configMap(id, body);
+      const replacement = ['metadata', 'data'].map((key) => ({
+        op: 'add' as const,
+        path: `/${key}`,
+        value: next[key],
+      }));
       this.known.push(next);
       try {
-        this.stored = await this.cluster[this.stored ? 'update' : 'create'](CONFIG_MAPS, next, options);
-        break;
+        this.stored = await (this.stored
+          ? this.cluster.patch(CONFIG_MAPS, this.address, replacement, options)
+          : this.cluster.create(CONFIG_MAPS, next, options));
+        this.known = [this.stored];
+        return;
       } catch (error) {
         if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
         await this.catchUp(options);
       }
     }
-    this.known = [this.stored];
-    if (hadParts || names.length > 0) await this.parts.sweep(names, options);
   }
 
   /** After a conflict: a lost reply or someone's annotation is harmless, but another writer's list is not. */
@@ -145,7 +174,7 @@ export class InventoryStore {
     this.stored = found;
   }
 
-  private configMap(id: string, data: Record<string, string>, ours: Record<string, string>): KubeObject {
+  private configMap(id: string, { data, annotations: ours }: Body): KubeObject {
     const before = this.stored?.metadata;
     const annotations = { ...before?.annotations };
     for (const name of Object.values(Stored)) delete annotations[name];

@@ -1,4 +1,4 @@
-import { hasCode, isMissingRight } from '../cluster/api.js';
+import { hasCode, isMissingRight, ONLY_IF_ABSENT } from '../cluster/api.js';
 import { groupKindOf } from '../model/identity.js';
 import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
@@ -8,9 +8,6 @@ import type { PlanContext } from './context.js';
 import { draft, withOutcome } from './draft.js';
 import { isRefusal, isSchemaFault, isValidationFault } from './refusals.js';
 import { considerReplacing } from './replacement.js';
-
-/** No object has this version, so an apply that carries it can create but never update. */
-export const ONLY_IF_ABSENT = '1';
 
 /** Thrown when a creation that was planned without a read meets an object. */
 export class AlreadyThere extends Error {}

@@ -27,15 +27,19 @@ export class Lifetime {
     return this.signals.some((signal) => signal.aborted);
   }
 
-  /** Like `new Promise`, but an abort rejects it and calls the function that `start` returned. */
-  run<T>(start: (resolve: (value: T) => void, reject: (error: unknown) => void) => (() => void) | void): Promise<T> {
+  /** Like `new Promise`, but an abort, `grace` ms later, rejects it and calls the function that `start` returned. */
+  run<T>(
+    start: (resolve: (value: T) => void, reject: (error: unknown) => void) => (() => void) | void,
+    grace = 0,
+  ): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.throwIfAborted();
       const cancel = start(resolve, reject);
-      this.interrupt = (): void => {
+      const abandon = (): void => {
         reject(this.signals.find((signal) => signal.aborted)?.reason as Error);
         cancel?.();
       };
+      this.interrupt = grace > 0 ? (): void => void setTimeout(abandon, grace).unref() : abandon;
     });
   }
 
@@ -55,7 +59,7 @@ export class Lifetime {
     for (const detach of this.detachers) detach();
   }
 
-  private throwIfAborted(): void {
+  throwIfAborted(): void {
     for (const signal of this.signals) signal.throwIfAborted();
   }
 }

@@ -16,6 +16,8 @@ export interface Message {
   body?: { type: string; text: () => string };
   /** Makes it a watch, which gets its body as it comes. */
   stream?: (chunk: Buffer) => void;
+  /** Once it is sent, how long its reply is still awaited after an abort. */
+  grace?: number;
 }
 
 /** Makes single attempts, and remembers what they show about the server. */
@@ -49,7 +51,7 @@ export class Channel {
     lifetime: Lifetime,
     guard?: () => Promise<void>,
   ): Promise<Reply> {
-    const { method, path, body, stream } = message;
+    const { method, path, body, stream, grace } = message;
     const request = {
       method,
       path: this.prefix + path,
@@ -60,9 +62,9 @@ export class Channel {
     try {
       const wire = line.wire ?? (await lifetime.join(() => line.ready));
       if (guard) await lifetime.join(guard);
-      const options = { lifetime, limit: this.timing.reply, onHead: this.onHead, stream };
+      const options = { lifetime, limit: this.timing.reply, grace, onHead: this.onHead, stream };
       return await exchange(wire, request, options).catch((error: unknown) => {
-        if (lifetime.aborted) throw error;
+        lifetime.throwIfAborted();
         // A connection that failed one request is not trusted with the next.
         this.pool.retire(line);
         this.noteOutage();

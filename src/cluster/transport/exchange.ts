@@ -13,6 +13,8 @@ export interface ExchangeOptions {
   lifetime: Lifetime;
   /** How long the reply may stay quiet. */
   limit: number;
+  /** How long the reply is still awaited after an abort. */
+  grace?: number;
   onHead?: (status: number, headers: IncomingHttpHeaders) => void;
   /** Gets the body of a 200 as it comes. A stream that breaks has then merely ended. */
   stream?: (chunk: Buffer) => void;
@@ -20,7 +22,7 @@ export interface ExchangeOptions {
 
 /** Sends a request once. */
 export async function exchange(wire: Wire, request: Outgoing, options: ExchangeOptions): Promise<Reply> {
-  const { lifetime, limit, onHead, stream } = options;
+  const { lifetime, limit, grace, onHead, stream } = options;
   const reply: Reply = { status: 0, headers: {}, text: '' };
   const chunks: Buffer[] = [];
   const isStreaming = (): boolean => stream !== undefined && reply.status === 200;
@@ -47,7 +49,7 @@ export async function exchange(wire: Wire, request: Outgoing, options: ExchangeO
         cancel();
       }, limit);
       return cancel;
-    })
+    }, grace)
     .finally(() => clearTimeout(timer));
   let body = Buffer.concat(chunks.splice(0));
   if (reply.headers['content-encoding'] === 'gzip') body = (await import('node:zlib')).gunzipSync(body);
