@@ -1,16 +1,21 @@
+import { formatDuration } from '../model/duration.js';
 import { nameOf } from '../model/identity.js';
 import { listAt, textAt } from '../model/json.js';
+import { Annotation } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
+import { listed } from '../model/words.js';
 import { isPlanned, type Apply } from '../plan/change.js';
 import { publicDigestOf } from '../plan/declare.js';
 import { isKind, Rank } from '../plan/kinds.js';
 import type { Step } from '../plan/order.js';
+import { mayBeInstanceOf } from '../plan/values.js';
 import { evictStuckPods } from './evict.js';
 import type { Ending, Execution } from './execution.js';
 import { timeoutOf } from './patience.js';
 import { planAtTurn } from './replan.js';
 import type { Turn } from './scheduler.js';
+import type { Verdict } from './wait/waiter.js';
 import { write } from './write.js';
 
 /** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
@@ -60,14 +65,15 @@ export class Applier {
       const [only] = instances;
       return only?.key === key
         ? this.carryOut({ ...only, evictions: apply.evictions }, turn)
-        : this.carryOutEach(instances, turn);
+        : this.carryOutEach(apply, instances, turn);
     });
   }
 
   /** The instances of a count that was unknown are recorded before they are created, like any other object. */
-  private async carryOutEach(instances: Apply[], turn: Turn): Promise<Ending> {
+  private async carryOutEach(pattern: Apply, instances: Apply[], turn: Turn): Promise<Ending> {
     const { execution } = this;
     const { store, ledger } = execution.around;
+    this.warnOfSurplus(pattern);
     for (const { id, key } of instances) ledger.entries.set(key, id);
     await store.save(ledger);
     let unapplied = instances.length;
@@ -81,32 +87,48 @@ export class Applier {
     return { status: results.every(Boolean) ? 'done' : 'skipped', message: '' };
   }
 
+  /** The plan could not list these for deletion, so this run may not delete them. */
+  private warnOfSurplus({ declared }: Apply): void {
+    const { applies, around } = this.execution;
+    const surplus = [...around.ledger.entries].filter(([key]) => mayBeInstanceOf(declared, key) && !applies.has(key));
+    if (surplus.length === 0) return;
+    const names = listed(surplus.map(([, id]) => nameOf(id)));
+    const message = `The count is now lower, which the plan could not know. It leaves ${names} for the next deploy to prune.`;
+    around.emit({ type: 'warning', message, source: declared.manifest.source });
+  }
+
   private async carryOut(apply: Apply, turn: Turn): Promise<Ending> {
     const { execution } = this;
     const { id, key, declared, live } = apply;
     const written = isChange(apply) || apply.needsWrite;
-    let object = live && !written ? live : await write(apply, execution, turn.stepAside);
+    const object = live && !written ? live : await write(apply, execution, turn.stepAside);
     if (isKind(id, 'Namespace') && apply.action === 'create') execution.plan.context.freshNamespaces.add(id.name);
     if (this.guardsAnything && isChange(apply) && id.kind.endsWith('WebhookConfiguration'))
       await execution.pause(WEBHOOK_TAKES_EFFECT_MS);
     turn.applied();
     await evictStuckPods(apply, object, execution);
 
-    let ending: Ending = { status: 'done', message: '' };
     const { wait, hook } = declared.directives;
-    if ((wait && (execution.settings.wait || hook)) || this.dependedOn.has(key)) {
-      const options = {
-        timeout: timeoutOf(apply, execution),
-        written,
-        before: apply.action === 'replace' ? undefined : live,
-      };
-      const verdict = await execution.waiter.ready(declared.resource, object, options);
-      [ending, object] = [verdict, verdict.object ?? object];
-    }
-    execution.objects.set(key, object);
-    const succeeded = ending.status === 'ready' || ending.status === 'done';
-    if (succeeded && (hook || (isKind(id, 'Job.batch') && hasCompleted(object)))) await this.rememberCompletion(apply);
-    return ending;
+    const isAwaited = (wait && (execution.settings.wait || hook)) || this.dependedOn.has(key);
+    const verdict: Verdict = isAwaited
+      ? await this.awaitHealth(apply, object, written)
+      : { status: 'done', message: '' };
+    const lastSeen = verdict.object ?? object;
+    execution.objects.set(key, lastSeen);
+    const succeeded = verdict.status === 'ready' || verdict.status === 'done';
+    if (succeeded && (hook || (isKind(id, 'Job.batch') && hasCompleted(lastSeen))))
+      await this.rememberCompletion(apply);
+    return verdict;
+  }
+
+  private async awaitHealth(apply: Apply, object: KubeObject, written: boolean): Promise<Verdict> {
+    const { declared, action, live } = apply;
+    const timeout = timeoutOf(apply, this.execution);
+    const before = action === 'replace' ? undefined : live;
+    const verdict = await this.execution.waiter.ready(declared.resource, object, { timeout, written, before });
+    if (verdict.status !== 'timed-out') return verdict;
+    const limit = declared.directives.timeout === undefined ? 'reconcile-timeout' : Annotation.timeout;
+    return { ...verdict, message: `${verdict.message} The limit (${limit}) is ${formatDuration(timeout)}.` };
   }
 
   /** Saved at once: if the run were killed and the Job's time to live passed, the next run would repeat it. */

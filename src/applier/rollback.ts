@@ -1,7 +1,7 @@
 import { ignoring } from '../cluster/api.js';
 import { UserError } from '../model/errors.js';
 import type { Event } from '../model/events.js';
-import { keyOf } from '../model/identity.js';
+import { keyOf, nameOf } from '../model/identity.js';
 import { recordAt } from '../model/json.js';
 import type { Manifest } from '../model/manifest.js';
 import { Annotation, Label } from '../model/marks.js';
@@ -102,7 +102,7 @@ export async function rollBack(failed: Execution): Promise<RollbackReport | unde
     fold.add(event);
     if (event.type === 'warning' || event.type === 'note') around.emit(event);
     const object = event.type === 'waiting' ? fold.find(keyOf(event.id)) : undefined;
-    if (object) around.emit({ type: 'note', message: `${object.kind}/${object.name}: ${object.message}` });
+    if (object) around.emit({ type: 'note', message: `${nameOf(object)}: ${object.message}` });
   };
   let execution: Execution | undefined;
   let error: string | undefined;
@@ -119,7 +119,12 @@ export async function rollBack(failed: Execution): Promise<RollbackReport | unde
     execution?.waiter.close();
   }
   fold.add({ type: 'finished', outcome: 'failed' });
-  const objects = fold.result.objects.map((object) => ({ ...object, diff: [] }));
+  const objects = fold.result.objects.map(({ source, ...object }) => ({
+    ...object,
+    // What was pruned has no manifest to point to.
+    ...(source?.file && { source }),
+    diff: [],
+  }));
   const succeeded = !error && objects.every(({ status }) => status === 'ready' || status === 'done');
   return { succeeded, objects, hooksNotUndone, error };
 }

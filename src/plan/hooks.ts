@@ -30,7 +30,10 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
 
   const existing = await draft(declared, live, context);
   if (!isPlanned(existing)) return existing;
-  const replace: Apply = { ...draftCreation(declared, context), action: 'replace', live, adopted: existing.adopted };
+  // It is created anew, but what a reviewer needs is how it differs from the last one.
+  const diff = existing.diff.filter(({ op, drift }) => op !== 'extra' && !drift);
+  const { adopted } = existing;
+  const replace: Apply = { ...draftCreation(declared, context), action: 'replace', live, adopted, diff };
   const danger = await context.dataGuard.objectionTo(declared.id, live);
   if (danger)
     return invalid(

@@ -44,8 +44,10 @@ export class Judge {
     const error = apply.refusal;
     if (!error || !isPlanned(apply)) return apply;
     const cause = this.curedBy(apply, error);
-    if (cause?.action === 'delete') Object.assign(cause, { first: true });
-    const awaits = cause?.action === 'delete' ? undefined : cause?.key;
+    // A webhook that is to be pruned is no step to wait for: it is marked to go before the applies instead.
+    const isRemoval = cause?.action === 'delete';
+    if (isRemoval) Object.assign(cause, { first: true });
+    const awaits = isRemoval ? undefined : cause?.key;
     if (isUnanswered(error))
       return deferred(apply, `the webhook ${unreachableWebhookOf(error) ?? 'for its kind'} cannot answer`, awaits);
     if (cause)

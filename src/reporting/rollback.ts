@@ -27,6 +27,7 @@ export function rollbackItemsOf({ objects, hooksNotUndone }: RollbackReport, quo
     const isDone = object.status === 'ready' || object.status === 'done';
     const name = quote.name(labelOf(object));
     if (isDone && UNDONE[object.action]) return `${name} was ${UNDONE[object.action]}`;
+    if (isDone && object.action === 'keep' && object.message) return `${name}: ${quote.message(object.message)}`;
     const words = isDone ? `${name} was ${ACTIONS[object.action].past}` : titleOf([object], quote.name);
     return object.message ? `${words}: ${quote.message(object.message)}` : words;
   };
