@@ -40,7 +40,7 @@ export function repository(github: GitHub, namespace: string) {
     commit(manifests: object[]) {
       folder.write({ 'deploy/app.yaml': manifests });
       git('add', '.');
-      git('commit', '--quiet', '--message=Change the manifests');
+      git('commit', '--quiet', `--message=Change ${namespace}`);
       return git('rev-parse', 'HEAD');
     },
 

@@ -45,7 +45,9 @@ export class Waiter {
     this.cluster = cluster;
     this.signal = AbortSignal.any([signal, this.closer.signal]);
     setMaxListeners(0, this.signal);
-    this.signal.addEventListener('abort', () => this.waits.forEach((wait) => wait.abort(this.signal.reason)));
+    this.signal.addEventListener('abort', () => this.waits.forEach((wait) => wait.abort(this.signal.reason)), {
+      once: true,
+    });
     const evidence = new Evidence(cluster, this.signal, (message) => emit({ type: 'warning', message }));
     this.context = {
       assess,
