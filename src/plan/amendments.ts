@@ -1,24 +1,37 @@
 import type { ApiError } from '../cluster/api.js';
-import { at, toJson } from '../model/json.js';
+import { at, isRecord, recordAt, toJson, type Path } from '../model/json.js';
 import type { Amendments, Apply } from './change.js';
 import { fieldsAt, intersect, nested, stepsAlong, undeclared, unite, type Fields } from './fields/field-set.js';
 import { Managers } from './fields/managers.js';
 import { nullFieldsOf } from './nulls.js';
 import { causesOf, followField } from './refusals.js';
 
-/** The field that a cause names if it is only a default, or else what was added by hand right beside it. */
+/**
+ * What rules a valid manifest out: the field that a cause names if it is not declared, or else what lies right beside
+ * it and was added by hand or is another alternative, such as a probe's other handler. Controllers keep their fields.
+ */
 function blockersOf(field: string, { live, body }: Apply): Fields {
   if (!live) return undefined;
   const managers = new Managers(live);
+  const { all, ofControllers } = managers;
+  const takeWhole = (path: Path): Fields => {
+    const steps = stepsAlong(path, live, all);
+    if (!steps || fieldsAt(ofControllers, live, path) || !undeclared(nested(steps), body)) return undefined;
+    return nested(steps, unite({}, fieldsAt(all, live, path)));
+  };
   const { path, complete } = followField(field, live);
-  const steps = stepsAlong(path, live, managers.all);
-  if (!steps || path[0] === 'metadata') return undefined;
-  if (complete && !fieldsAt(managers.all, live, path)) return undeclared(nested(steps), body);
+  if (path[0] === 'metadata') return undefined;
+  const named = complete ? takeWhole(path) : undefined;
+  const parent = complete ? path.slice(0, -1) : path;
+  if (named || parent.length < 2) return named;
 
-  const edits = managers.edits(body);
-  const parent = complete ? steps.slice(0, -1) : steps;
-  const beside = parent.length > 1 ? (at(edits, ...parent) as Fields) : undefined;
-  return beside && intersect(edits, nested(parent, beside));
+  const [edits, steps] = [managers.edits(body), stepsAlong(parent, live, all)];
+  const edited = steps && (at(edits, ...steps) as Fields);
+  const alternatives = Object.entries(recordAt(live, ...parent)).filter(([, value]) => isRecord(value));
+  return unite(
+    edited && intersect(edits, nested(steps, edited)),
+    ...alternatives.map(([key]) => takeWhole([...parent, key])),
+  );
 }
 
 /** What to try next after the server has refused a manifest that is valid in itself. */

@@ -9,6 +9,7 @@ import { listed } from '../model/words.js';
 import { invalid, type Amendments, type Apply, type Declared } from './change.js';
 import type { PlanContext } from './context.js';
 import { publicDigestOf, veilOf } from './declare.js';
+import { dropsUsualDefault, twinsOf } from './fields/defaults.js';
 import { creationDiff, differences, type Difference } from './fields/diff.js';
 import { estimateApply } from './fields/estimate.js';
 import { undeclared, unite, type Fields } from './fields/field-set.js';
@@ -17,6 +18,7 @@ import { provesNoChange } from './fields/proof.js';
 import { isCustom, isKind } from './kinds.js';
 import { leaveToOthers } from './left-to-others.js';
 import { barredBy, ownershipOf } from './ownership.js';
+import { isUnclaimed } from './unclaimed.js';
 
 function finished(object: KubeObject, declared: Declared, amendments: Amendments, inventory: Inventory): KubeObject {
   const { digest, secretFields, manifest } = declared;
@@ -96,8 +98,10 @@ function withEstimate(apply: Apply, live: KubeObject, outcome: KubeObject, conte
   const touched = estimated.diff
     .filter(({ op }) => op !== 'extra')
     .map(({ path, op, before, after }) => [path, op, before, after]);
+  const telling = isCustom(apply.id) ? estimated.diff : estimated.diff.filter((one) => !dropsUsualDefault(one));
   return {
     ...estimated,
+    diff: telling.length > 0 || apply.adopted ? telling : estimated.diff,
     check: 'estimated',
     outcome: undeclared(apply.handover, apply.body) && outcome,
     substance: digestOf([publicDigestOf(apply.declared), apply.adopted, touched]),
@@ -124,11 +128,6 @@ function editsThatStay(
     }));
 }
 
-/** Whether nobody had the chance to own it: kapply made this Namespace, or a controller made it in one just made. */
-function isUnclaimed({ id }: Declared, live: KubeObject, { freshNamespaces, inventory }: PlanContext): boolean {
-  return freshNamespaces.has(id.namespace) || annotationOf(live, Annotation.createdFor) === inventory.id;
-}
-
 async function draftUpdate(
   declared: Declared,
   live: KubeObject,
@@ -143,9 +142,13 @@ async function draftUpdate(
   const body = finished(bodies.sent, declared, amendments, inventory);
   const wholeBody = finished(bodies.whole, declared, amendments, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
+  const hasPods = ['apps', 'batch'].includes(id.group);
   const handover = unite(
     managers.inherited,
     managers.sharedLeavers(wholeBody),
+    hasPods && !wasLastApplied(declared, live)
+      ? undeclared(twinsOf(undeclared(managers.ours, wholeBody)), wholeBody)
+      : undefined,
     settings.revertEdits ? edits : undefined,
     amendments.blockers,
   );
@@ -159,7 +162,7 @@ async function draftUpdate(
     needsWrite: Boolean(handover) || !provesNoChange(body, live, managers.ours),
   };
   const barred = barredBy(settings.inventoryPolicy, ownership);
-  if (barred && !(ownership.owner === 'nobody' && isUnclaimed(declared, live, context))) return invalid(apply, barred);
+  if (barred && !(ownership.owner === 'nobody' && (await isUnclaimed(declared.id, live, context)))) return invalid(apply, barred);
 
   const outcomeOf = (taken: Fields): KubeObject =>
     estimateApply(body, live, {

@@ -150,8 +150,10 @@ export function differences(live: KubeObject, after: KubeObject, declared: KubeO
   const holders = (live.metadata.managedFields ?? []).map((entry) => ({ entry, fields: entry.fieldsV1 }));
   const [before, reviewed] = [reviewable(live, withStatus), reviewable(after, withStatus)];
   const found = [...compareRecords({ path: '', before, after: reviewed, declared, holders, veil, defaultable: false })];
-  // A new default is noise. A value that goes or changes is shown even if nobody held it.
-  const shown = found.filter(({ incidental, op }) => !incidental || op !== 'add');
+  // A new default is noise, as is the copy of `serviceAccountName`. Any other value that goes or changes is shown.
+  const isNoise = ({ incidental, op, path }: Difference): boolean =>
+    incidental && (op === 'add' || path.endsWith('.serviceAccount'));
+  const shown = found.filter((difference) => !isNoise(difference));
   return shown.length > 0 ? shown : found;
 }
 

@@ -16,6 +16,9 @@ const DEPLOY_TOOLS = new Set([
   'kapp',
 ]);
 
+/** The server's name for whoever set the fields of an object that had no managed fields, as after a restore. */
+const UNKNOWN_MANAGER = 'before-first-apply';
+
 const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied}`];
 
 /** Taking this mark away would restart the pods once more. */
@@ -67,6 +70,11 @@ export class Managers {
     return unite(this.ours, fieldsOf(this.otherEntries));
   }
 
+  /** What is never taken away. */
+  get ofControllers(): Fields {
+    return fieldsOf(this.otherEntries.filter((entry) => !this.yields(entry)));
+  }
+
   /** What the others still hold once `handover` is ours. */
   othersAfter(handover: Fields): Fields {
     return fieldsOf(this.otherEntries.flatMap((entry) => this.without(entry, handover)));
@@ -107,7 +115,7 @@ export class Managers {
     return (
       entry.subresource !== 'status' &&
       entry.apiVersion === this.apiVersion &&
-      (isKubectl(entry) || isDeployTool(entry))
+      (isKubectl(entry) || isDeployTool(entry) || entry.manager === UNKNOWN_MANAGER)
     );
   }
 

@@ -9,19 +9,23 @@ export interface Pair {
   label: string;
 }
 
-function hasUniqueNames(items: unknown[]): boolean {
-  const names = items.map((item) => textAt(item, 'name'));
+/** What names an item of a list that the server replaces whole. Prometheus rules go by the last two. */
+const NAMING_KEYS = ['name', 'alert', 'record'];
+
+function areToldApart(items: unknown[], key: string): boolean {
+  const names = items.map((item) => textAt(item, key));
   return !names.includes(undefined) && new Set(names).size === names.length;
 }
 
-/** The keys by which to compare two lists of records: the server's, else `name` where that tells the items apart. */
+/** The keys by which to compare two lists of records: the server's, else a name that tells the items apart. */
 export function pairingKeys(
   before: unknown[],
   after: unknown[],
   serverKeys: string[] | undefined,
 ): string[] | undefined {
   if (serverKeys?.length) return serverKeys;
-  return hasUniqueNames(before) && hasUniqueNames(after) ? ['name'] : undefined;
+  const key = NAMING_KEYS.find((one) => areToldApart(before, one) && areToldApart(after, one));
+  return key ? [key] : undefined;
 }
 
 export function labelOfItem(item: unknown, keys: string[]): string {
