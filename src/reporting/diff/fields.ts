@@ -18,6 +18,7 @@ export interface Diff {
 
 const MARKS = { add: '+', remove: '-', change: '~', extra: '#' } as const;
 const WIDEST_ARROW = 72;
+const READ_AT_A_GLANCE = 20;
 const WIDEST_LINE = 400;
 const CONTEXT = { lines: 3, characters: 40 };
 /** Comparing takes time in the square of this. A text that differs more reads best as removed and added anyway. */
@@ -63,7 +64,7 @@ function simpleLines({ path, op, before, after, hidden, unknown }: FieldChange):
   const [old, next] = [inline(before), inline(after)];
   if (old === undefined || next === undefined) return undefined;
   const arrow = `${path}: ${old} → ${next}`;
-  if (arrow.length <= WIDEST_ARROW) return [{ mark, text: arrow }];
+  if (arrow.length <= WIDEST_ARROW || old.length + next.length <= READ_AT_A_GLANCE) return [{ mark, text: arrow }];
   return [{ mark, text: `${path}:` }, ...pair(old, next)];
 }
 

@@ -44,12 +44,23 @@ interface Wording {
   remarkOf: (object: ObjectReport) => string;
 }
 
+function changesLabelsAlone({ action, diff }: ObjectReport): boolean {
+  return action === 'update' && diff.length > 0 && diff.every(({ path }) => path.startsWith('metadata.labels'));
+}
+
+/** An upgrade puts a new version label on everything, which must not bury the few real changes. */
+function foldsOf(objects: readonly ObjectReport[], wording: Wording): Group[] {
+  if (objects.length <= MOST_FOLDS) return objects.map((object) => [object]);
+  const substantial = objects.filter((object) => !changesLabelsAlone(object));
+  return [
+    ...groupsOf(substantial, (object) => `${actionWord(object, wording)} ${object.kind}`),
+    ...groupsOf(objects.filter(changesLabelsAlone), (object) => actionWord(object, wording)),
+  ];
+}
+
 /** Folded diffs, in as much detail as fits in `room`. */
 export async function changesOf(objects: readonly ObjectReport[], room: number, wording: Wording): Promise<Changes> {
-  const groups =
-    objects.length > MOST_FOLDS
-      ? groupsOf(objects, (object) => `${actionWord(object, wording)} ${object.kind}`)
-      : objects.map((object): Group => [object]);
+  const groups = foldsOf(objects, wording);
   const diffs = new Map<ObjectReport, Diff>();
 
   const attempt = async (level: Level): Promise<Changes | undefined> => {
@@ -67,8 +78,9 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
         if (isCut) changes.cut = 'diffs';
         const body = bodyOf(wording.remarkOf(object), diff.lines.slice(0, level[kind]), isCut);
         // One edit, such as a new label, often reaches many objects of a kind.
-        const text = isCut ? '' : body.join('\n');
-        const own = group.length > 1 ? namedLines(object, body, text !== '' && text === previous) : body;
+        const hasFields = diff.lines.length > 0 && level[kind] > 0;
+        const text = isCut && hasFields ? '' : body.join('\n');
+        const own = group.length > 1 ? namedLines(object, body, hasFields, text !== '' && text === previous) : body;
         previous = text;
         lines.push(...own);
         atLeast += own.reduce((sum, line) => sum + line.length, 0);
@@ -109,8 +121,8 @@ function bodyOf(remark: string, diff: readonly DiffLine[], isCut: boolean): stri
   ];
 }
 
-function namedLines(object: ObjectReport, body: readonly string[], isRepeat: boolean): string[] {
-  if (body.length === 0) return [nameLine(object)];
+function namedLines(object: ObjectReport, body: readonly string[], hasFields: boolean, isRepeat: boolean): string[] {
+  if (!hasFields) return [nameLine(object), ...(isRepeat ? [] : body)];
   const title = `@@ ${labelOf(object)}${bracketed(notesOf(object))} @@`;
   return isRepeat ? [`${title} as above`] : [title, ...body];
 }
@@ -120,13 +132,20 @@ function nameLine(object: ObjectReport): string {
   return `${mark} ${labelOf(object)}${bracketed(notesOf(object))}`;
 }
 
+function subjectOf(group: Group): string {
+  const [first] = group;
+  if (group.length === 1) return htmlCode(labelOf(first));
+  return changesLabelsAlone(first)
+    ? `only the labels of ${group.length} objects`
+    : `${group.length} × ${htmlCode(first.kind)}`;
+}
+
 function foldOf(group: Group, lines: readonly string[], wording: Wording): string {
   const [first] = group;
   const notes = [...new Set(group.flatMap(notesOf))];
-  const subject = group.length > 1 ? `${group.length} × ${htmlCode(first.kind)}` : htmlCode(labelOf(first));
   const fields = group.length === 1 && first.action === 'update' ? [counted(first.diff.length, 'field')] : [];
   const icon = isHookRun(first) ? '🔵' : ICONS[first.action];
-  const summary = `${icon} <b>${actionWord(first, wording)}</b> ${subject}${bracketed([...fields, ...notes])}`;
+  const summary = `${icon} <b>${actionWord(first, wording)}</b> ${subjectOf(group)}${bracketed([...fields, ...notes])}`;
   // In a tag of its own the line is HTML, as a summary is. The spaces line it up with those that fold.
   return lines.length > 0 ? details(summary, fence(lines, 'diff')) : `<p>&emsp;${summary}</p>`;
 }
