@@ -1,0 +1,95 @@
+import { afterAll, expect, test } from '@jest/globals';
+import { GitHub } from '../support/github.js';
+import * as t from '../support/index.js';
+import { app, succeeded } from './app.js';
+
+const servers: GitHub[] = [];
+afterAll(() => Promise.all(servers.map((server) => server.stop())));
+
+async function pullRequest() {
+  const github = await GitHub.start();
+  servers.push(github);
+  const shop = await app({ 'github-token': github.token, wait: false });
+  const push = { env: github.env };
+  return { github, shop, push, pull: { ...push, event: 'pull_request' } };
+}
+
+test.concurrent('a pull request has one comment: its plan, then the outcome of its merge', async () => {
+  const { github, shop, pull, push } = await pullRequest();
+  for (let index = 0; index < 150; index++) github.addComment(7, 'reviewer', 'Looks good.');
+  const ours = () => github.bodiesOn(7).slice(150);
+
+  succeeded(await shop.start([t.configMap('flags')], {}, pull).finished);
+  expect(await shop.listed()).toBeUndefined();
+  succeeded(await shop.start([t.configMap('flags'), t.configMap('prices')], {}, pull).finished);
+  await shop.start([t.configMap('flags')], {}, { ...pull, env: { ...pull.env, GITHUB_RUN_ID: '1' } }).finished;
+  expect(ours()).toEqual([expect.stringContaining('Plan: 2 to create')]);
+
+  github.pulls.set('a'.repeat(40), [
+    { number: 7, merged_at: '2026-01-01T00:00:00Z', merge_commit_sha: 'a'.repeat(40) },
+  ]);
+  succeeded(await shop.start(undefined, {}, push).finished);
+  expect(ours()).toEqual([expect.stringContaining('Deployed: 1 created')]);
+});
+
+test.concurrent('T26: 300 KB of diff give one comment that fits and opens with the deletion', async () => {
+  const { github, shop, pull } = await pullRequest();
+  const text = (word: string) =>
+    Array.from({ length: 150 }, (_, line) => `${word} ${line} ${'x'.repeat(90)}\n`).join('');
+  const set = (word: string) =>
+    Array.from({ length: 10 }, (_, index) => t.configMap(`big-${index}`, { text: text(word) }));
+  await shop.deploy([...set('old'), t.configMap('zebra')], { comment: 'never' });
+  succeeded(await shop.plan(set('new'), {}, pull));
+
+  const [body = '', ...others] = github.bodiesOn(7);
+  expect(others).toEqual([]);
+  expect(body.slice(0, 600)).toMatch(/10 to update, 1 to delete[^]*delete `ConfigMap\/\S+\/zebra`/);
+  expect(body).toMatch(/cut to fit\. The rest is in .*\/actions\/runs\/\d+/);
+  expect([body.match(/<details/g)?.length, body.match(/<\/details>/g)?.length, body.match(/^```/gm)?.length]).toEqual([
+    10, 10, 20,
+  ]);
+});
+
+test.concurrent('T27: a read-only token is a warning, and no credentials are never "no changes"', async () => {
+  const { github, shop, pull } = await pullRequest();
+  github.tokens.set('ghs_readOnly', { login: 'github-actions[bot]', permission: 'read' });
+  const run = succeeded(await shop.plan([t.configMap('flags')], { 'github-token': 'ghs_readOnly' }, pull));
+  expect(run.annotations).toContainEqual(
+    expect.objectContaining({ level: 'warning', message: expect.stringContaining('pull-requests: write') }),
+  );
+  expect(run.summary).toContain('Plan: 1 to create');
+
+  const blind = await shop.plan(undefined, { kubeconfig: '' }, pull);
+  expect(blind.code).toBe(1);
+  for (const text of [blind.log, blind.summary, github.bodiesOn(7).join()]) {
+    expect(text).toMatch(/kubeconfig/);
+    expect(text).not.toMatch(/no changes/i);
+  }
+});
+
+test.concurrent("a fork's pull request reaches the cluster only with allow-forks", async () => {
+  const { shop, pull } = await pullRequest();
+  const [base, head] = [{ repo: { id: 42, full_name: 'example/shop' } }, { repo: { id: 43, full_name: 'other/shop' } }];
+  const fork = { ...pull, payload: { pull_request: { number: 7, base, head } } };
+  const refused = await shop.plan([t.configMap('flags')], {}, fork);
+  expect([refused.code, refused.result.planned]).toEqual([1, false]);
+  expect(refused.log).toMatch(/cluster: ephemeral.*allow-forks: true/);
+  expect(succeeded(await shop.plan(undefined, { 'allow-forks': true }, fork)).outputs.created).toBe('1');
+});
+
+test.concurrent('a new label on every object does not bury the real change', async () => {
+  const shop = await app({ wait: false });
+  const set = (version: string) =>
+    Array.from({ length: 20 }, (_, index) =>
+      t.object('v1', 'ConfigMap', `part-${index}`, {
+        metadata: { labels: { version } },
+        data: { key: index === 19 ? version : '' },
+      }),
+    );
+  await shop.deploy(set('one'));
+  const { summary } = await shop.plan(set('two'));
+  expect(summary.match(/<summary>.*/g)).toEqual([
+    expect.stringContaining('part-19'),
+    expect.stringContaining('only the labels of 19 objects'),
+  ]);
+});
