@@ -93,5 +93,7 @@ export default [
       [...UNTYPED_TEST_RULES, 'no-explicit-any', 'require-await'].map((rule) => [`@typescript-eslint/${rule}`, 'off']),
     ),
   },
+  // It takes the command `apply` of a test's application for that of a function.
+  { files: ['__tests__/**'], rules: { 'prefer-spread': 'off' } },
   { files: ['**/*.{js,mjs,cjs}'], ...ts.configs.disableTypeChecked },
 ];

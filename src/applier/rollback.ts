@@ -33,7 +33,8 @@ const RESTORING: Partial<Settings> = {
 function manifestOf({ change }: Write, before: KubeObject): Manifest {
   const { ours, inherited, all } = new Managers(before);
   const taken = 'declared' in change ? unite(change.handover, subtract(all, undeclared(all, change.body))) : undefined;
-  const fields = project(before, unite(ours, inherited, taken));
+  const restored = unite(ours, inherited, taken);
+  const fields = project(before, restored);
   const { name, namespace } = before.metadata;
   const { labels, annotations, finalizers, ownerReferences } = recordAt(fields, 'metadata');
   const metadata = {
@@ -42,7 +43,9 @@ function manifestOf({ change }: Write, before: KubeObject): Manifest {
     ...(JSON.parse(JSON.stringify({ labels, annotations, finalizers, ownerReferences })) as object),
   };
   const object = { ...recordAt(fields), apiVersion: before.apiVersion, kind: before.kind, metadata };
-  return { object, source: change.source ?? { file: '', line: 1 } };
+  // The old digest vouches for the old manifest's values, and those of another manager are not among them.
+  const digest = subtract(restored, ours) ? undefined : annotationOf(before, Annotation.digest);
+  return { object, digest, source: change.source ?? { file: '', line: 1 } };
 }
 
 /** The way back is a plan like any other: the old objects are its manifests, and the new ones its leftovers. */

@@ -18,6 +18,8 @@ export interface Manifest {
   secretPaths?: Path[];
   /** Fields that a chart invents anew on each render. */
   volatilePaths?: Path[];
+  /** For an object that a rollback restores: the digest of the manifest that it was made from. */
+  digest?: string;
   /** Set while the manifest holds values that only the cluster can supply. */
   pending?: PendingValues;
 }

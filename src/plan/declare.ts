@@ -127,7 +127,7 @@ export class Declarations {
       directives: directivesOf(manifest),
       valueSources: manifest.pending?.sources ?? [],
       secretFields: locatorsOf(object, manifest.secretPaths ?? []),
-      digest: digestOf(withBlanks(object, manifest.volatilePaths)),
+      digest: manifest.digest ?? digestOf(withBlanks(object, manifest.volatilePaths)),
     };
   }
 }
