@@ -58,14 +58,15 @@ async function awaitGone({ id, resource, live }: Removal, execution: Execution):
   return { status: 'done', message: '' };
 }
 
-function weightOf({ id }: Removal): number {
+/** The best owner of the others is cluster-wide, and is what ends the deployer's rights: a Namespace, else a binding. */
+function fitnessToOwn({ id }: Removal): number {
   return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isBinding(id) ? 1 : 0);
 }
 
 /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the right to send more. */
 async function deleteAsOne(group: Removal[], leave: () => Promise<void>, execution: Execution): Promise<void> {
   const { cluster, around } = execution;
-  const [keystone, ...rest] = group.toSorted((a, b) => weightOf(b) - weightOf(a));
+  const [keystone, ...rest] = group.toSorted((a, b) => fitnessToOwn(b) - fitnessToOwn(a));
   if (!keystone?.live) return;
   const { apiVersion, kind, metadata }: KubeObject = keystone.live;
   const ownership = { metadata: { ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }] } };

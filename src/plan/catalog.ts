@@ -75,10 +75,13 @@ export class Catalog {
       (other) => other.kind.toLowerCase() === kind.toLowerCase(),
     );
     const siblings = this.discovery.resources.filter((other) => other.group === group).map((other) => other.kind);
-    const advice =
+    const hint =
       alike.length > 0
         ? ` There is ${listed(alike.map((other) => `${other.kind} in ${apiVersionOf(other)}`))}.`
-        : suggestion(kind, siblings) || ' Check its spelling, or add its CustomResourceDefinition to the manifests.';
+        : suggestion(kind, siblings);
+    // A kind of that name in another group may well be a coincidence.
+    const isSlip = hint !== '' && (defined !== undefined || siblings.length > 0);
+    const advice = isSlip ? hint : `${hint} Check its spelling, or add its CustomResourceDefinition to the manifests.`;
     return `Unknown kind ${kind} in ${apiVersion}: the cluster does not serve it, and no CRD in the manifests defines it.${advice}`;
   }
 }
