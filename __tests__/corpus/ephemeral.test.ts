@@ -14,7 +14,7 @@ function pullRequest() {
   for (const place of ['deploy', 'main/deploy']) cpSync(PROJECT, join(folder.path, place), { recursive: true });
   const usual = { cluster: 'ephemeral', manifests: 'deploy', inventory: 'monitoring', namespace: 'monitoring' };
   return {
-    write: folder.write,
+    remove: (file: string) => folder.write({ [file]: null }),
     /** Gives the line that it changed. */
     edit(file: string, before: string, after: string) {
       const lines = readFileSync(join(folder.path, file), 'utf8').split('\n');
@@ -31,7 +31,7 @@ test('with no kubeconfig, a change to kube-prometheus previews as that change al
   const pull = pullRequest();
   pull.edit('deploy/prometheus-prometheus.yaml', '  replicas:', '  replicas: 5');
   pull.edit('deploy/grafana-deployment.yaml', '  replicas:', '  replicas: 4');
-  pull.write({ 'deploy/grafana-serviceMonitor.yaml': null });
+  pull.remove('deploy/grafana-serviceMonitor.yaml');
   const { code, result } = await pull.plan({ base: 'main/deploy' });
 
   expect([code, result.warnings]).toEqual([0, []]);

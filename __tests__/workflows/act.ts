@@ -37,7 +37,7 @@ export function repository(github: GitHub, namespace: string) {
 
   return {
     /** Gives the commit's SHA. */
-    commit(manifests: object[]) {
+    commit: (manifests: object[]) => {
       folder.write({ 'deploy/app.yaml': manifests });
       git('add', '.');
       git('commit', '--quiet', `--message=Change ${namespace}`);
@@ -45,7 +45,7 @@ export function repository(github: GitHub, namespace: string) {
     },
 
     /** Runs one under act, on this machine. It needs no Docker, and every action that it uses is a local folder. */
-    run(example: string, { event, payload, secrets, env }: Trigger) {
+    run: (example: string, { event, payload, secrets, env }: Trigger) => {
       const workflow = readFileSync(join(ROOT, 'examples/workflows', example), 'utf8');
       const home = t.workspace({
         [example]: workflow.replaceAll('namespace: shop', `namespace: ${namespace}`),

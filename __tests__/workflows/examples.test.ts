@@ -34,7 +34,7 @@ async function team() {
     onSchedule: (example: string) => run(example, { event: 'schedule', secrets }),
     onPush: (example: string, sha: string, env = {}) =>
       run(example, { event: 'push', payload: { ref: 'refs/heads/main', after: sha }, secrets, env }),
-    onPull(example: string, sha: string, { action = 'synchronize', from = OURS } = {}) {
+    onPull: (example: string, sha: string, { action = 'synchronize', from = OURS } = {}) => {
       const pull_request = { number, head: { sha, repo: from }, base: { ref: 'main', repo: OURS } };
       const payload = { action, number, pull_request };
       return run(example, { event: 'pull_request', payload, secrets: from === OURS ? secrets : {} });
