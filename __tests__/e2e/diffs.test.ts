@@ -111,11 +111,12 @@ describe('a diff', () => {
     const before = await uids();
     const changed = [t.job('migrate', { image: 'app:2' }), t.claim('data', { storageClassName: 'on-demand' })];
 
-    const refused = await shop.apply([t.annotated(api, { 'bad key!': 'x' }), ...changed]);
+    const set = [t.annotated(api, { 'bad key!': 'x' }), ...changed];
+    const refused = await shop.apply(set);
     expect(Object.values(outcomes(refused))).toEqual(['update invalid', 'replace invalid', 'replace invalid']);
     expect(reportOn(refused, 'Job/migrate').message).toMatch(/add Job\/\S*migrate to allow-replace\./);
     const allowed = { 'allow-replace': ['Deployment', 'Job', 'PersistentVolumeClaim'] };
-    const guarded = await shop.apply(undefined, allowed);
+    const guarded = await shop.apply(set, allowed);
     expect(Object.values(outcomes(guarded))).toEqual(['update invalid', 'replace skipped', 'replace invalid']);
     expect(reportOn(guarded, 'PersistentVolumeClaim/data').message).toContain('allow-delete');
     expect(await uids()).toEqual(before);

@@ -1,10 +1,21 @@
 import type { ApiError } from '../cluster/api.js';
-import { at, isRecord, recordAt, toJson, type Path } from '../model/json.js';
+import { at, isRecord, recordAt, textAt, toJson, type Path } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
 import type { Amendments, Apply } from './change.js';
 import { fieldsAt, intersect, nested, stepsAlong, undeclared, unite, type Fields } from './fields/field-set.js';
 import { Managers } from './fields/managers.js';
 import { nullFieldsOf } from './nulls.js';
 import { causesOf, followField } from './refusals.js';
+
+/** With no managed fields to say how lists are keyed, containers and volumes go by their names. */
+function stepsByName(path: Path, live: KubeObject): string[] | undefined {
+  const steps = path.map((key, depth) => {
+    if (typeof key === 'string') return `f:${key}`;
+    const name = textAt(live, ...path.slice(0, depth + 1), 'name');
+    return name && /^(containers|initContainers|volumes)$/.test(`${path[depth - 1]}`) ? `k:${toJson({ name })}` : '';
+  });
+  return steps.includes('') ? undefined : steps;
+}
 
 /**
  * What rules a valid manifest out: the field that a cause names if it is not declared, or else what lies right beside
@@ -15,7 +26,7 @@ function blockersOf(field: string, { live, body }: Apply): Fields {
   const managers = new Managers(live);
   const { all, ofControllers } = managers;
   const takeWhole = (path: Path): Fields => {
-    const steps = stepsAlong(path, live, all);
+    const steps = all ? stepsAlong(path, live, all) : stepsByName(path, live);
     if (!steps || fieldsAt(ofControllers, live, path) || !undeclared(nested(steps), body)) return undefined;
     return nested(steps, unite({}, fieldsAt(all, live, path)));
   };

@@ -9,7 +9,7 @@ import { listed } from '../model/words.js';
 import { invalid, type Amendments, type Apply, type Declared } from './change.js';
 import type { PlanContext } from './context.js';
 import { publicDigestOf, veilOf } from './declare.js';
-import { dropsUsualDefault, twinsOf } from './fields/defaults.js';
+import { dropsUsualDefault, leavingTwins } from './fields/defaults.js';
 import { creationDiff, differences, type Difference } from './fields/diff.js';
 import { estimateApply } from './fields/estimate.js';
 import { undeclared, unite, type Fields } from './fields/field-set.js';
@@ -146,9 +146,7 @@ async function draftUpdate(
   const handover = unite(
     managers.inherited,
     managers.sharedLeavers(wholeBody),
-    hasPods && !wasLastApplied(declared, live)
-      ? undeclared(twinsOf(undeclared(managers.ours, wholeBody)), wholeBody)
-      : undefined,
+    hasPods && !wasLastApplied(declared, live) ? leavingTwins(managers.ours, wholeBody) : undefined,
     settings.revertEdits ? edits : undefined,
     amendments.blockers,
   );
@@ -162,7 +160,8 @@ async function draftUpdate(
     needsWrite: Boolean(handover) || !provesNoChange(body, live, managers.ours),
   };
   const barred = barredBy(settings.inventoryPolicy, ownership);
-  if (barred && !(ownership.owner === 'nobody' && (await isUnclaimed(declared.id, live, context)))) return invalid(apply, barred);
+  if (barred && !(ownership.owner === 'nobody' && (await isUnclaimed(declared.id, live, context))))
+    return invalid(apply, barred);
 
   const outcomeOf = (taken: Fields): KubeObject =>
     estimateApply(body, live, {

@@ -1,7 +1,7 @@
 import { at, toJson } from '../../model/json.js';
-import type { FieldSet } from '../../model/object.js';
+import type { FieldSet, KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
-import { isGranular, stepsOf, type Fields } from './field-set.js';
+import { isGranular, stepsOf, undeclared, type Fields } from './field-set.js';
 
 /** The commonest defaults of built-in kinds, by the name of their field. */
 const USUAL_DEFAULTS: Record<string, unknown[]> = {
@@ -55,8 +55,7 @@ export function dropsUsualDefault({ op, path, before }: FieldChange): boolean {
 
 const TWINS = ['f:serviceAccountName', 'f:serviceAccount'];
 
-/** The server copies each of a pod's two account fields from the other, so one that leaves must take its twin along. */
-export function twinsOf(leavers: Fields): Fields {
+function twinsOf(leavers: Fields): Fields {
   const twins: FieldSet = {};
   for (const step of stepsOf(leavers)) {
     const below = step === 'f:metadata' ? undefined : twinsOf(leavers?.[step]);
@@ -64,4 +63,9 @@ export function twinsOf(leavers: Fields): Fields {
     if (TWINS.includes(step)) for (const twin of TWINS) twins[twin] = {};
   }
   return isGranular(twins) ? twins : undefined;
+}
+
+/** The server copies each of a pod's two account fields from the other, so one that leaves must take its twin along. */
+export function leavingTwins(ours: Fields, declared: KubeObject): Fields {
+  return undeclared(twinsOf(undeclared(ours, declared)), declared);
 }
