@@ -32,6 +32,19 @@ test.concurrent("T21: a killed run's lock is taken over, and what it had just cr
   expect(await shop.listed()).toEqual(['ConfigMap/kept']);
 });
 
+test.concurrent('a lock that was abandoned long ago is taken over however short lock-timeout is', async () => {
+  const shop = await app();
+  await shop.admin.create({ ...LOCK, data: { holder: 'run 1', token: 'theirs', beat: 'last' } });
+  // The server ignores a change of the time alone.
+  const aged = Object.entries({ manager: 'kapply', time: '2020-01-01T00:00:00Z' });
+  await shop.admin.patch(
+    LOCK,
+    aged.map(([key, value]) => ({ op: 'replace', path: `/metadata/managedFields/0/${key}`, value })),
+  );
+  await shop.deploy([KEPT], { 'lock-timeout': '1s' });
+  expect(await shop.admin.get(LOCK)).toBeUndefined();
+});
+
 test.concurrent('a live run keeps its lock past the expiry, and others time out, plan or wait their turn', async () => {
   const shop = await app();
   const holder = shop.start([HELD], {}, asRun(1));
@@ -98,9 +111,9 @@ test.concurrent('T22: a run whose lock is taken stops, names the taker, and leav
 
 test.concurrent('a run that cannot renew its lock holds its writes back until it can', async () => {
   const { shop, proxy, through } = await watchedApp();
-  proxy.intercept = (request) => (isLock(request) && request.method === 'PATCH' ? { status: 503 } : undefined);
   const running = shop.start(twoSteps(shop.namespace), through);
   await t.eventually(async () => (await shop.admin.get(HELD)) !== undefined);
+  proxy.intercept = (request) => (isLock(request) && request.method === 'PATCH' ? { status: 503 } : undefined);
   await sleep(12_000);
   await letFinish(shop);
   await running.logged(/ready.*held|held.*ready/);
@@ -160,3 +173,23 @@ test.concurrent('a run that waited for the lock knows the kinds and namespaces t
   });
   expect(await shop.admin.get(gadget)).toBeUndefined();
 });
+
+test.concurrent.each([
+  ['declared', true],
+  ['made by create-namespace', false],
+])(
+  'a run killed just after creating its Namespace, %s, leaves no obstacle in the default account',
+  async (_, declared) => {
+    const { shop, proxy, through } = await watchedApp();
+    const namespace = t.unique('new');
+    const inputs = { namespace, 'create-namespace': !declared };
+    const account = t.object('v1', 'ServiceAccount', 'default', { imagePullSecrets: [{ name: 'registry' }] });
+    proxy.spoil(isWrite, { beforeReply: () => (killed.signal('SIGKILL'), killed.finished) });
+    const killed = shop.start([account, ...(declared ? [t.namespace(namespace)] : [])], { ...inputs, ...through });
+    expect((await killed.finished).code).toBeNull();
+    await t.eventually(async () => (await t.admin.get(t.inNamespace(account, namespace))) !== undefined);
+
+    await shop.deploy(undefined, inputs);
+    expect((await t.admin.get(t.inNamespace(account, namespace))).imagePullSecrets).toEqual([{ name: 'registry' }]);
+  },
+);

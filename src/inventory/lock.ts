@@ -14,16 +14,13 @@ import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
 import { textAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
+import { EXPIRES_AFTER_MS, Expiry } from './expiry.js';
 import { companionOf, describeInventory } from './inventory.js';
 
 const RENEW_EVERY_MS = 4000;
 /** How long after sending a renewal its holder may start a write. */
 const TRUSTED_FOR_MS = 12_000;
-/** How long a waiter must see the lock unchanged, on its own clock. The margin lets the last writes land. */
-const EXPIRES_AFTER_MS = 20_000;
 const LOOK_EVERY_MS = 300;
-/** A longer gap between two looks counts as this much: the server may have been down, for the holder too. */
-const LONGEST_GAP_MS = 2000;
 const MOST_REFUSED_RENEWALS = 200;
 
 export interface LockOptions {
@@ -46,22 +43,7 @@ function now(): Moment {
   return { monotonic: performance.now(), wall: Date.now() };
 }
 
-/** How long a waiting run has seen the lock go without a renewal. */
-class Expiry {
-  private beat: string | undefined;
-  private lookedAt = performance.now();
-  private unchangedFor = 0;
-
-  hasPassed(lock: KubeObject): boolean {
-    const [beat, lookedAt] = [textAt(lock, 'data', 'beat') ?? '', performance.now()];
-    const gap = Math.min(lookedAt - this.lookedAt, LONGEST_GAP_MS);
-    this.unchangedFor = beat === this.beat ? this.unchangedFor + gap : 0;
-    [this.beat, this.lookedAt] = [beat, lookedAt];
-    return this.unchangedFor >= EXPIRES_AFTER_MS;
-  }
-}
-
-/** A ConfigMap that one run at a time holds, by renewing it. No clock is ever compared with another machine's. */
+/** A ConfigMap that one run at a time holds, by renewing it. Who may write never depends on two clocks agreeing. */
 export class Lock {
   private readonly token = randomUUID();
   private readonly address: Address;
@@ -126,10 +108,11 @@ export class Lock {
         onWait(`Waiting for the lock on ${describeInventory(this.inventory)}, held by ${holder}.`);
         announced = holder;
       }
-      if (timeout > 0 && performance.now() - started >= timeout) {
+      // Were a short timeout to end the wait for a dead run's lock, no run would ever take that over.
+      if (timeout > 0 && performance.now() - started >= timeout && !(lock && expiry.isLikely(lock))) {
         throw new UserError(
           `The lock on ${describeInventory(this.inventory)} is still held by ${holder} after ${formatDuration(timeout)}. ` +
-            `Raise lock-timeout to wait longer. The lock of a run that has died is taken over after ${formatDuration(EXPIRES_AFTER_MS)}.`,
+            `Raise lock-timeout to wait longer. The lock of a run that has died expires after ${formatDuration(EXPIRES_AFTER_MS)}.`,
         );
       }
     }
