@@ -29,10 +29,10 @@ const node = fc.record({
 });
 const graphs = fc.array(node, { minLength: 1, maxLength: 12, size: 'max' }).map((nodes) => {
   const ids = nodes.map(({ kind: [apiVersion, kind] }, index) =>
-    idOf({ apiVersion: apiVersion!, kind: kind!, metadata: { name: `n${index}`, namespace: 'shop' } }),
+    idOf({ apiVersion: apiVersion, kind: kind, metadata: { name: `n${index}`, namespace: 'shop' } }),
   );
   return nodes.map(({ dependsOn, mounts, fate, ticks }, index) => {
-    const id = ids[index]!;
+    const id = ids[index];
     const stated = dependsOn.flatMap((other) => ids[other] ?? []);
     const mounted = mounts.flatMap((other) =>
       id.kind === 'Deployment' && ids[other]?.kind === 'ConfigMap' ? ids[other] : [],

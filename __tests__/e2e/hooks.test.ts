@@ -111,6 +111,20 @@ test.concurrent('a hook runs again when only a secret value in it changed', asyn
   expect(run.log + JSON.stringify(run.result)).not.toMatch(/(first|second)-password/);
 });
 
+test.concurrent('a bare Pod as a hook must complete, and a claim that awaits its pod holds up no hook', async () => {
+  const shop = await app();
+  const mounts = (claimName: string) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
+  const pod = t.pod('check', {
+    podSpec: { restartPolicy: 'Never', ...mounts('scratch') },
+    simulate: { 'exit-after': '1s' },
+  });
+  const claims = ['scratch', 'data'].map((name) => t.claim(name, { storageClassName: 'on-demand' }));
+  const hooks = [pod, claims[1]].map((one) => t.annotated(one, { 'kapply.dev/hook': 'pre-apply' }));
+  await shop.deploy([...hooks, claims[0], t.deployment('web', { podSpec: mounts('data') })]);
+  expect((await shop.admin.get(pod)).status.phase).toBe('Succeeded');
+  expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+});
+
 test.concurrent('T24: test and delete hooks are never applied, and an install hook runs once', async () => {
   const shop = await app();
   const helmJob = (name: string, event: string) => t.annotated(t.job(name), { 'helm.sh/hook': event });

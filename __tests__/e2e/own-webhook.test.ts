@@ -8,13 +8,14 @@ import { app, outcomes, reportOn, succeeded } from './app.js';
 
 /** A validating webhook for one namespace. It drops every call while it is down, and denies what is named `bad`. */
 async function webhook(namespace: string, rule: object) {
-  const state = { isUp: false, dropped: 0 };
-  const server = createServer(t.bed.tls, async (request, response) => {
-    if (!state.isUp) return (state.dropped++, request.socket.destroy());
-    const { apiVersion, kind, request: asked } = (await json(request)) as any;
-    const verdict = { uid: asked.uid, allowed: asked.name !== 'bad', status: { message: 'that name is taboo' } };
-    response.setHeader('content-type', 'application/json');
-    response.end(JSON.stringify({ apiVersion, kind, response: verdict }));
+  const state = { isUp: false };
+  const server = createServer(t.bed.tls, (request, response) => {
+    if (!state.isUp) return void request.socket.destroy();
+    void json(request).then(({ apiVersion, kind, request: asked }: any) => {
+      const verdict = { uid: asked.uid, allowed: asked.name !== 'bad', status: { message: 'that name is taboo' } };
+      response.setHeader('content-type', 'application/json');
+      response.end(JSON.stringify({ apiVersion, kind, response: verdict }));
+    });
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   const name = t.unique('guard');

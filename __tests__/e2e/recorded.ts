@@ -10,7 +10,7 @@ export async function recordedApply(shop: App, manifests?: object[], inputs: t.I
     const writes = proxy.requests
       .filter(({ write, path }) => write && !/configmaps($|\?|\/shop($|[.?]))/.test(path))
       .map(({ method, path }) => {
-        const target = path.split('?')[0]!.split('/').slice(-2).join('/');
+        const target = path.split('?')[0].split('/').slice(-2).join('/');
         return `${method === 'DELETE' ? 'delete' : 'apply'} ${target}`;
       });
     return { ...run, writes };

@@ -67,6 +67,19 @@ test.concurrent('undoes a replacement by replacing it again', async () => {
   expect(await shop.admin.get(frozen(''))).toMatchObject({ data: { key: 'old' }, immutable: true });
 });
 
+test.concurrent('remembers a restored Job as the old one, and restored drift as drift', async () => {
+  const shop = await app({ ...ROLLBACK, 'allow-replace': 'Job' });
+  const old = [t.job('seed'), t.configMap('flags', { key: 'old' })];
+  await shop.deploy(old);
+  await shop.admin.patch(t.configMap('flags'), { data: { key: 'edited' } }, { manager: 'kubectl-edit' });
+  rolledBack(await shop.apply([t.job('seed', { image: 'app:crash' }), t.configMap('flags', { key: 'new' })]));
+  expect((await shop.admin.get(t.configMap('flags'))).data).toEqual({ key: 'edited' });
+
+  await shop.admin.delete(t.job('seed'));
+  await t.eventually(async () => !(await shop.admin.get(t.job('seed'))));
+  expect(outcomes(await shop.deploy(old))).toEqual({ 'Job/seed': 'none ready', 'ConfigMap/flags': 'update ready' });
+});
+
 test.concurrent('gives an adopted object back, so that the old commit does not prune it', async () => {
   const shop = await app(ROLLBACK);
   await shop.deploy([t.configMap('ours')]);

@@ -5,7 +5,7 @@ import { app, outcomes, reportOn, succeeded, type App } from './app.js';
 const UNKNOWN = '(known after apply)';
 const CLUSTER_IP = "${object('Service/web').spec.clusterIP}";
 const dataOf = async ({ admin }: App, name: string) => (await admin.get(t.configMap(name))).data;
-const valuesOf = ({ outputs }: t.ActionRun) => JSON.parse(outputs.values!);
+const valuesOf = ({ outputs }: t.ActionRun) => JSON.parse(outputs.values);
 const counted = (count: string) =>
   t.annotated(t.configMap('worker-${count.index}', { index: '${string(count.index)}' }), { 'kapply.dev/count': count });
 
@@ -174,7 +174,7 @@ test.concurrent('a secret stays secret wherever it flows, and after it has left 
     simulate: { 'exit-code': 1, log: 'cannot reach $(URL)' },
   });
   const runs = [await shop.deploy([login, copy], inputs(first))];
-  expect([await dataOf(shop, 'copy'), valuesOf(runs[0]!)]).toEqual([{ url: `db://${first}` }, { copy: '(secret)' }]);
+  expect([await dataOf(shop, 'copy'), valuesOf(runs[0])]).toEqual([{ url: `db://${first}` }, { copy: '(secret)' }]);
   runs.push(succeeded(await shop.plan(undefined, inputs(second))));
   runs.push(await shop.apply([login, copy, echo], inputs(second)));
   expect(runs.at(-1)!.log).toContain('cannot reach');

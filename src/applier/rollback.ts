@@ -2,7 +2,7 @@ import { ignoring } from '../cluster/api.js';
 import { UserError } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import { keyOf, nameOf } from '../model/identity.js';
-import { recordAt } from '../model/json.js';
+import { recordAt, withValue } from '../model/json.js';
 import type { Manifest } from '../model/manifest.js';
 import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
@@ -34,7 +34,7 @@ function manifestOf({ change }: Write, before: KubeObject): Manifest {
   const { ours, inherited, all } = new Managers(before);
   const taken = 'declared' in change ? unite(change.handover, subtract(all, undeclared(all, change.body))) : undefined;
   const restored = unite(ours, inherited, taken);
-  const fields = project(before, restored);
+  const fields = withValue(project(before, restored), ['metadata', 'annotations', Annotation.digest], undefined);
   const { name, namespace } = before.metadata;
   const { labels, annotations, finalizers, ownerReferences } = recordAt(fields, 'metadata');
   const metadata = {
