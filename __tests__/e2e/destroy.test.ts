@@ -72,6 +72,8 @@ describe('destroy', () => {
       const [operator, liveGadget] = [t.deployment('operator'), gadget].map((one) => t.inNamespace(one, namespace));
       await shop.deploy([t.namespace(namespace), crd, gadget, operator, ...objects]);
 
+      // It holds the Namespace until the deployer's token has stopped working.
+      const theirs = await t.admin.create(t.inNamespace(withFinalizer(t.secret('theirs')), namespace));
       const destroying = shop.destroy({
         kubeconfig: await login(),
         'allow-delete': ['Namespace', 'CustomResourceDefinition'],
@@ -81,6 +83,7 @@ describe('destroy', () => {
       await t.admin.patch(liveGadget, { metadata: { finalizers: null } });
 
       expect(succeeded(await destroying).outputs.deleted).toBe('7');
+      await t.admin.patch(theirs, { metadata: { finalizers: null } });
       for (const object of [t.namespace(namespace), crd, ...objects.slice(1)])
         await t.eventually(async () => !(await t.admin.get(object)), 90_000);
     },

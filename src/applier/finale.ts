@@ -11,8 +11,29 @@ import type { Ending, Execution } from './execution.js';
 
 const LOOK_EVERY_MS = 200;
 
-/** What the server says to a user whose rights, or whose account, are gone. */
-const LOCKED_OUT = [401, 403];
+/** Sends the requests that may come after the deployer's rights, or its account, are gone. */
+class LastRequests {
+  private isLoggedOut = false;
+
+  /** Undefined when the request is refused for that reason. */
+  async send<T>(request: () => Promise<T>): Promise<T | undefined> {
+    // The server hangs up on a dead credential, which makes each further request look like an outage worth waiting out.
+    if (this.isLoggedOut) return undefined;
+    try {
+      return await request();
+    } catch (error) {
+      if (!hasCode(error, 401, 403)) throw error;
+      this.isLoggedOut = error.code === 401;
+      return undefined;
+    }
+  }
+}
+
+interface Finale {
+  execution: Execution;
+  requests: LastRequests;
+  leave: () => Promise<void>;
+}
 
 function usernameOf(subject: unknown, namespace: string): string {
   const name = textAt(subject, 'name') ?? '';
@@ -47,10 +68,10 @@ export async function lastToGo({ removals, context }: Plan): Promise<Set<Removal
 }
 
 /** A user who can no longer look has lost the rights that were to go. */
-async function awaitGone({ id, resource, live }: Removal, execution: Execution): Promise<Ending> {
+async function awaitGone({ id, resource, live }: Removal, { execution, requests }: Finale): Promise<Ending> {
   const { cluster, settings, waiter } = execution;
   for (const started = performance.now(); resource && settings.wait; await execution.pause(LOOK_EVERY_MS)) {
-    const found = await cluster.get(resource, id).catch(ignoring(...LOCKED_OUT));
+    const found = await requests.send(() => cluster.get(resource, id));
     if (!found || found.metadata.uid !== live?.metadata.uid) break;
     if (settings.pruneTimeout > 0 && performance.now() - started > settings.pruneTimeout)
       return waiter.gone(resource, found, { timeout: 1 });
@@ -64,7 +85,8 @@ function fitnessToOwn({ id }: Removal): number {
 }
 
 /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the right to send more. */
-async function deleteAsOne(group: Removal[], leave: () => Promise<void>, execution: Execution): Promise<void> {
+async function deleteAsOne(group: Removal[], finale: Finale): Promise<void> {
+  const { execution, requests, leave } = finale;
   const { cluster, around } = execution;
   const [keystone, ...rest] = group.toSorted((a, b) => fitnessToOwn(b) - fitnessToOwn(a));
   if (!keystone?.live) return;
@@ -79,13 +101,11 @@ async function deleteAsOne(group: Removal[], leave: () => Promise<void>, executi
   for (const removal of [keystone, ...rest]) {
     const { id, resource, live } = removal;
     const deleted = await execution.attempt(removal, async () => {
-      await (resource && cluster.delete(resource, { ...id, uid: live?.metadata.uid ?? '' }))?.catch(
-        (error: unknown) => {
-          if (removal === keystone || !hasCode(error, ...LOCKED_OUT)) throw error;
-        },
-      );
+      const send = async (): Promise<unknown> =>
+        resource && cluster.delete(resource, { ...id, uid: live?.metadata.uid ?? '' });
+      await (removal === keystone ? send() : requests.send(send));
       execution.wrote(removal, live);
-      return awaitGone(removal, execution);
+      return awaitGone(removal, finale);
     });
     if (!deleted) return;
   }
@@ -105,8 +125,8 @@ export async function finishDestroying(
   const isJoined = [...last].some(({ id }) => !id.namespace);
   const groups = groupBy(last, ({ id }) => (isJoined ? store.address.namespace : id.namespace));
   const home = groups.get(store.address.namespace) ?? [];
-  for (const group of groups.values())
-    if (group !== home && !execution.hasFailed) await deleteAsOne(group, leave, execution);
-  if (!execution.hasFailed) await deleteAsOne(home, leave, execution);
-  if (!execution.hasFailed) await store.delete(ledger).catch(ignoring(...LOCKED_OUT));
+  const finale = { execution, requests: new LastRequests(), leave };
+  for (const group of groups.values()) if (group !== home && !execution.hasFailed) await deleteAsOne(group, finale);
+  if (!execution.hasFailed) await deleteAsOne(home, finale);
+  if (!execution.hasFailed) await finale.requests.send(() => store.delete(ledger));
 }
