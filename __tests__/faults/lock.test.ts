@@ -74,7 +74,7 @@ test.concurrent('T22: a run that was frozen past the expiry of its lock writes n
   // It wakes with a reply in hand and its next write due.
   proxy.spoil(writesTo('kept'), { beforeReply: () => frozen.signal('SIGSTOP') });
   const frozen = shop.start([KEPT, t.deployment('web')], through, asRun(1));
-  let [before, inventory] = [0, undefined];
+  let before: number, inventory: object;
   try {
     await t.eventually(async () => (await shop.admin.get(KEPT)) !== undefined);
     await shop.deploy([EXTRA], {}, asRun(2));

@@ -26,7 +26,7 @@ test.concurrent('T20: a wait resumes from fresh state after a dropped connection
 
 test.concurrent('T20: closed streams are no success, and do not put the deadline off', async () => {
   const { proxy, running } = await troubledRollout({ 'reconcile-timeout': '4s' });
-  const cutter = setInterval(proxy.cutAll, 1500);
+  const cutter = setInterval(() => proxy.cutAll(), 1500);
   const run = await running.finished.finally(() => clearInterval(cutter));
   expect([run.outputs.result, outcomes(run)]).toEqual(['timed-out', { 'Deployment/held': 'create timed-out' }]);
 });

@@ -12,6 +12,8 @@ import { startProxy, type Fault, type FaultProxy } from '../support/proxy.js';
 
 const COUNT = Number(process.env.FAULT_SCHEDULES ?? 32);
 const SEED = Number(process.env.FAULT_SEED ?? 1);
+/** Starts at a later schedule: to repeat one, or to share a long series between processes. */
+const FROM = Number(process.env.FAULT_FROM ?? 0);
 const LANES = 8;
 
 const stable = t.configMap('stable');
@@ -149,7 +151,7 @@ function schedulesFor(requests: Record<string, number>): Schedule[] {
   );
   const [shuffled] = fc.sample(fc.shuffledSubarray(grid, { minLength: grid.length }), { seed: SEED, numRuns: 1 });
   return Array.from({ length: COUNT }, (_, index) => {
-    const [round, place] = [Math.floor(index / grid.length), index % grid.length];
+    const [round, place] = [Math.floor((FROM + index) / grid.length), (FROM + index) % grid.length];
     return { ...shuffled[place], then: (round + place) % 2 ? 'other' : 'same' };
   });
 }

@@ -73,8 +73,12 @@ export class Http2Wire implements Wire {
   destroy(failure?: Error): void {
     this.failure ??= failure;
     this.retire();
-    this.session.destroy();
-    this.socket.destroy();
+    // The caller may be continuing from a reply, with Node still reading the frames after it. To destroy the session
+    // there corrupts the heap, in Node 20 and 24 alike.
+    setImmediate(() => {
+      this.session.destroy();
+      this.socket.destroy();
+    });
   }
 
   private tick(silence: number): void {

@@ -49,7 +49,8 @@ export class Pool {
 
   close(): void {
     for (const line of this.lines) line.wire?.destroy();
-    for (const dialer of this.dialers) dialer.destroy();
+    // After the wires, which wait a turn as well.
+    setImmediate(() => this.dialers.forEach((dialer) => dialer.destroy()));
   }
 
   private closeIfDone(line: Line): void {

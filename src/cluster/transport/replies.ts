@@ -1,11 +1,13 @@
 import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
 import { UserError } from '../../model/errors.js';
 import { at, numberAt, recordAt, textAt } from '../../model/json.js';
-import { ApiError } from '../api.js';
+import { ApiError, isDenial } from '../api.js';
 import { tryDecodeJson } from '../codec.js';
 import type { Reply } from './exchange.js';
 
 const LONGEST_QUOTE = 200;
+/** A webhook may deny with any code. These would read as a bad credential, an object that is gone, or a lost race. */
+const MISLEADING_IN_A_DENIAL = [401, 404, 409];
 
 export function isStatus(body: unknown): boolean {
   return at(body, 'kind') === 'Status' && at(body, 'apiVersion') === 'v1';
@@ -13,6 +15,7 @@ export function isStatus(body: unknown): boolean {
 
 export function errorFromStatus(status: unknown, code = numberAt(status, 'code') ?? 500): ApiError {
   const message = textAt(status, 'message') || `The server answered ${code} ${STATUS_CODES[code]}`;
+  if (MISLEADING_IN_A_DENIAL.includes(code) && isDenial({ message })) return new ApiError(message, 400, 'BadRequest');
   return new ApiError(message, code, textAt(status, 'reason'), recordAt(status, 'details'));
 }
 
