@@ -19,9 +19,7 @@ test.concurrent(
     await shop.deploy([WEB, SETTINGS]);
     const healthy = succeeded(await shop.status(undefined, ALONE));
     expect(healthy.log).toMatch(/Deployment\/\S+\/web +healthy/);
-    expect(healthy.log).toContain(
-      'True, Successful: Awaiting next reconciliation (2 ok, 2 changed, 0 skipped, 0 failed)',
-    );
+    expect(healthy.log).toContain('succeeded (2 ok, 2 changed, 0 skipped, 0 failed)');
     expect(healthy.summary).toContain('Healthy: 2 healthy');
     expect(healthy.result.lastRun).toMatchObject({
       command: 'apply',

@@ -134,6 +134,7 @@ export const crash: Event[] = [
 export const rolledBack: Event[] = [
   ...crash.slice(0, -1),
   { type: 'phase', phase: 'rollback' },
+  { type: 'note', message: 'Deployment/shop/api: 2 of 3 pods ready.' },
   {
     type: 'rolled-back',
     rollback: {

@@ -11,6 +11,12 @@ const DRIFT: Record<Action, string> = {
   none: '',
 };
 
+const RESULTS: Record<RunCondition['reason'], string> = {
+  Running: 'still running, or killed',
+  Successful: 'succeeded',
+  Failed: 'failed',
+};
+
 export const MOST_HEALTH_ROWS = 200;
 
 /** Those that need attention come first, so that a cut table keeps them. */
@@ -31,6 +37,7 @@ export function driftOf({ action, diff }: ObjectReport): string {
 
 /** The last run as pairs of a label and a value. */
 export function factsOf(record: RunRecord): [string, string][] {
+  const condition = record.conditions.find(({ status }) => status === 'True');
   const facts: [string, string | undefined][] = [
     ['Command', record.command],
     ['Started', record.startedAt],
@@ -38,13 +45,14 @@ export function factsOf(record: RunRecord): [string, string][] {
     ['Repository', record.repository],
     ['Commit', record.commit],
     ['Run', record.runUrl],
-    ...record.conditions.map((condition): [string, string] => [condition.type, describeCondition(condition)]),
+    ['Result', condition && resultOf(condition)],
+    ['Cause', condition?.type === 'Failure' ? condition.message : undefined],
   ];
   return facts.filter((fact): fact is [string, string] => Boolean(fact[1]));
 }
 
-function describeCondition({ status, reason, message, result }: RunCondition): string {
+function resultOf({ reason, result }: RunCondition): string {
   const counts =
     result && ` (${result.ok} ok, ${result.changed} changed, ${result.skipped} skipped, ${result.failures} failed)`;
-  return `${status}, ${reason}${message && `: ${message}`}${counts ?? ''}`;
+  return `${RESULTS[reason]}${counts ?? ''}`;
 }

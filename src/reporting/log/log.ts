@@ -31,6 +31,7 @@ export class Log {
   private readonly said = new WeakSet<ObjectReport>();
   private queue = Promise.resolve();
   private progress: Progress;
+  private isRollingBack = false;
   private gathering?: NodeJS.Timeout;
   /** Of this pass and the one before, so that a `reconcile` neither repeats itself nor grows. */
   private warned = { now: new Set<string>(), before: new Set<string>() };
@@ -79,7 +80,7 @@ export class Log {
     if (event.type === 'planned') this.tellGathered();
     this.fold.add(event);
     if (isFirstStart) this.screen.print([titleOf(this.command, event.target)]);
-    else if (event.type === 'note') this.progress.say(indented(event.message, ''));
+    else if (event.type === 'note') this.progress.say(this.noteLines(event.message));
     else if (event.type === 'warning') this.warn(event);
     else if (this.command === 'status') return;
     else if (event.type === 'planned') await this.showPlan(earlierPlanId);
@@ -95,7 +96,13 @@ export class Log {
     }
   }
 
+  /** A rollback tells of its waits in notes. */
+  private noteLines(message: string): Line[] {
+    return this.isRollingBack ? indented(message, '  … ', 'dim') : indented(message, '');
+  }
+
   private enter(phase: Exclude<Phase, 'plan'>): void {
+    this.isRollingBack = phase === 'rollback';
     if (phase === 'rollback') this.restartProgress([]);
     this.progress.enter(HEADINGS[phase]);
     if (phase === 'rollback') this.progress.say([]);
