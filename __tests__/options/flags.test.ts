@@ -52,6 +52,15 @@ test('the command is the first word, or --command', () => {
 });
 
 test.each([
+  ['diff', 'Did you mean plan?'],
+  ['upgrade', 'Did you mean apply?'],
+  ['delete', 'Did you mean destroy?'],
+  ['rollback', 'To go back, apply the old manifests.'],
+])("another tool's command %s is answered with ours", (command, hint) => {
+  expect(readCommandLine([command, 'a.yaml']).error).toContain(hint);
+});
+
+test.each([
   [
     ['apply', '--json', '-y'],
     ['json', 'yes'],

@@ -30,6 +30,14 @@ export const COMMANDS: Record<Command, { description: string; writes: boolean; n
   },
 };
 
+/** What to do in place of a command that other deploy tools have. */
+export const FOREIGN_COMMANDS: [RegExp, string][] = [
+  [/^(diff|preview|validate)$/, 'Did you mean plan?'],
+  [/^(deploy|install|upgrade|sync)$/, 'Did you mean apply?'],
+  [/^(delete|uninstall|remove)$/, 'Did you mean destroy?'],
+  [/^(rollback|undo)$/, 'To go back, apply the old manifests. To undo a deploy as it fails, set rollback: true.'],
+];
+
 /** The action's command when the input is not set. */
 export const COMMAND_BY_EVENT = new Map<string, Command>([
   ['pull_request', 'plan'],

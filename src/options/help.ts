@@ -11,11 +11,11 @@ left the manifests, waits until the application works, and says why when it does
 Usage: kapply COMMAND [MANIFESTS...] --inventory NAME [FLAGS]
 
 The inventory is a ConfigMap in which kapply records what a deploy owns. Use one name for each
-application, and the same name every time.`;
+application, and the same name and namespace every time.`;
 
 const EXAMPLES = `Examples:
   # See what would change, then deploy it
-  kapply plan deploy/ --inventory shop -n shop
+  kapply plan deploy/ --inventory shop -n shop --create-namespace
   kapply apply deploy/ --inventory shop -n shop --create-namespace
 
   # Apply a reviewed plan and no other
@@ -37,7 +37,8 @@ const EXAMPLES = `Examples:
 
 const NOTES = `Repeat a flag marked "..." for more entries. A switch is turned off by --no-NAME or --NAME=false.
 A DURATION is 90s, 5m or 1h30m; a timeout of 0 is no limit. A SELECTOR is Kind, Kind/name or
-Kind/namespace/name. The exit status is 0 only when the run succeeded.`;
+Kind/namespace/name. The exit status is 0 only when the run succeeded.
+Messages name a flag as the action does: "set allow-empty: true" means --allow-empty.`;
 
 function section(title: string, rows: [string, string][], column = 34): string {
   const indent = ' '.repeat(column);

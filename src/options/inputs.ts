@@ -1,5 +1,5 @@
 import type { Command, Settings } from '../model/settings.js';
-import { COMMANDS } from './commands.js';
+import { COMMANDS, FOREIGN_COMMANDS } from './commands.js';
 import * as is from './value-types.js';
 import { healthChecks, templateMapping, textMapping } from './yaml-types.js';
 
@@ -25,7 +25,7 @@ type Section = { [Key in keyof Settings]?: Row<Settings[Key]> };
 const TABLE = {
   'What to deploy': {
     command: {
-      type: is.choice(...(Object.keys(COMMANDS) as Command[])),
+      type: is.hintedChoice(Object.keys(COMMANDS) as Command[], FOREIGN_COMMANDS),
       unset: 'by event',
       description:
         'What to do. By default `plan` on `pull_request` and `merge_group`, and `apply` on `push`, `workflow_dispatch` and `release`.',

@@ -39,9 +39,18 @@ function matching(pattern: RegExp, allowed: string): (text: string) => string {
 }
 
 export function choice<const T extends string>(...choices: T[]): ValueType<T> {
+  return hintedChoice(choices, []);
+}
+
+/** `hints` answer the wrong words that are no slips of the pen. */
+export function hintedChoice<T extends string>(choices: T[], hints: [RegExp, string][]): ValueType<T> {
+  const hintFor = (text: string): string => {
+    const [, hint] = hints.find(([words]) => words.test(text)) ?? [];
+    return hint ? ` ${hint}` : suggestion(text, choices);
+  };
   const allowed = [choices.slice(0, -1).join(', '), choices.at(-1)].filter(Boolean).join(' or ');
   const parse = (text: string): T =>
-    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? refuse(text, allowed, suggestion(text, choices));
+    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? refuse(text, allowed, hintFor(text));
   return { ...single('CHOICE', parse), choices };
 }
 
