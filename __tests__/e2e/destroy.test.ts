@@ -33,7 +33,9 @@ describe('destroy', () => {
     const shop = await app();
     const nothing = { result: 'succeeded', changed: 'false', deleted: '0' };
     const nowhere = t.unique('nowhere');
-    expect((await shop.destroy({ namespace: nowhere, 'create-namespace': true })).outputs).toMatchObject(nothing);
+    const idle = await shop.destroy({ namespace: nowhere, 'create-namespace': true });
+    expect(idle.outputs).toMatchObject(nothing);
+    expect(idle.log).toContain(`There is no inventory ${nowhere}/shop, so there is nothing to destroy.`);
     expect(await t.admin.get(t.namespace(nowhere))).toBeUndefined();
 
     const kept = t.annotated(t.claim('data'), { 'helm.sh/resource-policy': 'keep' });

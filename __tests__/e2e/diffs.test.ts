@@ -114,7 +114,9 @@ describe('a diff', () => {
     const set = [t.annotated(api, { 'bad key!': 'x' }), ...changed];
     const refused = await shop.apply(set);
     expect(Object.values(outcomes(refused))).toEqual(['update invalid', 'replace invalid', 'replace invalid']);
-    expect(reportOn(refused, 'Job/migrate').message).toMatch(/add Job\/\S*migrate to allow-replace\./);
+    expect(reportOn(refused, 'Job/migrate').message).toMatch(
+      /add Job\/\S*migrate to allow-replace\..*kapply\.dev\/hook/,
+    );
     const allowed = { 'allow-replace': ['Deployment', 'Job', 'PersistentVolumeClaim'] };
     const guarded = await shop.apply(set, allowed);
     expect(Object.values(outcomes(guarded))).toEqual(['update invalid', 'replace skipped', 'replace invalid']);

@@ -98,6 +98,14 @@ export function present(plan: Plan, { report, mayProceed, objection }: Verdict, 
       message: `This overwrites the last deploy, which was made by ${describeRunner(lastDeploy)}.`,
     });
   }
+  const { inventory, destroying } = plan.context;
+  // It succeeds, so a mistyped name or a forgotten namespace would otherwise pass for a destroy.
+  if (destroying && !inventory.exists && plan.removals.length === 0) {
+    emit({
+      type: 'note',
+      message: `There is no ${describeInventory(inventory.address)}, so there is nothing to destroy.`,
+    });
+  }
   for (const warning of warningsOf(plan)) emit({ type: 'warning', ...warning });
   emit({ type: 'planned', plan: mayProceed ? report : { ...report, planId: '' } });
   if (objection) throw new UserError(objection);

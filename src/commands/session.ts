@@ -112,7 +112,9 @@ function addressOf(
     const [broken] = findings;
     throw broken
       ? new UserError(broken.message, broken.source)
-      : new UserError('The input inventory is required. It names the ConfigMap that records what this deploy owns.');
+      : new UserError(
+          'The input inventory is required, or --inventory on the command line. Choose a name, such as that of the application, for the ConfigMap that records what this deploy owns.',
+        );
   }
   const address = { name, namespace: settings.inventoryNamespace ?? written?.namespace ?? namespace };
   if (written && (written.name !== name || (written.namespace ?? address.namespace) !== address.namespace)) {

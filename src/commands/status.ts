@@ -64,7 +64,7 @@ export async function status(given: Session): Promise<Outcome> {
   const plan = await planFor({ ...given, settings }, { willWrite: false, comingNamespaces: new Set() });
   const { exists, terminating, entries, history } = plan.context.inventory;
   const inventory = describeInventory(store.address);
-  if (!exists) throw new UserError(`There is no ${inventory}: nothing has been deployed under that name.`);
+  if (!exists) throw new UserError(`There is no ${inventory}: nothing is deployed under that name in that namespace.`);
   if (terminating) emit({ type: 'warning', message: `The ${inventory} is being deleted.` });
 
   const changes = hasManifests

@@ -27,7 +27,7 @@ export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
 export function barredBy(policy: Settings['inventoryPolicy'], ownership: Ownership): string | undefined {
   if (ownership.owner === 'us' || policy === 'AdoptAll') return undefined;
   if (ownership.owner === 'another') {
-    return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${policy}. To take it over, set inventory-policy: AdoptAll.`;
+    return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${policy}. Check the inventory's name and namespace or, to take it over, set inventory-policy: AdoptAll.`;
   }
   return policy === 'MustMatch'
     ? 'It exists and belongs to no inventory, and inventory-policy is MustMatch. To take it over, set inventory-policy: AdoptIfNoInventory.'

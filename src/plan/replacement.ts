@@ -1,11 +1,15 @@
 import { hasCode, type ApiError } from '../cluster/api.js';
 import { matches, nameOf } from '../model/identity.js';
+import { Annotation } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
 import { listed } from '../model/words.js';
 import { invalid, type Apply } from './change.js';
 import type { PlanContext } from './context.js';
+import { isKind } from './kinds.js';
 import { causesOf, isRefusal, refused } from './refusals.js';
+
+const HOOK_ADVICE = `To run a Job with each deploy, annotate it ${Annotation.hook}: pre-apply or post-apply.`;
 
 function isAboutAllocation(error: ApiError): boolean {
   const causes = causesOf(error);
@@ -55,7 +59,8 @@ export async function considerReplacing(
   const danger = await context.dataGuard.objectionTo(apply.id, live);
   if (!context.settings.allowReplace.some((selector) => matches(selector, apply.id))) {
     const inputs = danger ? `allow-replace and allow-delete (${danger})` : 'allow-replace';
-    const advice = `Only deleting and creating it can make this change: to allow that, add ${name} to ${inputs}.`;
+    const hook = isKind(apply.id, 'Job.batch') ? ` ${HOOK_ADVICE}` : '';
+    const advice = `Only deleting and creating it can make this change: to allow that, add ${name} to ${inputs}.${hook}`;
     return { ...refused(replace, error, context.redactor, advice), refusal: undefined };
   }
   if (danger)

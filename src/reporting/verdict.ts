@@ -91,7 +91,7 @@ export function noticesOf(result: Result): Notice[] {
       makesInventory &&
       !result.ephemeral && {
         title: 'New inventory',
-        text: 'No earlier deploy was found under this name and namespace, so nothing of an earlier inventory will be pruned.',
+        text: 'No earlier deploy was found under this name and namespace, so nothing of an earlier inventory will be pruned. Unless this is a first deploy, check both.',
       },
     result.estimate && {
       title: 'Estimate',
