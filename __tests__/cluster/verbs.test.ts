@@ -80,6 +80,53 @@ describe('writes', () => {
   });
 });
 
+describe('refusals that other servers word differently', () => {
+  const desired = here(configMap('refused'));
+  const refusedWith = async (status: number, message: string) => {
+    const { cluster, proxy } = await proxied(bed);
+    proxy.intercept = ({ write }) => (write ? { status, message } : undefined);
+    return cluster;
+  };
+  const refusalOf = async (status: number, message: string) =>
+    (await refusedWith(status, message)).apply(CONFIG_MAPS, desired).catch((error) => error);
+  const FORBIDDEN = 'configmaps "refused" is forbidden: ';
+  const DENIED = 'admission webhook "guard.example.com" denied the request: ';
+  const CANNOT = 'User "ci" cannot patch resource "configmaps" in API group "" in the namespace "shop"';
+  const AUTHORIZERS = [
+    '',
+    'RBAC: role.rbac.authorization.k8s.io "deployer" not found',
+    'requires one of ["container.configMaps.create"] permission(s).',
+    'User does not have access to the resource in Azure. Update role assignment to allow access.',
+    'Azure does not have opinion for this user.',
+  ];
+
+  test.each(AUTHORIZERS)('before 1.32, a missing right to create has only the reason %j', async (reason) => {
+    const error = await refusalOf(403, FORBIDDEN + reason);
+    expect(isMissingRight(error)).toBe(true);
+    expect(error.message).toBe(
+      `${FORBIDDEN}This user cannot create resource "configmaps" in API group "" in the namespace "${namespace}"` +
+        (reason && `: ${reason}`),
+    );
+  });
+
+  test.each([
+    [`${FORBIDDEN}${CANNOT}: ${AUTHORIZERS[3]}`, true],
+    [`${FORBIDDEN}exceeded quota: small, requested: configmaps=1`, false],
+    [`${DENIED}${CANNOT}`, false],
+    [`policy 'labels' with binding 'all' denied request: ${CANNOT}`, false],
+  ])('%s: a missing right is %s', async (message, expected) => {
+    const error = await refusalOf(403, message);
+    expect([error.message, isMissingRight(error)]).toEqual([message, expected]);
+  });
+
+  test.each([401, 404, 409])('a webhook that denies with %i has only denied', async (status) => {
+    const cluster = await refusedWith(status, `${DENIED}no`);
+    const denial = { code: 400, message: `${DENIED}no` };
+    await expect(cluster.delete(CONFIG_MAPS, addressOf(desired))).rejects.toMatchObject(denial);
+    await expect(cluster.create(CONFIG_MAPS, desired)).rejects.toMatchObject(denial);
+  });
+});
+
 describe('bodies', () => {
   const echo = async (spec: Json): Promise<unknown> =>
     (await cluster.apply(GADGETS, here(customResource(definition, 'echo', spec)), { dryRun: true })).object.spec;

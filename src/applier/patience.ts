@@ -1,8 +1,7 @@
-import { ApiError, hasCode } from '../cluster/api.js';
+import { ApiError, hasCode, isDenial } from '../cluster/api.js';
 import { formatDuration } from '../model/duration.js';
 import type { Apply, Change } from '../plan/change.js';
 import {
-  isDenial,
   isMissingNamespace,
   isSchemaFault,
   isUnanswered,

@@ -95,9 +95,14 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** True when the user lacks a right. Admission answers 403 too, for what no right would allow. */
+/** Whether a policy or a webhook said no, whatever the code that it chose. */
+export function isDenial({ message }: { message: string }): boolean {
+  return /admission webhook "[^"]+" denied|[pP]olicy ['"].*['"] denied request/.test(message);
+}
+
+/** True when the user lacks a right. Admission answers 403 too, and a webhook may quote a right that it lacks itself. */
 export function isMissingRight(error: unknown): error is ApiError {
-  return hasCode(error, 403) && /\bcannot \w+ (resource|path) "/.test(error.message);
+  return hasCode(error, 403) && /\bcannot \w+ (resource|path) "/.test(error.message) && !isDenial(error);
 }
 
 /** For `.catch`: turns the given refusals into undefined. */

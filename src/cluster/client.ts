@@ -5,6 +5,7 @@ import { hasCode, ignoring } from './api.js';
 import type { Address, Cluster, Discovery, JsonPatchOperation, LogQuery, ObjectList, Query } from './api.js';
 import type { RequestOptions, Resource, WatchEvent, WriteOptions } from './api.js';
 import { encodeJson, encodeYaml, tryDecodeJson } from './codec.js';
+import { namingCreateRight } from './create-right.js';
 import { discover } from './discovery.js';
 import { kubeconfigOf } from './login/login.js';
 import { acceptFor, collectionPath, isAddressable, objectPath, queryPath, withQuery } from './paths.js';
@@ -97,7 +98,9 @@ export class Client implements Cluster {
     const path = writePath(objectPath(resource, object.metadata), options, options.force);
     // Encoded when its turn comes, so that a long queue holds no text.
     const body = { type: 'application/apply-patch+yaml', text: (): string => encodeYaml(object) };
-    const reply = await this.write({ method: 'PATCH', path, body }, options);
+    const reply = await this.write({ method: 'PATCH', path, body }, options).catch((error: unknown) => {
+      throw namingCreateRight(error, resource, object.metadata.namespace);
+    });
     return { object: this.parse(reply), created: reply.status === 201 };
   }
 

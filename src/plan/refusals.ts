@@ -1,4 +1,4 @@
-import { ApiError, hasCode, isMissingRight, type StatusCause } from '../cluster/api.js';
+import { ApiError, hasCode, isDenial, isMissingRight, type StatusCause } from '../cluster/api.js';
 import { at, isList, isRecord, toJson, type Path } from '../model/json.js';
 import { isSecret } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
@@ -25,11 +25,6 @@ export function isUnanswered(error: unknown): error is ApiError {
     hasCode(error, 400, 500) &&
     /failed calling webhook|conversion webhook for|does not support dry run/.test(error.message)
   );
-}
-
-/** Whether a policy or a webhook said no, whatever the code that it chose. */
-export function isDenial({ message }: ApiError): boolean {
-  return /(admission webhook "[^"]+"|ValidatingAdmissionPolicy '.*') denied/.test(message);
 }
 
 /** Whether the object breaks the rules of its kind. */
