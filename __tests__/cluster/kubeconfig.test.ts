@@ -121,9 +121,6 @@ describe('says what is wrong, and quotes no credential', () => {
     ],
     ['It expired at 2001-09-09T01:46:40Z.', withUser({ token: expired })],
     ['wants a credential (401 Unauthorized), and none is configured', withUser({})],
-    ['cannot be combined with kubeconfig', { kubeconfig: yaml, server: bed.server }],
-    ['which needs server too', { kubeconfig: yaml, oidcAudience: 'a' }],
-    ['must start with https://', { server: bed.server.replace('https', 'http') }],
     ['there is no OIDC token here', { server: bed.server }],
   ])('%s', async (expected, options) => {
     const message = await failureWith(options);

@@ -8,10 +8,6 @@ const REMEDY = 'It needs a GitHub Actions job with the permission "id-token: wri
 /** The inputs `server` and `certificate-authority`. */
 export function keylessProfile(context: LoginContext, server: string): Profile {
   const { settings, host } = context;
-  if (settings.kubeconfig || settings.context)
-    throw new UserError('The input server is for keyless login, and cannot be combined with kubeconfig or context.');
-  if (/^\s*http:/i.test(server))
-    throw new UserError('The input server must start with https://, as a token is sent to it.');
   const authority = settings.certificateAuthority?.trim();
   const trust = !authority
     ? {}

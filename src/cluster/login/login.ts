@@ -40,15 +40,11 @@ export async function logIn(context: LoginContext, profile = findProfile(context
 function findProfile(context: LoginContext): Profile {
   const { settings, host } = context;
   if (settings.server) return keylessProfile(context, settings.server);
-  if (settings.certificateAuthority || settings.oidcAudience)
-    throw new UserError(
-      'The inputs certificate-authority and oidc-audience are for keyless login, which needs server too.',
-    );
   const profile = profileFromKubeconfig(context) ?? (settings.context ? undefined : inClusterProfile(host.env));
   if (profile) return profile;
   throw new UserError(
     'No cluster is configured: there is no kubeconfig input, KUBECONFIG variable or ~/.kube/config. ' +
-      'Set kubeconfig, or server for keyless login. A secret that is missing, as on a fork, arrives empty.',
+      'Set kubeconfig, or server for keyless login. A secret that is missing, as for a fork or Dependabot, arrives empty.',
   );
 }
 
