@@ -24,6 +24,9 @@ export interface Trouble {
 type ContainerTrouble = Omit<Trouble, 'pod' | 'container'>;
 
 const PULL_REASON = /^(ErrImage|ImagePull|InvalidImageName|ImageInspectError|RegistryUnavailable|SignatureValidation)/;
+/** The kubelet and containerd each wrap the cause of a failed pull in a clause that names the image again. */
+const PULL_WRAPPERS =
+  /^(rpc error: code = \w+ desc = |ErrImagePull: |failed to resolve image: |[\w' -]+ (image( tag| name)?|reference) "[^"]*"(: |$)|\S+: (?=not found$))+/;
 const CONFIG_REASON = /^(CreateContainer(Config)?Error|RunContainerError)$/;
 
 export function isRunToCompletion(pod: KubeObject): boolean {
@@ -55,16 +58,22 @@ function howItEnded(termination: unknown, spec: unknown, restarts: number): stri
   return `keeps ${code === 0 ? 'exiting' : 'crashing'} (CrashLoopBackOff, ${exit}${counted(restarts, 'restart')})`;
 }
 
+/** `lead`, then what a message about a failed pull has to add. */
+export function withPullCause(lead: string, message: string): string {
+  const cause = message.replace(PULL_WRAPPERS, '').replace(/^Container image "[^"]*"/, 'it');
+  return cause ? `${lead}: ${cause}` : lead;
+}
+
 function containerTrouble(pod: KubeObject, status: unknown): ContainerTrouble | undefined {
   const spec = containerNamed(pod, textAt(status, 'name'));
   const reason = textAt(status, 'state', 'waiting', 'reason') ?? '';
-  const detail = textAt(status, 'state', 'waiting', 'message') ?? reason;
+  const detail = textAt(status, 'state', 'waiting', 'message') ?? '';
   if (PULL_REASON.test(reason)) {
-    const what = `cannot pull the image ${textAt(spec, 'image')} (${reason}): ${detail}`;
+    const what = withPullCause(`cannot pull the image ${textAt(spec, 'image')} (${reason})`, detail);
     return { kind: 'pull', what, brief: 'its image cannot be pulled' };
   }
   if (CONFIG_REASON.test(reason)) {
-    return { kind: 'config', what: `cannot start: ${detail}`, brief: 'a container cannot start' };
+    return { kind: 'config', what: `cannot start: ${detail || reason}`, brief: 'a container cannot start' };
   }
   const ended = at(status, 'state', 'terminated');
   const mayEnd = isRunToCompletion(pod) || listAt(pod, 'spec', 'initContainers').includes(spec);

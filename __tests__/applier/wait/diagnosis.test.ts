@@ -11,7 +11,7 @@ const mounting = (volume: object) => ({
 test.concurrent.each<[string, any, RegExp]>([
   ['a crash', t.deployment('api', { image: 'app:crash' }), /^Container app of pod api-\S+ .*code 1/],
   ['lack of memory', t.statefulSet('api', { image: 'app:oom' }), /^Container app of pod api-0 ran out of memory/],
-  ['a failed pull', t.daemonSet('api', { image: 'app:missing' }), /cannot pull the image app:missing/],
+  ['a failed pull', t.daemonSet('api', { image: 'app:missing' }), /pull the image app:missing \(\w+\): not found\.$/],
   ['a bare pod', t.pod('api', { image: 'app:missing' }), /^Container app of pod api cannot pull/],
   ['a missing Secret', t.deployment('api', { container: fromSecret }), /cannot start: secret "login" not found/],
   ['a missing volume', t.deployment('api', mounting({ configMap: { name: 'flags' } })), /configmap "flags" not found/],

@@ -3,7 +3,7 @@ import { at, listAt, numberAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { referencesOf } from '../../model/pods.js';
 import { sentence, type Health } from '../health.js';
-import { containerNamed, type Trouble } from '../pod-trouble.js';
+import { containerNamed, withPullCause, type Trouble } from '../pod-trouble.js';
 import { ownsPods } from '../rollout-pods.js';
 import { podsRefused } from '../rules/workloads.js';
 import { whyNoNodeFits } from '../scheduling/node-fit.js';
@@ -73,13 +73,17 @@ function describeProbe(probe: unknown): string {
   return port === undefined ? listAt(probe, 'exec', 'command').join(' ') : `port ${JSON.stringify(port)}`;
 }
 
+/** Leaves out those of the pod's other containers. */
+function eventsAbout({ container }: Trouble, events: ClusterEvent[]): ClusterEvent[] {
+  return events.filter(({ fieldPath }) => !fieldPath || fieldPath.endsWith(`{${container}}`));
+}
+
 /** The probe's output stays out of the sentence, as it may echo a secret. */
-function failingProbe({ pod, container }: Trouble, events: ClusterEvent[], pattern: RegExp): string | undefined {
-  const name = events
-    .filter(({ fieldPath }) => !fieldPath || fieldPath.endsWith(`{${container}}`))
+function failingProbe(trouble: Trouble, events: ClusterEvent[], pattern: RegExp): string | undefined {
+  const name = eventsAbout(trouble, events)
     .map(({ message }) => pattern.exec(message)?.[1]?.toLowerCase())
     .findLast(Boolean);
-  const probe = at(containerNamed(pod, container), `${name}Probe`);
+  const probe = at(containerNamed(trouble.pod, trouble.container), `${name}Probe`);
   return name && `fails its ${name} probe${probe ? ` (${describeProbe(probe)})` : ''}`;
 }
 
@@ -115,10 +119,12 @@ async function examine(evidence: Evidence, trouble: Trouble): Promise<Finding> {
       return { what: probe && `keeps being restarted because it ${probe}`, isFault: true };
     }
     case 'pull': {
-      // While the kubelet backs off, only an earlier event still says why.
-      const failure = events.findLast(({ message }) => message.startsWith('Failed to pull image'));
-      const why = failure?.message.replace(/^Failed to pull image "[^"]*": /, '');
-      return { what: why && trouble.what.replace(/: Back-off pulling[^]*/, () => `: ${why}`), isFault: true };
+      // While an older kubelet backs off, only an earlier event still says why.
+      const failure = eventsAbout(trouble, events).findLast(({ message }) =>
+        message.startsWith('Failed to pull image'),
+      );
+      const [lead = '', cause] = trouble.what.split(': ');
+      return { what: failure && !cause ? withPullCause(lead, failure.message) : undefined, isFault: true };
     }
     case 'config':
       return { isFault: true };
