@@ -6,8 +6,8 @@ import { app, succeeded } from './app.js';
 const servers: GitHub[] = [];
 afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
-async function pullRequest() {
-  const github = await GitHub.start();
+async function pullRequest({ enterprise = false } = {}) {
+  const github = await GitHub.start({ enterprise });
   servers.push(github);
   const shop = await app({ 'github-token': github.token, wait: false });
   const push = { env: github.env };
@@ -65,6 +65,45 @@ test.concurrent('T27: a read-only token is a warning, and no credentials are nev
     expect(text).toMatch(/kubeconfig/);
     expect(text).not.toMatch(/no changes/i);
   }
+});
+
+test.concurrent("Dependabot's run says why it has no cluster and why it cannot comment", async () => {
+  const { github, shop, pull } = await pullRequest();
+  github.tokens.set('ghs_readOnly', { login: 'github-actions[bot]', permission: 'read' });
+  const dependabot = { ...pull, env: { ...pull.env, GITHUB_ACTOR: 'dependabot[bot]' } };
+  const bare = await shop.plan([t.configMap('flags')], { kubeconfig: '', 'github-token': 'ghs_readOnly' }, dependabot);
+  expect([bare.code, github.bodiesOn(7)]).toEqual([1, []]);
+  expect(bare.annotations.map(({ level, message }) => `${level}: ${message}`)).toEqual([
+    expect.stringMatching(/^error: No cluster is configured.*Dependabot/),
+    expect.stringMatching(/^warning: .*Dependabot's token.*pull-requests: write/),
+  ]);
+
+  succeeded(await shop.plan(undefined, {}, dependabot));
+  expect(github.bodiesOn(7)).toEqual([expect.stringContaining('Plan: 1 to create')]);
+});
+
+test.concurrent(
+  "on GitHub Enterprise Server an app's token keeps one comment, which links to that server",
+  async () => {
+    const { github, shop, pull } = await pullRequest({ enterprise: true });
+    github.tokens.set('ghs_deployApp', { login: 'deploy-app[bot]', permission: 'write' });
+    const inputs = { 'github-token': 'ghs_deployApp' };
+    succeeded(await shop.plan([t.configMap('flags')], inputs, pull));
+    succeeded(await shop.plan([t.configMap('flags'), t.configMap('prices')], inputs, pull));
+
+    expect(github.bodiesOn(7)).toEqual([expect.stringContaining('Plan: 2 to create')]);
+    expect(github.bodiesOn(7)[0]).toContain(`${github.env.GITHUB_SERVER_URL}/example/shop/actions/runs/`);
+    expect(github.requests.filter((request) => !request.includes(' /api/v3/'))).toEqual(['POST /api/graphql']);
+  },
+);
+
+test.concurrent("after a workflow_run the comment goes to this repository's pull request", async () => {
+  const { github, shop, push } = await pullRequest();
+  const into = (id: number, number: number) => ({ number, head: { sha: 'b'.repeat(40) }, base: { repo: { id } } });
+  const run = { event: 'pull_request', head_repository: { id: 42 }, pull_requests: [into(43, 3), into(42, 7)] };
+  const options = { ...push, event: 'workflow_run', payload: { workflow_run: run } };
+  succeeded(await shop.plan([t.configMap('flags')], {}, options));
+  expect(github.comments.map(({ issue }) => issue)).toEqual([7]);
 });
 
 test.concurrent("a fork's pull request reaches the cluster only with allow-forks", async () => {

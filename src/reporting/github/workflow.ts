@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Runner } from '../../model/host.js';
-import { at, digestOf, numberAt, textAt } from '../../model/json.js';
+import { at, digestOf, listAt, numberAt, textAt } from '../../model/json.js';
 import type { Origin } from '../markdown/pages.js';
 
 /** What the runner says of this run, as far as reports need it. */
@@ -20,9 +20,7 @@ export interface Workflow extends Origin {
 
 export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
   const event = readEvent(env.GITHUB_EVENT_PATH);
-  // For a push, `pull_requests` lists any that happen to start from that branch.
-  const followsPull = at(event, 'workflow_run', 'event') === 'pull_request';
-  const pull = followsPull ? at(event, 'workflow_run', 'pull_requests', 0) : at(event, 'pull_request');
+  const pull = pullOf(event);
   const repositoryOf = (side: string): unknown => at(pull, side, 'repo', 'full_name');
   const isFork = env.GITHUB_EVENT_NAME === 'pull_request' && repositoryOf('head') !== repositoryOf('base');
   return {
@@ -38,6 +36,14 @@ export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
     step: digestOf([env.GITHUB_WORKFLOW, env.GITHUB_JOB, env.GITHUB_ACTION]),
     run: { id: BigInt(runner.runId ?? 0), attempt: Number(env.GITHUB_RUN_ATTEMPT ?? 1) },
   };
+}
+
+/** A run's `pull_requests` are all that start from its branch: those into other repositories too, and after a push. */
+function pullOf(event: unknown): unknown {
+  if (at(event, 'workflow_run', 'event') !== 'pull_request') return at(event, 'pull_request');
+  return listAt(event, 'workflow_run', 'pull_requests').find(
+    (pull) => at(pull, 'base', 'repo', 'id') === at(event, 'repository', 'id'),
+  );
 }
 
 /** Without its event a run has no pull request, which is no reason to stop a deploy. */
