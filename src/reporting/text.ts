@@ -1,3 +1,5 @@
+import { groupBy } from '../model/collections.js';
+
 /**
  * Controls, and characters that hide or reorder text. A tab is harmless, and so is a joiner or selector that
  * belongs to an emoji.
@@ -49,12 +51,7 @@ export function firstOf<Item, Shown>(
   return items.length > most ? [...shown, more(`… and ${items.length - most} more`)] : shown;
 }
 
-/** `Map.groupBy`, which Node 20 lacks. Groups are in the order of their first items. */
+/** Groups are in the order of their first items. */
 export function groupsOf<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): [Item, ...Item[]][] {
-  const groups = new Map<string, [Item, ...Item[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return [...groups.values()];
+  return [...groupBy(items, keyOf).values()];
 }
