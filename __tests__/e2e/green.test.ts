@@ -150,17 +150,19 @@ describe('annotations', () => {
     expect(outcomes(run)).toEqual({ 'Deployment/slow': 'create ready' });
   });
 
-  test.concurrent('a bad value is invalid, at its line, before any write', async () => {
+  test.concurrent('a bad value or name is invalid, at its line, before any write', async () => {
     const shop = await app();
     const run = await shop.apply([
       never('a', { 'kapply.dev/wait': 'later' }),
       never('b', { 'kapply.dev/timeout': '20' }),
       never('c', { 'kapply.dev/hook': 'before' }),
+      never('d', { 'kapply.dev/hooks': 'pre-apply' }),
     ]);
     expect(run.result.objects.map(({ status, message }) => `${status}: ${message}`)).toEqual([
       expect.stringMatching(/^invalid: .*"later".*"true" or "false"/),
       expect.stringMatching(/^invalid: .*"20".*20m/),
       expect.stringMatching(/^invalid: .*"before".*pre-apply or post-apply/),
+      'invalid: There is no annotation kapply.dev/hooks. Did you mean hook?',
     ]);
     expect(await shop.listed()).toBeUndefined();
   });

@@ -5,6 +5,7 @@ import { at, isList, type Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
 import { Annotation } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
+import { suggestion } from '../model/suggest.js';
 
 export interface Hook {
   /** `pre-install`, `post-upgrade` and so on. kapply's own hooks run on both occasions. */
@@ -23,6 +24,8 @@ export interface Directives {
   hook?: Hook;
 }
 
+const OWN_PREFIX = 'kapply.dev/';
+const OWN_NAMES = Object.values(Annotation).flatMap((name) => name.split(OWN_PREFIX).slice(1));
 const DEPLOY_EVENT = /^(pre|post)-(install|upgrade)$/;
 const OTHER_HELM_EVENT = /^((pre|post)-(delete|rollback)|test(-success|-failure)?)$/;
 
@@ -64,8 +67,19 @@ function parsePointer(pointer: string, object: KubeObject): Path {
   return path;
 }
 
+/** A mistyped `hook` would otherwise let a migration run beside the rollout that should wait for it. */
+function checkAnnotationNames(manifest: Manifest): void {
+  for (const key of Object.keys(manifest.object.metadata.annotations ?? {})) {
+    const name = key.slice(OWN_PREFIX.length);
+    if (!key.startsWith(OWN_PREFIX) || OWN_NAMES.includes(name)) continue;
+    const message = `There is no annotation ${key}.${suggestion(name, OWN_NAMES)}`;
+    throw new UserError(message, sourceOfAnnotation(manifest, key));
+  }
+}
+
 /** Throws a `UserError` at the annotation's line. */
 export function directivesOf(manifest: Manifest): Directives {
+  checkAnnotationNames(manifest);
   const { object } = manifest;
   const read = (name: string): string | undefined => annotationOf(object, name);
   const refuse = (name: string, value: string | undefined, expected: string): never => {
