@@ -129,7 +129,7 @@ function awaitedWords(object: ObjectReport): string {
 }
 
 function successLine(object: ObjectReport, awaitedSince: number | undefined): Line {
-  const waited = object.status === 'ready' ? ', ready after ' : ' after ';
+  const waited = isHookRun(object) ? ' in ' : object.status === 'ready' ? ', ready after ' : ' after ';
   const time = awaitedSince === undefined ? '' : waited + formatDuration(Date.now() - awaitedSince);
   return {
     text: `  ✓ ${labelOf(object)} ${isHookRun(object) ? 'ran' : ACTIONS[object.action].past}${time}${briefOf(object.message)}`,
