@@ -6,7 +6,7 @@ import { idOf, keyOf } from '../../src/model/identity.js';
 import type { Settings } from '../../src/model/settings.js';
 import type { Apply } from '../../src/plan/change.js';
 import { rankOf } from '../../src/plan/kinds.js';
-import { orderApplies } from '../../src/plan/order.js';
+import { orderApplies } from '../../src/plan/order/order.js';
 
 const KINDS = [
   ['apiextensions.k8s.io/v1', 'CustomResourceDefinition'],

@@ -1,8 +1,8 @@
 import { isChange } from '../model/result.js';
 import { isPlanned, type Removal } from '../plan/change.js';
-import { publicDigestOf } from '../plan/declare.js';
+import { publicDigestOf } from '../plan/declaring/declare.js';
 import { reportOf } from '../plan/report.js';
-import { spareForUnapplied } from '../plan/unapplied.js';
+import { spareForUnapplied } from '../plan/removals/unapplied.js';
 import type { Execution } from './execution.js';
 import { forget, prune } from './prune.js';
 import { Stages } from './stages.js';

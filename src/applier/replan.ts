@@ -1,13 +1,13 @@
 import { UserError } from '../model/errors.js';
 import { isPlanned, type Apply, type Declared } from '../plan/change.js';
-import { planDueHook } from '../plan/hooks.js';
-import { Judge } from '../plan/judge.js';
+import { planDueHook } from '../plan/applies/hooks.js';
+import { Judge } from '../plan/applies/judge.js';
 import { Rank } from '../plan/kinds.js';
-import { planObject } from '../plan/plan-object.js';
+import { planObject } from '../plan/applies/plan-object.js';
 import { isUnanswered, refused } from '../plan/refusals.js';
 import { reportOf } from '../plan/report.js';
-import { Sources } from '../plan/sources.js';
-import { lookupIn, resolve } from '../plan/values.js';
+import { Sources } from '../plan/declaring/sources.js';
+import { lookupIn, resolve } from '../plan/applies/values.js';
 import { Setback, type Execution } from './execution.js';
 import { Patience } from './patience.js';
 

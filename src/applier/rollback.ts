@@ -14,7 +14,7 @@ import { project, subtract, undeclared, unite } from '../plan/fields/field-set.j
 import { Managers } from '../plan/fields/managers.js';
 import { deletionsOf } from '../plan/guards.js';
 import { CRD, isKind } from '../plan/kinds.js';
-import { kept } from '../plan/leftovers.js';
+import { kept } from '../plan/removals/leftovers.js';
 import { makePlan, type Plan } from '../plan/plan.js';
 import { reportPlan } from '../plan/report.js';
 import { carryOut } from './carry-out.js';

@@ -1,5 +1,5 @@
 import { groupBy } from '../model/collections.js';
-import type { Step } from '../plan/order.js';
+import type { Step } from '../plan/order/order.js';
 
 export interface Turn {
   /** The key of a prerequisite that did not succeed. */

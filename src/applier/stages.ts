@@ -1,10 +1,10 @@
 import { UserError } from '../model/errors.js';
 import { nameOf } from '../model/identity.js';
 import { isPlanned, type Apply } from '../plan/change.js';
-import { companionsOf } from '../plan/companions.js';
-import { runsAfresh, runsIn, type HookPhase } from '../plan/hooks.js';
+import { companionsOf } from '../plan/order/companions.js';
+import { runsAfresh, runsIn, type HookPhase } from '../plan/applies/hooks.js';
 import { holdsData, Rank, rankOf } from '../plan/kinds.js';
-import type { Step } from '../plan/order.js';
+import type { Step } from '../plan/order/order.js';
 import { Applier } from './apply.js';
 import type { Execution } from './execution.js';
 import { checkAfterFoundation } from './replan.js';

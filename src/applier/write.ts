@@ -4,7 +4,7 @@ import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, type Apply } from '../plan/change.js';
-import { draft } from '../plan/draft.js';
+import { draft } from '../plan/applies/draft.js';
 import { Managers } from '../plan/fields/managers.js';
 import { describeRefusal, isRefusal } from '../plan/refusals.js';
 import { Setback, type Execution } from './execution.js';

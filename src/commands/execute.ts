@@ -10,7 +10,7 @@ import type { Outcome } from '../model/events.js';
 import { nameOf } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
 import { listed } from '../model/words.js';
-import { publicDigestOf } from '../plan/declare.js';
+import { publicDigestOf } from '../plan/declaring/declare.js';
 import type { Plan } from '../plan/plan.js';
 import { manifestEntriesOf, valuesOf } from './planning.js';
 import type { Session } from './session.js';

@@ -14,8 +14,8 @@ import type { PlanRequest } from '../plan/context.js';
 import { isStoppedByInvalid, objectionTo } from '../plan/guards.js';
 import { makePlan, type Plan } from '../plan/plan.js';
 import { reportPlan, warningsOf } from '../plan/report.js';
-import { Sources } from '../plan/sources.js';
-import { lookupIn } from '../plan/values.js';
+import { Sources } from '../plan/declaring/sources.js';
+import { lookupIn } from '../plan/applies/values.js';
 import type { Identified } from '../plan/change.js';
 import type { Session } from './session.js';
 

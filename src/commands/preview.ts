@@ -2,7 +2,7 @@ import { isMissingRight } from '../cluster/api.js';
 import { CONFIG_MAPS } from '../cluster/resources.js';
 import type { Outcome } from '../model/events.js';
 import type { Plan } from '../plan/plan.js';
-import { settledObjectOf } from '../plan/values.js';
+import { settledObjectOf } from '../plan/applies/values.js';
 import { findComingNamespaces } from './namespaces.js';
 import { planFor, present, valuesOf, vet } from './planning.js';
 import type { Session } from './session.js';

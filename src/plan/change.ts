@@ -4,7 +4,7 @@ import type { Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Action, Check, FieldChange } from '../model/report.js';
-import type { Directives } from './directives.js';
+import type { Directives } from './declaring/directives.js';
 import type { Fields } from './fields/field-set.js';
 import type { Locator } from './fields/veil.js';
 

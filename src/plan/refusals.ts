@@ -3,7 +3,7 @@ import { at, isList, isRecord, toJson, type Path } from '../model/json.js';
 import { isSecret } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { invalid, type Apply } from './change.js';
-import { sourceOfField } from './directives.js';
+import { sourceOfField } from './declaring/directives.js';
 
 const LONGEST_QUOTED_VALUE = 120;
 

@@ -1,8 +1,8 @@
-import { groupKindOf } from '../model/identity.js';
-import type { Apply, Change, Removal } from './change.js';
-import type { PlanContext } from './context.js';
+import { groupKindOf } from '../../model/identity.js';
+import type { Apply, Change, Removal } from '../change.js';
+import type { PlanContext } from '../context.js';
 import { isAtStake, kept } from './leftovers.js';
-import { causesOf, isMissingNamespace, isRefusal } from './refusals.js';
+import { causesOf, isMissingNamespace, isRefusal } from '../refusals.js';
 import { keepWhatIsNeeded, type Staying } from './still-needed.js';
 
 /** Keeps the chosen leftovers for a later prune, as a document that is skipped may have meant them. */

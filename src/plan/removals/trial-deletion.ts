@@ -1,12 +1,12 @@
-import { ApiError, isMissingRight } from '../cluster/api.js';
-import { groupBy } from '../model/collections.js';
-import { groupKindOf, idOf, keyOf } from '../model/identity.js';
-import { textAt } from '../model/json.js';
-import { invalid, type Removal } from './change.js';
-import type { PlanContext } from './context.js';
-import { CRD, DeletionRank, isKind } from './kinds.js';
-import { isRefusal, unreachableWebhookOf } from './refusals.js';
-import { webhookNamesOf } from './webhooks.js';
+import { ApiError, isMissingRight } from '../../cluster/api.js';
+import { groupBy } from '../../model/collections.js';
+import { groupKindOf, idOf, keyOf } from '../../model/identity.js';
+import { textAt } from '../../model/json.js';
+import { invalid, type Removal } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { CRD, DeletionRank, isKind } from '../kinds.js';
+import { isRefusal, unreachableWebhookOf } from '../refusals.js';
+import { webhookNamesOf } from '../webhooks.js';
 
 async function refusalOf({ id, resource, live }: Removal, { cluster }: PlanContext): Promise<ApiError | undefined> {
   try {

@@ -1,12 +1,12 @@
-import { groupKindOf, keyOf, nameOf } from '../model/identity.js';
-import type { KubeObject } from '../model/object.js';
-import { kindDefinedBy } from './catalog.js';
-import type { Change, Removal } from './change.js';
-import type { PlanContext } from './context.js';
-import { readableDependenciesOf } from './directives.js';
-import { CRD, isKind, namespaceKey } from './kinds.js';
+import { groupKindOf, keyOf, nameOf } from '../../model/identity.js';
+import type { KubeObject } from '../../model/object.js';
+import { kindDefinedBy } from '../declaring/catalog.js';
+import type { Change, Removal } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { readableDependenciesOf } from '../declaring/directives.js';
+import { CRD, isKind, namespaceKey } from '../kinds.js';
 import { isAtStake, kept } from './leftovers.js';
-import { podNeedsOf } from './references.js';
+import { podNeedsOf } from '../references.js';
 
 /** An object that stays in the cluster, in the form that it will have there. */
 export interface Staying {

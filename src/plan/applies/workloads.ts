@@ -1,13 +1,13 @@
-import { PODS } from '../cluster/resources.js';
-import { schedulingWarnings } from '../health/scheduling.js';
-import { stuckPodsOf } from '../health/stuck-pods.js';
-import type { Problem } from '../model/events.js';
-import { idOf, nameOf } from '../model/identity.js';
-import { isChange } from '../model/result.js';
-import { isPlanned, type Apply } from './change.js';
-import type { PlanContext } from './context.js';
-import { isKind, Rank, rankOf } from './kinds.js';
-import { deletionOf } from './leftovers.js';
+import { PODS } from '../../cluster/resources.js';
+import { schedulingWarnings } from '../../health/scheduling.js';
+import { stuckPodsOf } from '../../health/stuck-pods.js';
+import type { Problem } from '../../model/events.js';
+import { idOf, nameOf } from '../../model/identity.js';
+import { isChange } from '../../model/result.js';
+import { isPlanned, type Apply } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { isKind, Rank, rankOf } from '../kinds.js';
+import { deletionOf } from '../removals/leftovers.js';
 
 /** A StatefulSet waits for a broken pod to become ready before it replaces it, so the fix never arrives. */
 export async function withEvictions(applies: Apply[], { cluster }: PlanContext): Promise<Apply[]> {

@@ -1,13 +1,13 @@
-import { keyOf, nameOf } from '../model/identity.js';
-import { Annotation } from '../model/marks.js';
-import { invalid, isPlanned, skipped, type Apply, type Change, type Removal } from './change.js';
-import type { PlanRequest } from './context.js';
-import { readableDependenciesOf, sourceOfAnnotation } from './directives.js';
+import { keyOf, nameOf } from '../../model/identity.js';
+import { Annotation } from '../../model/marks.js';
+import { invalid, isPlanned, skipped, type Apply, type Change, type Removal } from '../change.js';
+import type { PlanRequest } from '../context.js';
+import { readableDependenciesOf, sourceOfAnnotation } from '../declaring/directives.js';
 import { cycleFrom, untangle } from './graph.js';
-import { DeletionRank, isCustom, isKind, namespaceKey, Rank, rankOf } from './kinds.js';
-import { isBinding, podNeedsOf, roleKeyOf } from './references.js';
-import { Sources } from './sources.js';
-import { mayIntercept } from './webhooks.js';
+import { DeletionRank, isCustom, isKind, namespaceKey, Rank, rankOf } from '../kinds.js';
+import { isBinding, podNeedsOf, roleKeyOf } from '../references.js';
+import { Sources } from '../declaring/sources.js';
+import { mayIntercept } from '../webhooks.js';
 
 export interface Edge {
   key: string;

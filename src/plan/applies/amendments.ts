@@ -1,11 +1,11 @@
-import type { ApiError } from '../cluster/api.js';
-import { at, isRecord, recordAt, textAt, toJson, type Path } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-import type { Amendments, Apply } from './change.js';
-import { fieldsAt, intersect, nested, stepsAlong, undeclared, unite, type Fields } from './fields/field-set.js';
-import { Managers } from './fields/managers.js';
-import { nullFieldsOf } from './nulls.js';
-import { causesOf, followField } from './refusals.js';
+import type { ApiError } from '../../cluster/api.js';
+import { at, isRecord, recordAt, textAt, toJson, type Path } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+import type { Amendments, Apply } from '../change.js';
+import { fieldsAt, intersect, nested, stepsAlong, undeclared, unite, type Fields } from '../fields/field-set.js';
+import { Managers } from '../fields/managers.js';
+import { nullFieldsOf } from '../declaring/nulls.js';
+import { causesOf, followField } from '../refusals.js';
 
 /** With no managed fields to say how lists are keyed, containers and volumes go by their names. */
 function stepsByName(path: Path, live: KubeObject): string[] | undefined {

@@ -1,12 +1,12 @@
-import { hasCode, isMissingRight, ONLY_IF_ABSENT } from '../cluster/api.js';
-import { groupKindOf } from '../model/identity.js';
-import { withValue } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { hasCode, isMissingRight, ONLY_IF_ABSENT } from '../../cluster/api.js';
+import { groupKindOf } from '../../model/identity.js';
+import { withValue } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
 import { amend } from './amendments.js';
-import { isPlanned, type Apply } from './change.js';
-import type { PlanContext } from './context.js';
+import { isPlanned, type Apply } from '../change.js';
+import type { PlanContext } from '../context.js';
 import { draft, withOutcome } from './draft.js';
-import { isRefusal, isSchemaFault, isValidationFault } from './refusals.js';
+import { isRefusal, isSchemaFault, isValidationFault } from '../refusals.js';
 import { considerReplacing } from './replacement.js';
 
 /** Thrown when a creation that was planned without a read meets an object. */

@@ -1,6 +1,6 @@
-import { groupBy } from '../model/collections.js';
-import { matches, nameOf, type Selector } from '../model/identity.js';
-import type { Identified } from './change.js';
+import { groupBy } from '../../model/collections.js';
+import { matches, nameOf, type Selector } from '../../model/identity.js';
+import type { Identified } from '../change.js';
 
 /** Finds the declared object that an expression names. */
 export class Sources {

@@ -1,9 +1,9 @@
-import { at, digestOf, forEachLeaf, withValue, type Path } from '../model/json.js';
-import { Annotation } from '../model/marks.js';
-import { annotationOf, isSecret } from '../model/object.js';
-import type { Apply, Declared } from './change.js';
-import type { PlanContext } from './context.js';
-import { isKind } from './kinds.js';
+import { at, digestOf, forEachLeaf, withValue, type Path } from '../../model/json.js';
+import { Annotation } from '../../model/marks.js';
+import { annotationOf, isSecret } from '../../model/object.js';
+import type { Apply, Declared } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { isKind } from '../kinds.js';
 import { planObject } from './plan-object.js';
 
 export const HELM_RELEASE = 'meta.helm.sh/release-name';

@@ -1,12 +1,12 @@
-import { ignoring, type Cluster } from '../cluster/api.js';
-import { AUTOSCALERS } from '../cluster/resources.js';
-import { memoized } from '../model/collections.js';
-import { idOf, keyOf, type ObjectId } from '../model/identity.js';
-import { at, numberAt, textAt } from '../model/json.js';
-import type { KubeObject, ManagedFieldsEntry } from '../model/object.js';
-import type { Declared } from './change.js';
-import { isKubectl, type Managers } from './fields/managers.js';
-import { isKind } from './kinds.js';
+import { ignoring, type Cluster } from '../../cluster/api.js';
+import { AUTOSCALERS } from '../../cluster/resources.js';
+import { memoized } from '../../model/collections.js';
+import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
+import { at, numberAt, textAt } from '../../model/json.js';
+import type { KubeObject, ManagedFieldsEntry } from '../../model/object.js';
+import type { Declared } from '../change.js';
+import { isKubectl, type Managers } from '../fields/managers.js';
+import { isKind } from '../kinds.js';
 
 export const REPLICAS = ['spec', 'replicas'];
 

@@ -1,9 +1,9 @@
-import { keyOf } from '../model/identity.js';
-import { recordAt, textAt } from '../model/json.js';
-import { podSpecsOf } from '../model/pods.js';
-import type { Apply } from './change.js';
-import { isKind } from './kinds.js';
-import { isBinding, serviceAccountKeysOf } from './references.js';
+import { keyOf } from '../../model/identity.js';
+import { recordAt, textAt } from '../../model/json.js';
+import { podSpecsOf } from '../../model/pods.js';
+import type { Apply } from '../change.js';
+import { isKind } from '../kinds.js';
+import { isBinding, serviceAccountKeysOf } from '../references.js';
 
 /**
  * The keys of what a workload needs to do its work but does not name, as those objects point to it: the bindings of

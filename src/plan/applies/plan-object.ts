@@ -1,12 +1,12 @@
-import { nameOf } from '../model/identity.js';
-import type { KubeObject } from '../model/object.js';
-import { invalid, isPlanned, type Apply, type Declared } from './change.js';
+import { nameOf } from '../../model/identity.js';
+import type { KubeObject } from '../../model/object.js';
+import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
 import { AlreadyThere, check, checkElsewhere, deferred, dryRunScopeOf } from './check.js';
-import type { PlanContext } from './context.js';
-import { publicDigestOf } from './declare.js';
+import type { PlanContext } from '../context.js';
+import { publicDigestOf } from '../declaring/declare.js';
 import { draft, draftCreation } from './draft.js';
-import { isKind, Rank, rankOf } from './kinds.js';
-import { isRefusal } from './refusals.js';
+import { isKind, Rank, rankOf } from '../kinds.js';
+import { isRefusal } from '../refusals.js';
 
 export function readLive({ id, key, servedAs }: Declared, context: PlanContext): Promise<KubeObject | undefined> {
   return servedAs ? context.live.read({ id, key, resource: servedAs }) : Promise.resolve(undefined);

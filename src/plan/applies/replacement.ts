@@ -1,13 +1,13 @@
-import { hasCode, type ApiError } from '../cluster/api.js';
-import { matches, nameOf } from '../model/identity.js';
-import { Annotation } from '../model/marks.js';
-import type { KubeObject } from '../model/object.js';
-import type { FieldChange } from '../model/report.js';
-import { listed } from '../model/words.js';
-import { invalid, type Apply } from './change.js';
-import type { PlanContext } from './context.js';
-import { isKind } from './kinds.js';
-import { causesOf, isRefusal, refused } from './refusals.js';
+import { hasCode, type ApiError } from '../../cluster/api.js';
+import { matches, nameOf } from '../../model/identity.js';
+import { Annotation } from '../../model/marks.js';
+import type { KubeObject } from '../../model/object.js';
+import type { FieldChange } from '../../model/report.js';
+import { listed } from '../../model/words.js';
+import { invalid, type Apply } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { isKind } from '../kinds.js';
+import { causesOf, isRefusal, refused } from '../refusals.js';
 
 const HOOK_ADVICE = `To run a Job with each deploy, annotate it ${Annotation.hook}: pre-apply or post-apply.`;
 

@@ -1,11 +1,11 @@
-import { parseDuration } from '../model/duration.js';
-import { UserError } from '../model/errors.js';
-import { keyOf, type ObjectId } from '../model/identity.js';
-import { at, isList, type Path } from '../model/json.js';
-import type { Manifest, Source } from '../model/manifest.js';
-import { Annotation } from '../model/marks.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
-import { suggestion } from '../model/suggest.js';
+import { parseDuration } from '../../model/duration.js';
+import { UserError } from '../../model/errors.js';
+import { keyOf, type ObjectId } from '../../model/identity.js';
+import { at, isList, type Path } from '../../model/json.js';
+import type { Manifest, Source } from '../../model/manifest.js';
+import { Annotation } from '../../model/marks.js';
+import { annotationOf, type KubeObject } from '../../model/object.js';
+import { suggestion } from '../../model/suggest.js';
 
 export interface Hook {
   /** `pre-install`, `post-upgrade` and so on. kapply's own hooks run on both occasions. */

@@ -1,12 +1,12 @@
-import { UserError } from '../model/errors.js';
-import type { ObjectLookup } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
-import { invalid, isPlanned, type Apply, type Declared } from './change.js';
-import type { PlanContext } from './context.js';
-import type { Declarations } from './declare.js';
+import { UserError } from '../../model/errors.js';
+import type { ObjectLookup } from '../../model/manifest.js';
+import type { KubeObject } from '../../model/object.js';
+import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
+import type { PlanContext } from '../context.js';
+import type { Declarations } from '../declaring/declare.js';
 import { draftCreation } from './draft.js';
 import { planObject } from './plan-object.js';
-import { Sources } from './sources.js';
+import { Sources } from '../declaring/sources.js';
 
 /** An object's values are known before the deploy only if the deploy leaves it as it is, and it is ready. */
 export function settledObjectOf(apply: Apply | undefined, { assess }: PlanContext): KubeObject | undefined {

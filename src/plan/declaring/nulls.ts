@@ -1,5 +1,5 @@
-import { forEachLeaf, isList, isRecord, type Path } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { forEachLeaf, isList, isRecord, type Path } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
 
 /** In these maps a key with no value is a key with an empty one. */
 const MAPS_OF_TEXT = new Set(['data', 'binaryData', 'labels', 'annotations', 'matchLabels', 'nodeSelector']);

@@ -1,12 +1,12 @@
-import { at, forEachLeaf, isList, listAt, textAt, withValue, type Path } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { at, forEachLeaf, isList, listAt, textAt, withValue, type Path } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
 import { REPLICAS } from './autoscalers.js';
-import type { Declared } from './change.js';
-import type { PlanContext } from './context.js';
-import { isEmpty } from './fields/equivalence.js';
-import { fieldsAt, unite } from './fields/field-set.js';
-import { isDeployTool, isKubectl, type Managers } from './fields/managers.js';
-import { isCustom } from './kinds.js';
+import type { Declared } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { isEmpty } from '../fields/equivalence.js';
+import { fieldsAt, unite } from '../fields/field-set.js';
+import { isDeployTool, isKubectl, type Managers } from '../fields/managers.js';
+import { isCustom } from '../kinds.js';
 
 /** A line break in base64, which generators write where a CA bundle is required and not yet known. */
 const BLANK_BUNDLE = 'Cg==';

@@ -1,12 +1,12 @@
-import { isMissingRight, type ApiError } from '../cluster/api.js';
-import { keyOf, nameOf } from '../model/identity.js';
-import { at, listAt } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-import { isChange } from '../model/result.js';
-import { invalid, isPlanned, type Apply, type Change, type Removal } from './change.js';
+import { isMissingRight, type ApiError } from '../../cluster/api.js';
+import { keyOf, nameOf } from '../../model/identity.js';
+import { at, listAt } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+import { isChange } from '../../model/result.js';
+import { invalid, isPlanned, type Apply, type Change, type Removal } from '../change.js';
 import { deferred } from './check.js';
-import type { PlanContext } from './context.js';
-import { isKind, namespaceKey, Rank, rankOf } from './kinds.js';
+import type { PlanContext } from '../context.js';
+import { isKind, namespaceKey, Rank, rankOf } from '../kinds.js';
 import {
   causesOf,
   isMissingNamespace,
@@ -15,8 +15,8 @@ import {
   isValidationFault,
   refused,
   unreachableWebhookOf,
-} from './refusals.js';
-import { webhookNamesOf } from './webhooks.js';
+} from '../refusals.js';
+import { webhookNamesOf } from '../webhooks.js';
 
 function nodePortsOf(service: KubeObject | undefined): unknown[] {
   return listAt(service, 'spec', 'ports').flatMap((port) => at(port, 'nodePort') ?? []);

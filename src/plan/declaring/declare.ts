@@ -1,14 +1,14 @@
-import type { Address } from '../cluster/api.js';
-import { UserError } from '../model/errors.js';
-import { idOf, keyOf, type ObjectId } from '../model/identity.js';
-import { digestOf, withValue, type Path } from '../model/json.js';
-import type { Finding, Manifest } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import type { Address } from '../../cluster/api.js';
+import { UserError } from '../../model/errors.js';
+import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
+import { digestOf, withValue, type Path } from '../../model/json.js';
+import type { Finding, Manifest } from '../../model/manifest.js';
+import type { KubeObject } from '../../model/object.js';
 import type { Catalog, Placement } from './catalog.js';
-import { skipped, type Change, type Declared } from './change.js';
+import { skipped, type Change, type Declared } from '../change.js';
 import { directivesOf, foreignHookEvents, sourceOfField } from './directives.js';
-import { locatorsOf, Veil } from './fields/veil.js';
-import { CRD, isCustom, isKind } from './kinds.js';
+import { locatorsOf, Veil } from '../fields/veil.js';
+import { CRD, isCustom, isKind } from '../kinds.js';
 import { withoutNulls } from './nulls.js';
 
 const NOBODY: ObjectId = { group: '', kind: '', namespace: '', name: '' };

@@ -1,10 +1,10 @@
-import type { Discovery, Resource } from '../cluster/api.js';
-import { groupKindOf, groupOf, idOf, keyOf } from '../model/identity.js';
-import { at, listAt, recordAt, textAt } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-import { suggestion } from '../model/suggest.js';
-import { listed } from '../model/words.js';
-import { CRD, isKind } from './kinds.js';
+import type { Discovery, Resource } from '../../cluster/api.js';
+import { groupKindOf, groupOf, idOf, keyOf } from '../../model/identity.js';
+import { at, listAt, recordAt, textAt } from '../../model/json.js';
+import type { KubeObject } from '../../model/object.js';
+import { suggestion } from '../../model/suggest.js';
+import { listed } from '../../model/words.js';
+import { CRD, isKind } from '../kinds.js';
 
 export interface Placement {
   resource: Resource;

@@ -1,12 +1,12 @@
-import { keyOf, nameOf, type ObjectId } from '../model/identity.js';
-import { at, digestOf } from '../model/json.js';
-import { Annotation } from '../model/marks.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
-import type { Removal } from './change.js';
-import type { PlanContext } from './context.js';
-import { Managers } from './fields/managers.js';
-import { ownershipOf } from './ownership.js';
-import { isRefusal } from './refusals.js';
+import { keyOf, nameOf, type ObjectId } from '../../model/identity.js';
+import { at, digestOf } from '../../model/json.js';
+import { Annotation } from '../../model/marks.js';
+import { annotationOf, type KubeObject } from '../../model/object.js';
+import type { Removal } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { Managers } from '../fields/managers.js';
+import { ownershipOf } from '../ownership.js';
+import { isRefusal } from '../refusals.js';
 
 const KEEP_MARKS = [
   [Annotation.onRemove, 'keep'],
