@@ -61,6 +61,21 @@ describe('ownership', () => {
     expect(await shop.listed('billing')).toEqual(['ConfigMap/base']);
   });
 
+  test.concurrent.each(['apply', 'destroy'])(
+    "%s on a cloned namespace's copy of the inventory deletes nothing of the original",
+    async (command) => {
+      const [shop, clone] = await Promise.all([app(), app()]);
+      await shop.deploy([BASE]);
+      const { metadata, data } = await shop.admin.get(t.configMap('shop'));
+      const { name, labels, annotations } = metadata;
+      await clone.admin.create(t.object('v1', 'ConfigMap', name, { metadata: { labels, annotations }, data }));
+
+      const run = await (command === 'apply' ? clone.apply([BASE]) : clone.destroy());
+      expect([run.code, run.outputs.deleted]).toEqual([0, '0']);
+      expect((await shop.plan()).outputs).toMatchObject({ changed: 'false', unchanged: '1' });
+    },
+  );
+
   test.concurrent('an object that is adopted between the plan and the prune is let go', async () => {
     const shop = await app();
     const old = t.configMap('old');

@@ -1,5 +1,4 @@
 import { labelOf, type Inventory } from '../inventory/inventory.js';
-import { idOf, keyOf } from '../model/identity.js';
 import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
@@ -16,11 +15,12 @@ export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
   const id = ownerIdOf(live);
   if (!id) return { owner: 'nobody' };
   if (id !== inventory.id) return { owner: 'another', id };
-  // Copies of one inventory template share an ID, but not the label, which comes from the inventory's address.
+  // A copy of an inventory, or of its template, has the same ID and may list the same objects. Only the label, which
+  // comes from the inventory's address, tells the two apart.
   const label = live.metadata.labels?.[Label.inventory];
-  const isTwin =
-    label !== undefined && label !== labelOf(inventory.address) && !inventory.entries.has(keyOf(idOf(live)));
-  return isTwin ? { owner: 'another', id: label } : { owner: 'us' };
+  return label === undefined || label === labelOf(inventory.address)
+    ? { owner: 'us' }
+    : { owner: 'another', id: label };
 }
 
 /** Why the policy bars a declared object from being applied. */
