@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
 import { start } from '../support/process.js';
-import { app, outcomes, succeeded } from './app.js';
+import { app, outcomes, reportOn, succeeded } from './app.js';
 
 const AUTOSCALER = t.object('autoscaling/v2', 'HorizontalPodAutoscaler', 'api', {
   spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'api' }, maxReplicas: 9 },
@@ -38,6 +38,21 @@ describe('expect-plan', () => {
     expect((await shop.deploy(undefined, byId)).outputs).toMatchObject({ updated: '1', 'plan-id': outputs['plan-id'] });
     expect((await shop.admin.get(t.deployment('api'))).spec.replicas).toBe(3);
   });
+
+  test.concurrent.each(['vault.hashicorp.com/role', 'nginx.ingress.kubernetes.io/upstream-hash-by'])(
+    'covers the annotation %s, which is no checksum',
+    async (key) => {
+      const shop = await app();
+      const settings = (value: string) => [t.annotated(t.configMap('flags'), { [key]: value })];
+      await shop.deploy(settings('old'));
+      const approved = succeeded(await shop.plan(settings('reader')));
+      expect(reportOn(approved, 'ConfigMap/flags').diff).toMatchObject([{ before: 'old', after: 'reader' }]);
+
+      const run = await shop.apply(settings('admin'), { 'expect-plan': approved.outputs['plan-id'] });
+      expect(run.result.error?.message).toContain('not the plan that was approved');
+      expect((await shop.reconcile()).result.error?.message).toContain('not those last applied');
+    },
+  );
 
   test.concurrent("takes an estimate's file, and plan-destroy's for destroy alone", async () => {
     const shop = await app({ wait: false });

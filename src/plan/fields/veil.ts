@@ -5,7 +5,8 @@ import { HIDDEN } from '../../model/redactor.js';
 /** A path that survives the reordering of lists: an item is `name=…`, or `*` for any when it has no name. */
 export type Locator = string[];
 
-const CHECKSUM = /checksum|hash|digest|sha\d|md5/i;
+/** What is hidden also escapes the plan's ID, so settings such as Vault's and `upstream-hash-by` must not match. */
+const CHECKSUM = /checksum|hash(?!icorp|ing|-by)|digest|sha\d|md5/i;
 
 function itemStep(item: unknown): string {
   const name = textAt(item, 'name');
