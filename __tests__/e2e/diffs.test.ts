@@ -382,3 +382,16 @@ describe('what others have set', () => {
     expect(run.log).toMatch(/create ConfigMap\/\S+\/gone \(deleted outside kapply\)/);
   });
 });
+
+test.concurrent('objects of one kind that are read in bulk are each compared in their own version', async () => {
+  const shop = await app(QUICK);
+  const scaler = (version: string, name: string) =>
+    t.object(`autoscaling/${version}`, 'HorizontalPodAutoscaler', name, {
+      spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, maxReplicas: 2 },
+    });
+  const many = Array.from({ length: 70 }, (_, index) => scaler('v2', `new-${index}`));
+  await shop.deploy([...many, scaler('v1', 'old')]);
+  const again = succeeded(await shop.plan());
+  expect(diffLines(again, 'HorizontalPodAutoscaler/old')).toEqual([]);
+  expect(again.outputs).toMatchObject({ changed: 'false', unchanged: '71' });
+});

@@ -50,6 +50,11 @@ export function holdsData(id: GroupKind): boolean {
   return isKind(id, 'Namespace', CRD, 'PersistentVolumeClaim', 'PersistentVolume');
 }
 
+/** A kind in a namespace: what one right, and one list, covers. */
+export function scopeOf(id: ObjectId): string {
+  return `${groupKindOf(id)}/${id.namespace}`;
+}
+
 export function namespaceId(name: string): ObjectId {
   return { group: '', kind: 'Namespace', namespace: '', name };
 }

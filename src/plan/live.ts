@@ -1,10 +1,11 @@
 import { ApiError, type Cluster, type Resource } from '../cluster/api.js';
 import { groupBy } from '../model/collections.js';
-import { groupKindOf, idOf, keyOf } from '../model/identity.js';
+import { idOf, keyOf } from '../model/identity.js';
 import { Label } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Identified } from './change.js';
+import { scopeOf } from './kinds.js';
 
 /** So many single reads take one round trip. A list makes the server sift through everyone's objects of the kind. */
 const MOST_READ_SINGLY = 64;
@@ -23,7 +24,7 @@ function leaveUnread(error: unknown): false {
 /** The objects that a plan has read. Each is read once, so that all of the plan sees the same state. */
 export class LiveObjects {
   private readonly known = new Map<string, KubeObject | undefined>();
-  private readonly listed = new Set<string>();
+  private readonly lists = new Map<string, Map<string, KubeObject>>();
 
   constructor(
     private readonly cluster: Cluster,
@@ -38,11 +39,11 @@ export class LiveObjects {
   /** Reads in bulk. What a list of our objects lacks stays unknown: it may be absent, or someone else's. */
   async preload(wanted: Wanted[]): Promise<void> {
     const unread = wanted.filter(({ key }) => !this.known.has(key));
-    const groups = groupBy(unread, ({ id }) => `${groupKindOf(id)}/${id.namespace}`);
+    const groups = groupBy(unread, ({ id, resource }) => `${scopeOf(id)}/${resource.version}`);
     await Promise.all(
       [...groups].map(async ([name, group]) => {
         const worthAList = unread.length > MOST_READ_SINGLY && group.length >= FEWEST_WORTH_A_LIST;
-        if (worthAList && !this.listed.has(name) && (await this.list(name, group[0]).catch(leaveUnread))) return;
+        if ((worthAList || this.lists.has(name)) && (await this.list(name, group).catch(leaveUnread))) return;
         await Promise.all(group.map((one) => this.read(one).catch(leaveUnread)));
       }),
     );
@@ -62,11 +63,17 @@ export class LiveObjects {
     this.known.delete(key);
   }
 
-  private async list(name: string, { id, resource }: Wanted): Promise<true> {
-    this.listed.add(name);
-    const labelSelector = `${Label.inventory}=${this.label}`;
-    const { items } = await this.cluster.list(resource, { namespace: id.namespace, labelSelector });
-    for (const item of items) this.remember(keyOf(idOf(item)), item);
+  /** Takes only what is wanted: another object of the kind may be declared in another version. */
+  private async list(name: string, group: [Wanted, ...Wanted[]]): Promise<true> {
+    const [{ id, resource }] = group;
+    let listed = this.lists.get(name);
+    if (!listed) {
+      const labelSelector = `${Label.inventory}=${this.label}`;
+      const { items } = await this.cluster.list(resource, { namespace: id.namespace, labelSelector });
+      listed = new Map(items.map((item) => [keyOf(idOf(item)), item]));
+      this.lists.set(name, listed);
+    }
+    for (const { key } of group) if (listed.has(key)) this.remember(key, listed.get(key));
     return true;
   }
 
