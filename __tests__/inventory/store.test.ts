@@ -106,3 +106,21 @@ test.concurrent(
     await expect(ours.save(inventory)).rejects.toThrow('Something else changed the inventory');
   },
 );
+
+test.concurrent(
+  'saves that are asked for during a write share the next one, which holds all their changes',
+  async () => {
+    const { store, stored } = await place();
+    const { cluster, proxy } = await proxied(t.bed);
+    const ours = store(cluster);
+    const inventory = await ours.read();
+    const add = (id: ObjectId) => (inventory.entries.set(keyOf(id), id), ours.save(inventory));
+    const [first, ...others] = ids(50, 'a');
+    let later: Promise<void>[] | undefined;
+    proxy.intercept = () => void (later ??= others.map(add));
+    await add(first);
+    await Promise.all(later ?? []);
+    expect(await stored()).toBe(summaryOf(ids(50, 'a').map(keyOf)));
+    expect(proxy.requests.filter(({ write }) => write)).toHaveLength(2);
+  },
+);

@@ -8,7 +8,7 @@ import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents
 import { describeInventory, labelOf, type Inventory } from './inventory.js';
 import { partNamesOf, Parts, withParts } from './parts.js';
 
-export const FINALIZER = 'kapply.dev/destroy';
+const FINALIZER = 'kapply.dev/destroy';
 
 const MOST_ATTEMPTS = 5;
 
@@ -28,7 +28,9 @@ export class InventoryStore {
   private known: (KubeObject | undefined)[] = [];
   /** A run that is stopped just then must not bring it back to record that. */
   private isDeleted = false;
-  private lastSave: Promise<unknown> = Promise.resolve();
+  private lastSave = Promise.resolve();
+  /** The last save, until it starts. */
+  private waiting: { inventory: Inventory; signal: AbortSignal | undefined } | undefined;
 
   constructor(
     private readonly cluster: Cluster,
@@ -50,12 +52,20 @@ export class InventoryStore {
     }
   }
 
-  /** Saves run one after another, each with the inventory as it stands by then. */
+  /**
+   * Saves run one after another, each with the inventory as it stands by then. So one that has yet to start serves all
+   * who ask for the same, such as a hundred Jobs that complete together.
+   */
   save(inventory: Inventory, options: RequestOptions = {}): Promise<void> {
-    const write = (): Promise<void> => this.write(inventory, options);
-    const save = this.lastSave.then(write, write);
-    this.lastSave = save;
-    return save;
+    if (this.waiting?.inventory === inventory && this.waiting.signal === options.signal) return this.lastSave;
+    const request = { inventory, signal: options.signal };
+    const write = (): Promise<void> => {
+      if (this.waiting === request) this.waiting = undefined;
+      return this.write(inventory, options);
+    };
+    this.waiting = request;
+    this.lastSave = this.lastSave.then(write, write);
+    return this.lastSave;
   }
 
   /** `inventory` is what is left of it. Its parts go first, as nothing would name them afterwards. */
