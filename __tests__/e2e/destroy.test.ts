@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { kubeconfigFor } from '../../src/ephemeral/access.js';
 import * as t from '../support/index.js';
+import { startProxy } from '../support/proxy.js';
 import { app, outcomes, succeeded } from './app.js';
 import { warningsOf, withFinalizer } from './leftovers.js';
 
@@ -228,4 +229,21 @@ describe('a webhook that is down and guards its own kind', () => {
       expect(outcomes(succeeded(run))['Gadget/one']).toBe('delete done');
     },
   );
+});
+
+test.concurrent('the inventory stays with an object that turns out, after the plan, not to be deletable', async () => {
+  const shop = await app();
+  await shop.deploy([BASE]);
+  let hasChanged = false;
+  const proxy = await startProxy(t.bed, {
+    intercept: async ({ method, write, path }) => {
+      if (!path.includes('/base')) return undefined;
+      if (method === 'GET') return hasChanged ? { status: 403 } : undefined;
+      if (write) hasChanged = Boolean(await shop.admin.patch(BASE, { data: { changed: 'since' } }));
+      return undefined;
+    },
+  });
+  const run = await shop.destroy({ kubeconfig: proxy.kubeconfig() }).finally(() => proxy.close());
+  expect(run.result.error?.message).toMatch(/The inventory stays, as ConfigMap\/\S+\/base could not be deleted/);
+  expect(await shop.listed()).toEqual(['ConfigMap/base']);
 });

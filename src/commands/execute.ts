@@ -76,7 +76,11 @@ async function applyPlan(execution: Execution, session: Session): Promise<Outcom
 async function destroyPlan(execution: Execution, session: Session, lock: Lock): Promise<Outcome> {
   const last = await lastToGo(execution.plan);
   await carryOut(execution, last);
-  const staying = execution.plan.removals.filter(({ release }) => release === 'stay').map(({ id }) => nameOf(id));
+  // The plan alone cannot tell, as an object that changed since was judged again.
+  const staying = execution.plan.removals
+    .filter(({ key }) => execution.statusOf(key) === 'done' && !execution.writes.has(key))
+    .filter(({ key }) => execution.around.ledger.entries.has(key))
+    .map(({ id }) => nameOf(id));
   if (staying.length > 0) throw new UserError(`The inventory stays, as ${listed(staying)} could not be deleted.`);
   if (!execution.hasFailed) await finishDestroying(last, () => lock.release(), execution);
   if (execution.hasFailed && lock.isHeld) await saveEnding(execution, session);
