@@ -1,6 +1,6 @@
+import { conditionOf } from '../health/status.js';
 import { formatDuration } from '../model/duration.js';
 import { nameOf } from '../model/identity.js';
-import { listAt, textAt } from '../model/json.js';
 import { Annotation } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
@@ -20,12 +20,6 @@ import { write } from './write.js';
 
 /** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
 const WEBHOOK_TAKES_EFFECT_MS = 300;
-
-function hasCompleted(job: KubeObject): boolean {
-  return listAt(job, 'status', 'conditions').some(
-    (one) => textAt(one, 'type') === 'Complete' && textAt(one, 'status') === 'True',
-  );
-}
 
 /** Takes one declared object from its plan to its health. */
 export class Applier {
@@ -116,7 +110,7 @@ export class Applier {
     const lastSeen = verdict.object ?? object;
     execution.objects.set(key, lastSeen);
     const succeeded = verdict.status === 'ready' || verdict.status === 'done';
-    if (succeeded && (hook || (isKind(id, 'Job.batch') && hasCompleted(lastSeen))))
+    if (succeeded && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete'))))
       await this.rememberCompletion(apply);
     return verdict;
   }

@@ -9,7 +9,7 @@ import { annotationOf, type KubeObject } from '../model/object.js';
 import type { RollbackReport } from '../model/report.js';
 import { ResultFold } from '../model/result.js';
 import type { Settings } from '../model/settings.js';
-import type { Removal } from '../plan/change.js';
+import { isHook, type Removal } from '../plan/change.js';
 import { project, subtract, undeclared, unite } from '../plan/fields/field-set.js';
 import { Managers } from '../plan/fields/managers.js';
 import { deletionsOf } from '../plan/guards.js';
@@ -92,10 +92,9 @@ async function handBack({ change, before }: Write, { cluster, plan, around }: Ex
 export async function rollBack(failed: Execution): Promise<RollbackReport | undefined> {
   const { around, plan } = failed;
   const evicted = new Set(plan.applies.flatMap(({ evictions = [] }) => evictions.map(({ key }) => key)));
-  const isHook = ({ change }: Write): boolean => 'declared' in change && change.declared.directives.hook !== undefined;
   const writes = [...failed.writes.values()].filter(({ change }) => !evicted.has(change.key));
-  const undo = writes.filter((write) => !isHook(write));
-  const hooksNotUndone = writes.filter(isHook).map(({ change }) => change.id);
+  const undo = writes.filter(({ change }) => !isHook(change));
+  const hooksNotUndone = writes.flatMap(({ change }) => (isHook(change) ? [change.id] : []));
   if (writes.length === 0) return undefined;
 
   around.emit({ type: 'phase', phase: 'rollback' });

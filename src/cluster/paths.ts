@@ -17,10 +17,6 @@ export function isAddressable(resource: Resource, { namespace, name }: Address):
   return fitsInPath(name) && (!resource.namespaced || fitsInPath(namespace));
 }
 
-export function apiVersionOf({ group, version }: Pick<Resource, 'group' | 'version'>): string {
-  return group ? `${group}/${version}` : version;
-}
-
 export function versionPath({ group, version }: Pick<Resource, 'group' | 'version'>): string {
   return `${group ? `/apis/${segment('API group', group)}` : '/api'}/${segment('API version', version)}`;
 }

@@ -1,8 +1,9 @@
+import { apiVersionOf } from '../model/identity.js';
 import { at } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { ApiError, type Query, type Resource, type WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
-import { acceptFor, apiVersionOf, queryPath } from './paths.js';
+import { acceptFor, queryPath } from './paths.js';
 import type { Lifetime } from './transport/aborts.js';
 import { errorFromStatus } from './transport/replies.js';
 import { backoff, outlookOf } from './transport/retry.js';

@@ -7,6 +7,7 @@ import { loadManifests, type ChartContext } from '../manifests/load.js';
 import { UserError } from '../model/errors.js';
 import type { Emit, Outcome } from '../model/events.js';
 import type { Host } from '../model/host.js';
+import { apiVersionOf } from '../model/identity.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/marks.js';
 import type { Redactor } from '../model/redactor.js';
@@ -80,10 +81,7 @@ async function chartContextOf({ cluster, settings, namespace }: Connected): Prom
   const isInstall = followsLastDeploy(settings.command) ? history.lastDeploy?.wasInstall : history.installing;
   const isUpgrade =
     !isInstall || Boolean((await cluster.list(SECRETS, helmRecords).catch(ignoring(403)))?.items.length);
-  const apiVersions = resources.flatMap(({ group, version, kind }) => {
-    const apiVersion = group ? `${group}/${version}` : version;
-    return [apiVersion, `${apiVersion}/${kind}`];
-  });
+  const apiVersions = resources.flatMap((one) => [apiVersionOf(one), `${apiVersionOf(one)}/${one.kind}`]);
   return { release, namespace, isUpgrade, kubeVersion, kubeconfig, apiVersions: [...new Set(apiVersions)] };
 }
 

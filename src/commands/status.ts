@@ -10,7 +10,7 @@ import { isPlanned, type Apply, type Change, type Removal } from '../plan/change
 import type { PlanContext } from '../plan/context.js';
 import { isStoppedByInvalid } from '../plan/guards.js';
 import { deletionOf } from '../plan/removals/leftovers.js';
-import { readLive } from '../plan/applies/plan-object.js';
+import { COMPLETED_AND_REMOVED, readLive } from '../plan/applies/plan-object.js';
 import type { Plan } from '../plan/plan.js';
 import { isRefusal } from '../plan/refusals.js';
 import { changesOf, reportOf, reportPlan } from '../plan/report.js';
@@ -52,7 +52,7 @@ async function conditionOf(change: Change | Apply, { context }: Plan, waiter: Wa
   if (!isPlanned(change)) return { status, message };
   if (isApply && change.dormant) return { status: 'ready', message };
   if (!isApply && !message && context.inventory.completed.has(key))
-    return { status: 'ready', message: 'It completed in an earlier run and has been removed since.' };
+    return { status: 'ready', message: COMPLETED_AND_REMOVED };
   return { status: 'failed', message: (!isApply || change.drifted ? message : '') || 'It is missing.' };
 }
 

@@ -9,7 +9,7 @@ import { generalHealth } from './rules/general.js';
 import { popularHealth } from './rules/popular.js';
 import { isBehind } from './status.js';
 
-export type { Assess, Health };
+export type { Assess };
 
 function customHealth(object: KubeObject, rule: (object: KubeObject) => Health | undefined): Health {
   const health = isBehind(object) ? UNOBSERVED : (rule(object) ?? generalHealth(object));

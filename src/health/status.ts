@@ -1,6 +1,5 @@
 import { at, isRecord, listAt, textAt } from '../model/json.js';
-import { FIELD_MANAGER } from '../model/marks.js';
-import type { KubeObject } from '../model/object.js';
+import { isOurEntry, type KubeObject } from '../model/object.js';
 
 export interface Condition {
   type: string;
@@ -52,9 +51,7 @@ export function isObserved(object: KubeObject): boolean {
 }
 
 function ourEntry(object: KubeObject): unknown {
-  return object.metadata.managedFields?.find(({ manager, operation }) => {
-    return manager === FIELD_MANAGER && operation === 'Apply';
-  });
+  return object.metadata.managedFields?.find(isOurEntry);
 }
 
 /** True when we applied the object, and this field of its spec did not come from the manifest. */

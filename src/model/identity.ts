@@ -12,6 +12,10 @@ export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
+export function apiVersionOf({ group, version }: { group: string; version: string }): string {
+  return group ? `${group}/${version}` : version;
+}
+
 export function idOf({ apiVersion, kind, metadata }: KubeObject): ObjectId {
   return { group: groupOf(apiVersion), kind, namespace: metadata.namespace ?? '', name: metadata.name };
 }
@@ -27,7 +31,7 @@ export function groupKindOf({ group, kind }: Pick<ObjectId, 'group' | 'kind'>): 
 }
 
 /** How people see an object. It is also the selector that matches it. */
-export function nameOf({ kind, namespace, name }: ObjectId): string {
+export function nameOf({ kind, namespace, name }: Selector): string {
   return [kind, namespace, name].filter(Boolean).join('/');
 }
 

@@ -27,7 +27,7 @@ export interface Manifest {
 /** Finds the live object that an expression names, or gives undefined while it is not known. */
 export type ObjectLookup = (selector: Selector) => KubeObject | undefined;
 
-export interface PendingValues {
+interface PendingValues {
   /** The objects that the values come from. Each is a dependency. */
   sources: Selector[];
   /** The unknown fields. Each holds the text of its expression for now. */

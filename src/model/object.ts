@@ -1,4 +1,5 @@
 import type { JsonRecord } from './json.js';
+import { FIELD_MANAGER } from './marks.js';
 
 export interface OwnerReference {
   apiVersion: string;
@@ -23,7 +24,7 @@ export interface ManagedFieldsEntry {
   fieldsV1?: FieldSet;
 }
 
-export interface ObjectMeta {
+interface ObjectMeta {
   name: string;
   namespace?: string;
   uid?: string;
@@ -47,6 +48,10 @@ export interface KubeObject extends JsonRecord {
 
 export function annotationOf(object: KubeObject, name: string): string | undefined {
   return object.metadata.annotations?.[name];
+}
+
+export function isOurEntry({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
 }
 
 export function isSecret(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {

@@ -106,3 +106,7 @@ export function skipped<T extends Change>(change: T, message: string): T {
 export function isPlanned({ status }: Change): boolean {
   return status === 'planned';
 }
+
+export function isHook(change: Change | Apply): boolean {
+  return 'declared' in change && change.declared.directives.hook !== undefined;
+}

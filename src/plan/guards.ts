@@ -1,11 +1,11 @@
 import { isMissingRight } from '../cluster/api.js';
 import { nameOf } from '../model/identity.js';
 import { counted, listed } from '../model/words.js';
-import { isPlanned, type Change } from './change.js';
+import { isHook, isPlanned, type Change } from './change.js';
 import type { Plan } from './plan.js';
 
 export function deletionsOf({ applies, removals }: Plan): Change[] {
-  const replaced = applies.filter(({ action, declared }) => action === 'replace' && !declared.directives.hook);
+  const replaced = applies.filter((apply) => apply.action === 'replace' && !isHook(apply));
   return [...removals.filter(({ action, uncounted }) => action === 'delete' && !uncounted), ...replaced].filter(
     isPlanned,
   );

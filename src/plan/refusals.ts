@@ -38,6 +38,12 @@ export function isRefusal(error: unknown): error is ApiError {
   return hasCode(error, 400, 403, 404, 405, 413, 422) || isSchemaFault(error) || isUnanswered(error) || isDenial(error);
 }
 
+/** For `.catch`: turns a refusal into undefined. */
+export function ignoringRefusal(error: unknown): undefined {
+  if (!isRefusal(error)) throw error;
+  return undefined;
+}
+
 export function isMissingNamespace(error: unknown): error is ApiError {
   return hasCode(error, 404) && error.details.kind === 'namespaces';
 }

@@ -3,12 +3,8 @@ import { nameOf } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
 import { isChange } from '../model/result.js';
-import { isPlanned, type Apply, type Change, type Removal } from './change.js';
+import { isHook, isPlanned, type Change, type Removal } from './change.js';
 import type { Plan } from './plan.js';
-
-function isHook(change: Change | Apply): boolean {
-  return 'declared' in change && change.declared.directives.hook !== undefined;
-}
 
 function fingerprintOf(change: Change): string | undefined {
   if (!isPlanned(change) || !isChange(change)) return undefined;
@@ -34,7 +30,7 @@ export function changesOf({ applies, rejected, removals }: Plan): Change[] {
 }
 
 /** The same for two plans exactly when they make the same changes to the same inventory. */
-export function planIdOf(plan: Plan, objects: ObjectReport[]): string {
+function planIdOf(plan: Plan, objects: ObjectReport[]): string {
   const { destroying, inventory } = plan.context;
   const uncounted = plan.removals.filter((removal) => removal.uncounted).map(reportOf);
   const fingerprints = [...objects, ...uncounted].flatMap(({ fingerprint }) => fingerprint ?? []);

@@ -1,10 +1,10 @@
 import { hasCode, isMissingRight, ONLY_IF_ABSENT } from '../../cluster/api.js';
-import { groupKindOf } from '../../model/identity.js';
 import { withValue } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { amend } from './amendments.js';
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { scopeOf } from '../kinds.js';
 import { draft, withOutcome } from './draft.js';
 import { isRefusal, isSchemaFault, isValidationFault } from '../refusals.js';
 import { considerReplacing } from './replacement.js';
@@ -14,10 +14,6 @@ export class AlreadyThere extends Error {}
 
 export function deferred(apply: Apply, reason: string, awaits?: string): Apply {
   return { ...apply, check: 'deferred', message: `Not checked yet: ${reason}.`, awaits, refusal: undefined };
-}
-
-export function dryRunScopeOf({ id }: Apply): string {
-  return `${groupKindOf(id)}/${id.namespace}`;
 }
 
 /** The outcome as a patch, which gets defaults, admission and validation as the apply will. */
@@ -58,12 +54,12 @@ export async function check(apply: Apply, context: PlanContext): Promise<Apply> 
   if (!isPlanned(apply) || apply.check === 'proven') return apply;
   // Only a new webhook cast doubt on the proof, so it stands when the server gives no better answer.
   const unanswered: Apply = apply.needsWrite ? apply : { ...apply, check: 'proven' };
-  if (context.forbidden.has(dryRunScopeOf(apply))) return unanswered;
+  if (context.forbidden.has(scopeOf(apply.id))) return unanswered;
   try {
     return await dryRun(apply, context);
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    if (isMissingRight(error) && !context.willWrite) context.forbidden.add(dryRunScopeOf(apply));
+    if (isMissingRight(error) && !context.willWrite) context.forbidden.add(scopeOf(apply.id));
     if (!apply.needsWrite || (isMissingRight(error) && !context.willWrite)) return unanswered;
 
     const amendments = amend(apply, error);

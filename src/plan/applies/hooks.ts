@@ -7,7 +7,7 @@ import { invalid, isPlanned, skipped, type Apply, type Declared } from '../chang
 import type { PlanContext } from '../context.js';
 import { draft, draftCreation } from './draft.js';
 import { Rank, rankOf } from '../kinds.js';
-import { isRefusal } from '../refusals.js';
+import { ignoringRefusal } from '../refusals.js';
 import { dormant, hasCompleted, planObject, readLive } from './plan-object.js';
 import { objectionToCreating } from './replacement.js';
 import { deferred } from './check.js';
@@ -49,10 +49,7 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
 /** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
 async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean> {
   if (!hasCompleted(hook, context)) return false;
-  const live = await readLive(hook, context).catch((error: unknown) => {
-    if (!isRefusal(error)) throw error;
-    return undefined;
-  });
+  const live = await readLive(hook, context).catch(ignoringRefusal);
   return ((live && annotationOf(live, Annotation.digest)) ?? hook.digest) === hook.digest;
 }
 

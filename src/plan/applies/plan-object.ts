@@ -1,12 +1,14 @@
 import { nameOf } from '../../model/identity.js';
 import type { KubeObject } from '../../model/object.js';
 import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
-import { AlreadyThere, check, checkElsewhere, deferred, dryRunScopeOf } from './check.js';
+import { AlreadyThere, check, checkElsewhere, deferred } from './check.js';
 import type { PlanContext } from '../context.js';
 import { publicDigestOf } from '../declaring/declare.js';
 import { draft, draftCreation } from './draft.js';
-import { isKind, Rank, rankOf } from '../kinds.js';
+import { isKind, Rank, rankOf, scopeOf } from '../kinds.js';
 import { isRefusal } from '../refusals.js';
+
+export const COMPLETED_AND_REMOVED = 'It completed in an earlier run and has been removed since.';
 
 export function readLive({ id, key, servedAs }: Declared, context: PlanContext): Promise<KubeObject | undefined> {
   return servedAs ? context.live.read({ id, key, resource: servedAs }) : Promise.resolve(undefined);
@@ -24,7 +26,7 @@ export function dormant(declared: Declared, context: PlanContext, message: strin
 /** A dry run tells whether it would create, so a new object needs no read first. */
 async function tryAsNew(declared: Declared, context: PlanContext): Promise<Apply | undefined> {
   const creation = draftCreation(declared, context);
-  if (context.forbidden.has(dryRunScopeOf(creation))) return undefined;
+  if (context.forbidden.has(scopeOf(declared.id))) return undefined;
   try {
     const checked = await check(creation, context);
     return checked.check === 'dry-run' ? checked : undefined;
@@ -47,7 +49,7 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   const live = await readLive(declared, context);
   if (live?.metadata.deletionTimestamp) return afterDeletion(declared, live, context);
   if (!live && isKind(id, 'Job.batch') && !declared.directives.hook && hasCompleted(declared, context)) {
-    return dormant(declared, context, 'It completed in an earlier run and has been removed since.');
+    return dormant(declared, context, COMPLETED_AND_REMOVED);
   }
 
   const drafted = await draft(declared, live, context);
@@ -58,9 +60,7 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   const apply =
     !live && wasDeployed ? { ...drafted, drifted: true, message: 'It was deleted outside kapply.' } : drafted;
   if (manifest.pending) {
-    const sources = manifest.pending.sources.map(({ kind, name = '' }) =>
-      nameOf({ group: '', kind, namespace: '', name }),
-    );
+    const sources = manifest.pending.sources.map(({ kind, name }) => nameOf({ kind, name }));
     return deferred(
       { ...apply, action: live ? 'update' : 'create', needsWrite: true },
       `it uses values of ${[...new Set(sources)].join(', ')}`,

@@ -1,4 +1,5 @@
 import { UserError } from '../../model/errors.js';
+import { keyOf } from '../../model/identity.js';
 import type { ObjectLookup } from '../../model/manifest.js';
 import type { KubeObject } from '../../model/object.js';
 import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
@@ -10,10 +11,8 @@ import { Sources } from '../declaring/sources.js';
 
 /** An object's values are known before the deploy only if the deploy leaves it as it is, and it is ready. */
 export function settledObjectOf(apply: Apply | undefined, { assess }: PlanContext): KubeObject | undefined {
-  const isSettled = apply?.live && isPlanned(apply) && apply.action === 'none';
-  return isSettled && apply.live && !['progressing', 'failed'].includes(assess(apply.live).state)
-    ? apply.live
-    : undefined;
+  if (!apply?.live || !isPlanned(apply) || apply.action !== 'none') return undefined;
+  return ['progressing', 'failed'].includes(assess(apply.live).state) ? undefined : apply.live;
 }
 
 export function lookupIn(
@@ -66,7 +65,7 @@ export async function resolveKnownValues(
 /** Whether an entry of the inventory may be an instance of a manifest whose count is unknown. */
 export function mayBeInstanceOf({ id, manifest }: Declared, key: string): boolean {
   if (!manifest.pending?.countUnknown) return false;
-  const pattern = `${id.group}/${id.kind}/${id.namespace}/${id.name}`
+  const pattern = keyOf(id)
     .replace(/[^\w*]/g, '\\$&')
     .replaceAll('*', '\\d+');
   return new RegExp(`^${pattern}$`).test(key);

@@ -1,5 +1,5 @@
 import type { Discovery, Resource } from '../../cluster/api.js';
-import { groupKindOf, groupOf, idOf, keyOf } from '../../model/identity.js';
+import { apiVersionOf, groupKindOf, groupOf, idOf, keyOf } from '../../model/identity.js';
 import { at, listAt, recordAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { suggestion } from '../../model/suggest.js';
@@ -28,10 +28,6 @@ function resourcesOf(crd: KubeObject): Resource[] {
       namespaced: textAt(crd, 'spec', 'scope') !== 'Cluster',
       subresources: Object.keys(recordAt(version, 'subresources')),
     }));
-}
-
-function apiVersionOf({ group, version }: Resource): string {
-  return group ? `${group}/${version}` : version;
 }
 
 /** The kinds that the cluster serves, with those that the CRDs in the manifests will add. */

@@ -15,12 +15,7 @@ export class Sources {
     const found = this.byName.get(selector.name ?? '')?.filter(({ id }) => matches(selector, id)) ?? [];
     const near = found.filter(({ id }) => id.namespace === namespace);
     const [one, ...others] = near.length > 0 ? near : found;
-    const name = nameOf({
-      group: '',
-      kind: selector.kind,
-      namespace: selector.namespace ?? '',
-      name: selector.name ?? '',
-    });
+    const name = nameOf(selector);
     return { key: one && others.length === 0 ? one.key : '', name: others.length > 0 ? `a single ${name}` : name };
   }
 }

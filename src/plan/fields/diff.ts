@@ -1,11 +1,10 @@
 import { at, formatStep, isList, isRecord, toJson, type JsonRecord } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
 import { Annotation, Label } from '../../model/marks.js';
-import type { KubeObject, ManagedFieldsEntry } from '../../model/object.js';
+import { isOurEntry, type KubeObject, type ManagedFieldsEntry } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { isEmpty } from './equivalence.js';
 import { childrenOf, finderOf, isGranular, listKeysOf, project, unite, type Fields } from './field-set.js';
-import { isOurEntry } from './managers.js';
 import { holdsRecords, labelOfItem, pairByKeys, pairByPosition, pairingKeys } from './pairing.js';
 import type { Veil } from './veil.js';
 

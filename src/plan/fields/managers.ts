@@ -1,6 +1,6 @@
-import { FIELD_MANAGER, Annotation } from '../../model/marks.js';
+import { Annotation, FIELD_MANAGER } from '../../model/marks.js';
 import { at } from '../../model/json.js';
-import { isSecret, type KubeObject, type ManagedFieldsEntry } from '../../model/object.js';
+import { isOurEntry, isSecret, type KubeObject, type ManagedFieldsEntry } from '../../model/object.js';
 import { intersect, isGranular, nested, subtract, undeclared, unite, type Fields } from './field-set.js';
 
 /** Deploy tools whose place kapply takes when it adopts an object. cli-utils and kpt apply as `kubectl`. */
@@ -23,10 +23,6 @@ const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied
 
 /** Taking this mark away would restart the pods once more. */
 const RESTART_MARK = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
-
-export function isOurEntry({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
-  return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
-}
 
 export function isKubectl({ manager = '' }: ManagedFieldsEntry): boolean {
   return manager.startsWith('kubectl');

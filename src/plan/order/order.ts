@@ -9,7 +9,7 @@ import { isBinding, podNeedsOf, roleKeyOf } from '../references.js';
 import { Sources } from '../declaring/sources.js';
 import { mayIntercept } from '../webhooks.js';
 
-export interface Edge {
+interface Edge {
   key: string;
   until: 'applied' | 'ready';
 }

@@ -1,10 +1,10 @@
 import { ApiError, isMissingRight } from '../../cluster/api.js';
 import { groupBy } from '../../model/collections.js';
-import { groupKindOf, idOf, keyOf } from '../../model/identity.js';
+import { idOf, keyOf } from '../../model/identity.js';
 import { textAt } from '../../model/json.js';
 import { invalid, type Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { CRD, DeletionRank, isKind } from '../kinds.js';
+import { CRD, DeletionRank, isKind, scopeOf } from '../kinds.js';
 import { isRefusal, unreachableWebhookOf } from '../refusals.js';
 import { webhookNamesOf } from '../webhooks.js';
 
@@ -46,7 +46,7 @@ async function answersTo<T>(removals: Removal[], ask: (removal: Removal) => Prom
 export async function tryDeletions(removals: Removal[], context: PlanContext): Promise<Removal[]> {
   if (!context.willWrite) return removals;
   const deletions = removals.filter(({ action }) => action === 'delete');
-  const alike = groupBy(deletions, ({ id }) => `${groupKindOf(id)}/${id.namespace}`);
+  const alike = groupBy(deletions, ({ id }) => scopeOf(id));
   const samples = [...alike.values()].map(([first]) => first);
   const definitions = deletions.filter(({ id }) => isKind(id, CRD));
   const [refusals, inUse] = await Promise.all([

@@ -2,7 +2,7 @@ import { groupKindOf } from '../../model/identity.js';
 import type { Apply, Change, Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { isAtStake, kept } from './leftovers.js';
-import { causesOf, isMissingNamespace, isRefusal } from '../refusals.js';
+import { causesOf, ignoringRefusal, isMissingNamespace } from '../refusals.js';
 import { keepWhatIsNeeded, type Staying } from './still-needed.js';
 
 /** Keeps the chosen leftovers for a later prune, as a document that is skipped may have meant them. */
@@ -28,12 +28,7 @@ function kindAndNameOf({ id }: Change): string {
 async function liveCopyOf(change: Change, { catalog, inventory, live }: PlanContext): Promise<Staying> {
   const { id, key } = change;
   const resource = inventory.entries.has(key) && catalog.discovery.find(id.group, id.kind);
-  try {
-    return { id, object: resource ? await live.read({ id, key, resource }) : undefined };
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    return { id, object: undefined };
-  }
+  return { id, object: resource ? await live.read({ id, key, resource }).catch(ignoringRefusal) : undefined };
 }
 
 /**
