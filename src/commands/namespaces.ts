@@ -5,7 +5,7 @@ import { idOf } from '../model/identity.js';
 import { withValue } from '../model/json.js';
 import { Annotation } from '../model/marks.js';
 import { isPlanned } from '../plan/change.js';
-import { isKind, namespaceKey } from '../plan/kinds.js';
+import { isKind, namespaceId, namespaceKey } from '../plan/kinds.js';
 import type { Plan } from '../plan/plan.js';
 import type { Session } from './session.js';
 
@@ -20,13 +20,13 @@ function isDeclared(name: string, { set }: Session): boolean {
 export async function findComingNamespaces(session: Session, homeExists: boolean): Promise<Set<string>> {
   const { settings, cluster, store, set, namespace, destroying } = session;
   const home = store.address.namespace;
-  const names = new Set(
-    destroying ? [] : [...(homeExists ? [] : [home]), ...(settings.createNamespace ? [namespace] : [])],
-  );
-  const isMissing = async (name: string): Promise<boolean> =>
-    !isDeclared(name, session) &&
-    (await cluster.get(NAMESPACES, { namespace: '', name }).then((found) => !found, ignoring(403))) === true;
-  const missing = (await Promise.all([...names].map(async (name) => ((await isMissing(name)) ? [name] : [])))).flat();
+  const names = new Set<string>();
+  if (!destroying && !homeExists) names.add(home);
+  if (!destroying && settings.createNamespace) names.add(namespace);
+  // One that the user may not read is taken to exist.
+  const ifMissing = async (name: string): Promise<string[]> =>
+    (await cluster.get(NAMESPACES, namespaceId(name)).then((found) => !found, ignoring(403))) ? [name] : [];
+  const missing = (await Promise.all([...names].filter((name) => !isDeclared(name, session)).map(ifMissing))).flat();
   // A broken document stops the run anyway, and may be that very Namespace.
   const isDoomed = set.findings.length > 0 && settings.validationPolicy === 'ExitEarly';
   if (missing.length > 0 && !settings.createNamespace && !isDoomed) {

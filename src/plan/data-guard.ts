@@ -53,11 +53,12 @@ export class DataGuard {
     };
     const climb = async (name: string, object: KubeObject, seen: Set<string>): Promise<void> => {
       // A pod's claims are its ephemeral volumes, which never outlive it.
-      for (const owner of object.metadata.ownerReferences?.filter(
-        ({ kind, uid }) => kind !== 'Pod' && !seen.has(uid),
-      ) ?? []) {
+      const owners = object.metadata.ownerReferences?.filter(({ kind, uid }) => kind !== 'Pod' && !seen.has(uid));
+      for (const owner of owners ?? []) {
         seen.add(owner.uid);
-        dependents.byOwner.set(owner.uid, [...(dependents.byOwner.get(owner.uid) ?? []), name]);
+        const names = dependents.byOwner.get(owner.uid) ?? [];
+        names.push(name);
+        dependents.byOwner.set(owner.uid, names);
         const found = await this.ownerOf(owner, object).catch(orIncomplete);
         if (found) await climb(name, found, seen);
       }

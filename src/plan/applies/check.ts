@@ -1,4 +1,4 @@
-import { hasCode, isMissingRight, ONLY_IF_ABSENT } from '../../cluster/api.js';
+import { hasCode, isMissingRight, ONLY_IF_ABSENT, type JsonPatchOperation } from '../../cluster/api.js';
 import { withValue } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { amend } from './amendments.js';
@@ -25,14 +25,12 @@ function tryOutcome(
 ): Promise<KubeObject> {
   const { labels, annotations, finalizers, ownerReferences } = outcome.metadata;
   const fields = Object.keys({ ...live, ...outcome }).filter((key) => key !== 'metadata' && key !== 'status');
-  const values = [
-    ...fields.map((key): [string, unknown] => [key, outcome[key]]),
-    ...Object.entries({ labels, annotations, finalizers, ownerReferences }).map(([key, value]): [string, unknown] => [
-      `metadata/${key}`,
-      value,
-    ]),
+  const metadata = Object.entries({ labels, annotations, finalizers, ownerReferences });
+  const set = (path: string, value: unknown): JsonPatchOperation => ({ op: 'add', path, value: value ?? null });
+  const patch = [
+    ...fields.map((key) => set(`/${key}`, outcome[key])),
+    ...metadata.map(([key, value]) => set(`/metadata/${key}`, value)),
   ];
-  const patch = values.map(([path, value]) => ({ op: 'add' as const, path: `/${path}`, value: value ?? null }));
   return cluster.patch(declared.resource, id, patch, { dryRun: true });
 }
 

@@ -1,4 +1,5 @@
 import { isMissingRight, type ApiError } from '../../cluster/api.js';
+import { groupBy } from '../../model/collections.js';
 import { keyOf, nameOf } from '../../model/identity.js';
 import { at, listAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
@@ -22,22 +23,31 @@ function nodePortsOf(service: KubeObject | undefined): unknown[] {
   return listAt(service, 'spec', 'ports').flatMap((port) => at(port, 'nodePort') ?? []);
 }
 
+/** Whether a change to an object that the server's objection names may lift that objection. */
+function mayCure({ id, action }: Change, error: ApiError, namespace: string): boolean {
+  if (action === 'create')
+    return /not found|does not exist|no \w+ with name/i.test(error.message) && [namespace, ''].includes(id.namespace);
+  if (rankOf(id) === Rank.admission) return action !== 'delete' || isUnanswered(error);
+  return isKind(id, 'ResourceQuota') && action !== 'delete' && error.message.includes('quota');
+}
+
 /** Turns each objection of the server into a fault, or into a deferral when this very run may remove its cause. */
 export class Judge {
-  private readonly changing = new Map<string, Change>();
-  private readonly changingByName = new Map<string, Change[]>();
+  private readonly changing: Map<string, Change>;
+  /** By each name that the server may quote for it. */
+  private readonly changingByName: Map<string, { change: Change }[]>;
 
   /** `changes` are those that are yet to be made. */
   constructor(
     private readonly changes: (Apply | Removal)[],
     private readonly context: PlanContext,
   ) {
-    for (const change of changes.filter((one) => isPlanned(one) && isChange(one))) {
-      this.changing.set(change.key, change);
-      for (const name of [change.id.name, ...webhookNamesOf(change.live)]) {
-        this.changingByName.set(name, [...(this.changingByName.get(name) ?? []), change]);
-      }
-    }
+    const changing = changes.filter((one) => isPlanned(one) && isChange(one));
+    const names = changing.flatMap((change) =>
+      [change.id.name, ...webhookNamesOf(change.live)].map((name) => ({ name, change })),
+    );
+    this.changing = new Map(changing.map((change) => [change.key, change]));
+    this.changingByName = groupBy(names, ({ name }) => name);
   }
 
   decide(apply: Apply): Apply {
@@ -66,14 +76,9 @@ export class Judge {
     if (isSchemaFault(error) || isValidationFault(error)) return this.changing.get(definedBy);
 
     const words = message.split(/[^\w.:-]+|:\s/).map((word) => word.replace(/[.:]$/, ''));
-    const named = words.flatMap((word) => this.changingByName.get(word) ?? []).filter((change) => change.key !== key);
-    const isAboutAbsence = /not found|does not exist|no \w+ with name/i.test(message);
-    const cure = named.find((change) =>
-      change.action === 'create'
-        ? isAboutAbsence && [id.namespace, ''].includes(change.id.namespace)
-        : (rankOf(change.id) === Rank.admission && (change.action !== 'delete' || isUnanswered(error))) ||
-          (isKind(change.id, 'ResourceQuota') && change.action !== 'delete' && message.includes('quota')),
-    );
+    const cure = words
+      .flatMap((word) => this.changingByName.get(word) ?? [])
+      .find(({ change }) => change.key !== key && mayCure(change, error, id.namespace))?.change;
     if (cure || isUnanswered(error)) return cure;
     const prerequisites = [definedBy, namespaceKey(id.namespace), ...directives.dependsOn.map(keyOf)];
     return prerequisites.map((one) => this.changing.get(one)).find((change) => change && change.action !== 'delete');

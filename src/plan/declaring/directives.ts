@@ -7,7 +7,7 @@ import { Annotation } from '../../model/marks.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import { suggestion } from '../../model/suggest.js';
 
-export interface Hook {
+interface Hook {
   /** `pre-install`, `post-upgrade` and so on. kapply's own hooks run on both occasions. */
   events: string[];
   weight: number;
@@ -28,6 +28,7 @@ const OWN_PREFIX = 'kapply.dev/';
 const OWN_NAMES = Object.values(Annotation).flatMap((name) => name.split(OWN_PREFIX).slice(1));
 const DEPLOY_EVENT = /^(pre|post)-(install|upgrade)$/;
 const OTHER_HELM_EVENT = /^((pre|post)-(delete|rollback)|test(-success|-failure)?)$/;
+const POINTER_OUTSIDE_IDENTITY = /^\/(?!(apiVersion|kind|metadata(\/name(space)?)?)$)./;
 
 function entriesOf(text: string | undefined): string[] {
   return (text?.split(',') ?? []).map((entry) => entry.trim()).filter(Boolean);
@@ -77,60 +78,73 @@ function checkAnnotationNames(manifest: Manifest): void {
   }
 }
 
-/** Throws a `UserError` at the annotation's line. */
-export function directivesOf(manifest: Manifest): Directives {
-  checkAnnotationNames(manifest);
-  const { object } = manifest;
-  const read = (name: string): string | undefined => annotationOf(object, name);
-  const refuse = (name: string, value: string | undefined, expected: string): never => {
-    throw new UserError(`The annotation ${name} has "${value}": ${expected}.`, sourceOfAnnotation(manifest, name));
-  };
+function refuse(manifest: Manifest, name: string, value: string, expected: string): never {
+  throw new UserError(`The annotation ${name} has "${value}": ${expected}.`, sourceOfAnnotation(manifest, name));
+}
 
+function dependenciesOf(manifest: Manifest): ObjectId[] {
+  const name = Annotation.dependsOn;
   const seen = new Set<string>();
-  const dependsOn = entriesOf(read(Annotation.dependsOn)).map((entry) => {
-    const id =
-      parseDependency(entry) ??
-      refuse(Annotation.dependsOn, entry, 'write GROUP/Kind/name or GROUP/namespaces/NAMESPACE/Kind/name');
-    if (seen.has(keyOf(id))) refuse(Annotation.dependsOn, entry, 'it is listed twice');
+  return entriesOf(annotationOf(manifest.object, name)).map((entry) => {
+    const id = parseDependency(entry);
+    if (!id) refuse(manifest, name, entry, 'write GROUP/Kind/name or GROUP/namespaces/NAMESPACE/Kind/name');
+    if (seen.has(keyOf(id))) refuse(manifest, name, entry, 'it is listed twice');
     seen.add(keyOf(id));
     return id;
   });
+}
 
-  const ignore = entriesOf(read(Annotation.ignore)).map((pointer) =>
-    /^\/(?!(apiVersion|kind|metadata(\/name(space)?)?)$)./.test(pointer)
-      ? parsePointer(pointer, object)
-      : refuse(Annotation.ignore, pointer, 'write the JSON pointer of a field, such as /spec/replicas'),
+function ignoredFieldsOf(manifest: Manifest): Path[] {
+  return entriesOf(annotationOf(manifest.object, Annotation.ignore)).map((pointer) =>
+    POINTER_OUTSIDE_IDENTITY.test(pointer)
+      ? parsePointer(pointer, manifest.object)
+      : refuse(manifest, Annotation.ignore, pointer, 'write the JSON pointer of a field, such as /spec/replicas'),
   );
+}
 
-  const wait = read(Annotation.wait) ?? 'true';
-  if (!/^(true|false)$/i.test(wait)) refuse(Annotation.wait, wait, 'write "true" or "false"');
-  const timeoutText = read(Annotation.timeout);
-  const timeout =
-    timeoutText === undefined
-      ? undefined
-      : (parseDuration(timeoutText) ?? refuse(Annotation.timeout, timeoutText, 'write a duration such as 90s or 20m'));
+function isAwaited(manifest: Manifest): boolean {
+  const text = annotationOf(manifest.object, Annotation.wait) ?? 'true';
+  if (!/^(true|false)$/i.test(text)) refuse(manifest, Annotation.wait, text, 'write "true" or "false"');
+  return text.toLowerCase() === 'true';
+}
 
-  const ownHook = entriesOf(read(Annotation.hook)).flatMap((entry) => {
+function timeoutOf(manifest: Manifest): number | undefined {
+  const text = annotationOf(manifest.object, Annotation.timeout);
+  if (text === undefined) return undefined;
+  return parseDuration(text) ?? refuse(manifest, Annotation.timeout, text, 'write a duration such as 90s or 20m');
+}
+
+function hookOf(manifest: Manifest): Hook | undefined {
+  const read = (name: string): string | undefined => annotationOf(manifest.object, name);
+  const ownEvents = entriesOf(read(Annotation.hook)).flatMap((entry) => {
     const [, phase] =
       /^(pre|post)-?apply$/.exec(entry.toLowerCase()) ??
-      refuse(Annotation.hook, entry, 'write pre-apply or post-apply');
+      refuse(manifest, Annotation.hook, entry, 'write pre-apply or post-apply');
     return [`${phase}-install`, `${phase}-upgrade`];
   });
-  const helmHook = entriesOf(read(Annotation.helmHook)?.toLowerCase()).filter((event) => !OTHER_HELM_EVENT.test(event));
-  for (const event of helmHook)
-    if (!DEPLOY_EVENT.test(event)) refuse(Annotation.helmHook, event, 'Helm has no such hook');
+  const helmEvents = entriesOf(read(Annotation.helmHook)?.toLowerCase()).filter((one) => !OTHER_HELM_EVENT.test(one));
+  const unknown = helmEvents.find((event) => !DEPLOY_EVENT.test(event));
+  if (unknown) refuse(manifest, Annotation.helmHook, unknown, 'Helm has no such hook');
+
+  const events = [...ownEvents, ...helmEvents];
+  if (events.length === 0) return undefined;
   const policies = entriesOf(read(Annotation.helmHookDeletePolicy));
-  const hook = {
-    events: [...ownHook, ...helmHook],
+  return {
+    events,
     weight: Number.parseInt(read(Annotation.helmHookWeight) ?? '') || 0,
     deleteOnSuccess: policies.includes('hook-succeeded'),
     deleteOnFailure: policies.includes('hook-failed'),
   };
+}
+
+/** Throws a `UserError` at the line of the first annotation that is not valid. */
+export function directivesOf(manifest: Manifest): Directives {
+  checkAnnotationNames(manifest);
   return {
-    dependsOn,
-    wait: wait.toLowerCase() === 'true',
-    timeout,
-    ignore,
-    hook: hook.events.length > 0 ? hook : undefined,
+    dependsOn: dependenciesOf(manifest),
+    ignore: ignoredFieldsOf(manifest),
+    wait: isAwaited(manifest),
+    timeout: timeoutOf(manifest),
+    hook: hookOf(manifest),
   };
 }

@@ -15,8 +15,9 @@ function dropNulls(value: unknown, parent: string): unknown {
     const blank = MAPS_OF_TEXT.has(parent) ? '' : undefined;
     const child = value[key] === null ? blank : dropNulls(value[key], key);
     if (child === value[key]) continue;
-    copy = { ...copy, [key]: child };
+    if (copy === value) copy = { ...value };
     if (child === undefined) delete copy[key];
+    else copy[key] = child;
   }
   return copy;
 }

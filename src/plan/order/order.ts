@@ -29,8 +29,14 @@ interface Need extends Edge {
   optional?: boolean;
 }
 
-/** What the object was told to wait for. The key of one that cannot be found is empty or unknown. */
-function statedDependenciesOf({ id, declared }: Apply, sources: Sources): { key: string; name: string }[] {
+/** The key of one that cannot be found is empty or unknown. */
+interface Dependency {
+  key: string;
+  name: string;
+}
+
+/** What the object was told to wait for: by its annotation, then by its expressions. */
+function statedDependenciesOf({ id, declared }: Apply, sources: Sources): Dependency[] {
   return [
     ...declared.directives.dependsOn.map((one) => ({ key: keyOf(one), name: nameOf(one) })),
     ...declared.valueSources.map((selector) => sources.find(selector, id.namespace)),
@@ -80,16 +86,18 @@ export function orderApplies(
   // With `hooks: false` the rest of the deploy goes ahead without them.
   const sittingOut = new Set(planned.filter((one) => one.dormant && !isPlanned(one)).map(({ key }) => key));
 
+  const faultOfDependencies = ({ declared }: Apply, stated: Dependency[]): string | undefined => {
+    const outsider = partial ? undefined : stated.find(({ key }) => !known.has(key));
+    if (outsider) return `It depends on ${outsider.name}, which is not in the manifests.`;
+    const valueSources = stated.slice(declared.directives.dependsOn.length);
+    const hook = valueSources.find(({ key }) => applies.get(key)?.declared.directives.hook);
+    return hook && `It uses values of ${hook.name}, which is a hook, and so may be gone on the next deploy.`;
+  };
+
   const needs = new Map<string, Need[]>([...known.keys()].map((key) => [key, []]));
   for (const apply of planned) {
     const stated = statedDependenciesOf(apply, sources);
-    const outsider = partial ? undefined : stated.find(({ key }) => !known.has(key));
-    const hook = stated
-      .slice(apply.declared.directives.dependsOn.length)
-      .find(({ key }) => applies.get(key)?.declared.directives.hook);
-    const fault =
-      (outsider && `It depends on ${outsider.name}, which is not in the manifests.`) ??
-      (hook && `It uses values of ${hook.name}, which is a hook, and so may be gone on the next deploy.`);
+    const fault = faultOfDependencies(apply, stated);
     if (fault) applies.set(apply.key, rejectDependencies(apply, fault));
     const keys = stated.map(({ key }) => key);
     needs.set(
