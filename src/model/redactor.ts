@@ -39,12 +39,16 @@ export class Redactor {
   private readonly spellings = new Set<string>();
   /** Longest first, by their first characters, so that cleaning does not slow down with the number of secrets. */
   private readonly lengthsByStart = new Map<string, number[]>();
+  private readonly publicNames = new Set<string>();
   /** Each between hyphens, so that one search finds a whole name or any word of it. */
   private publicWords = '-true- -false-';
 
   /** Names that every report shows. To blank a value that equals one would garble the text, and give the value away. */
   disclose(objects: { namespace: string; name: string }[]): void {
-    this.publicWords += objects.map(({ namespace, name }) => ` -${namespace}- -${name}-`).join('');
+    for (const name of objects.flatMap(({ namespace, name }) => [namespace, name])) {
+      if (!this.publicNames.has(name)) this.publicWords += ` -${name}-`;
+      this.publicNames.add(name);
+    }
   }
 
   add(value: string): void {
