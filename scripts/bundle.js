@@ -11,7 +11,11 @@ const folder = path.resolve(process.argv[2] ?? path.join(root, 'dist'));
 // These are imported at once, mostly by @actions/core, but few runs use them. Each package becomes a file of its own,
 // and is loaded, like each of the built-in modules, when one of its exports is first read.
 const LAZY_PACKAGES = ['@actions/exec', '@actions/http-client', '@actions/http-client/lib/auth', 'undici'];
-const LAZY_BUILTINS = ['node:child_process', 'node:https', 'node:stream/consumers', 'node:zlib'];
+const LAZY_BUILTINS = [
+  ...['node:child_process', 'node:http', 'node:https', 'node:stream/consumers', 'node:v8', 'node:zlib'],
+  // Every run needs these, but not before its handshake has begun.
+  ...['crypto', 'node:crypto', 'node:fs/promises', 'node:http2'],
+];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
 
 const files = new Map();

@@ -6,7 +6,7 @@ import type { Settings } from '../model/settings.js';
 import { counted } from '../model/words.js';
 import { deploy } from './deploy.js';
 import { openEphemeralSession } from './ephemeral-session.js';
-import type { Connected } from './session.js';
+import type { Connected } from './connection.js';
 
 const CONSEQUENCE = 'so the plan may show more than this change';
 

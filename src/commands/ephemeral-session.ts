@@ -5,7 +5,8 @@ import { progressing, ready, type Assess } from '../health/health.js';
 import { idOf } from '../model/identity.js';
 import { isPreview, type Command } from '../model/settings.js';
 import { CRD, isKind } from '../plan/kinds.js';
-import { openSession, type Connected, type Session } from './session.js';
+import type { Connected } from './connection.js';
+import { openSession, type Session } from './session.js';
 
 /** Health where no controller runs. Only a CRD gets a status, as the API server itself gives it. */
 function withoutControllers(assess: Assess, command: Command): Assess {

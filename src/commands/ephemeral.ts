@@ -3,11 +3,13 @@ import { installCrds } from '../ephemeral/crds.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
 import { isPreview, type Settings } from '../model/settings.js';
+import { withConnection, type Connected, type Run } from './connection.js';
 import { applyBase } from './ephemeral-base.js';
 import { checkDeferred } from './ephemeral-checks.js';
 import { openEphemeralSession } from './ephemeral-session.js';
+import { COMMANDS } from './perform.js';
 import { preview } from './preview.js';
-import { readManifests, withConnection, type Connected, type Run, type Session } from './session.js';
+import { readManifests } from './session.js';
 
 /** No controller runs there, so nothing can be awaited. And all that is there was put there by this run. */
 const THROWAWAY: Partial<Settings> = {
@@ -44,7 +46,7 @@ async function installGivenCrds(connected: Connected): Promise<void> {
   if (installed.length === 0) emit({ type: 'warning', message: 'The files of the input crds hold no CRD.' });
 }
 
-async function prepareAndRun(connected: Connected, command: (session: Session) => Promise<Outcome>): Promise<Outcome> {
+async function prepareAndRun(connected: Connected): Promise<Outcome> {
   const { settings, cluster, signal } = connected;
   if (settings.crds.length > 0) await installGivenCrds(connected);
   if (settings.base.length > 0) {
@@ -52,14 +54,13 @@ async function prepareAndRun(connected: Connected, command: (session: Session) =
     await cluster.discover({ refresh: true });
   }
   const session = await openEphemeralSession(connected);
-  return isPreview(settings.command) ? preview(session, (plan) => checkDeferred(plan, signal)) : command(session);
+  return isPreview(settings.command)
+    ? preview(session, (plan) => checkDeferred(plan, signal))
+    : COMMANDS[settings.command](session);
 }
 
 /** Runs a command against a throwaway control plane. The user's kubeconfig is never read. */
-export async function withEphemeralCluster(
-  run: Run,
-  command: (session: Session) => Promise<Outcome>,
-): Promise<Outcome> {
+export async function withEphemeralCluster(run: Run): Promise<Outcome> {
   const { host, signal, emit } = run;
   const { kubernetesVersion, inventory: name, inventoryNamespace, namespace = 'default' } = run.settings;
   // Said now if it can be: the comment that reports a failed start is found by its inventory.
@@ -73,7 +74,7 @@ export async function withEphemeralCluster(
     host: { ...host, confirm: undefined },
   };
   try {
-    return await withConnection(inside, (connected) => prepareAndRun(connected, command));
+    return await withConnection(inside, prepareAndRun);
   } finally {
     await ephemeral.stop();
   }

@@ -1,30 +1,18 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { formatDuration } from '../model/duration.js';
 import { Interrupted, messageOf, UserError } from '../model/errors.js';
 import type { Emit, Event, Outcome } from '../model/events.js';
 import type { Host } from '../model/host.js';
 import { Redactor } from '../model/redactor.js';
-import type { Command, Settings } from '../model/settings.js';
-import { deploy } from './deploy.js';
-import { preview } from './preview.js';
-import { reconcile } from './reconcile.js';
+import type { Settings } from '../model/settings.js';
+import { withConnection, type Run } from './connection.js';
 import { redacted } from './redacted.js';
-import { withSession, type Run, type Session } from './session.js';
-import { status } from './status.js';
 
 /** The runner kills a cancelled step soon, and the report must be written before that. */
 const CLEANUP_MS = 2500;
 /** A save of the inventory that hangs must leave time to free the lock. */
 const UNLOCK_MS = CLEANUP_MS + 750;
-
-const COMMANDS: Record<Command, (session: Session) => Promise<Outcome>> = {
-  plan: preview,
-  'plan-destroy': preview,
-  apply: deploy,
-  destroy: deploy,
-  status,
-  reconcile,
-};
 
 function endingOf(error: unknown): Event {
   const outcome = error instanceof Interrupted ? error.outcome : 'failed';
@@ -40,15 +28,18 @@ function endingOf(error: unknown): Event {
 
 async function dispatch(run: Run): Promise<Outcome> {
   const { settings, host } = run;
-  const command = COMMANDS[settings.command];
-  if (settings.cluster === 'ephemeral') return (await import('./ephemeral.js')).withEphemeralCluster(run, command);
+  if (settings.cluster === 'ephemeral') return (await import('./ephemeral.js')).withEphemeralCluster(run);
   if (host.fromFork && !settings.allowForks) {
     throw new UserError(
       'This pull request comes from a fork, so nothing was checked against the live cluster. Set cluster: ephemeral ' +
         'for a preview that needs no credentials, or allow-forks: true to let forks reach the cluster.',
     );
   }
-  return withSession(run, command);
+  return withConnection(run, async (connected) => {
+    // Most of the program is loaded only now, while the handshake is on its way.
+    await nextTurn();
+    return (await import('./perform.js')).perform(connected);
+  });
 }
 
 /** Runs one command. It never rejects: its last event, `finished`, says how it went. */

@@ -1,39 +1,14 @@
-import { ignoring, type Address, type Cluster } from '../cluster/api.js';
-import { connect } from '../cluster/connect.js';
+import { ignoring, type Address } from '../cluster/api.js';
 import { SECRETS } from '../cluster/resources.js';
 import { loadHealthRules, type Assess } from '../health/assess.js';
 import { InventoryStore } from '../inventory/store.js';
 import { loadManifests, type ChartContext } from '../manifests/load.js';
 import { UserError } from '../model/errors.js';
-import type { Emit, Outcome } from '../model/events.js';
-import type { Host } from '../model/host.js';
 import { apiVersionOf } from '../model/identity.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/marks.js';
-import type { Redactor } from '../model/redactor.js';
-import { followsLastDeploy, type Settings } from '../model/settings.js';
-
-export interface Run {
-  settings: Settings;
-  host: Host;
-  emit: Emit;
-  redactor: Redactor;
-  /** Stops the work. */
-  signal: AbortSignal;
-  /** Follows `signal` after a moment, and bounds the clean-up. */
-  cleanupSignal: AbortSignal;
-  /** Follows `cleanupSignal`, and bounds the freeing of the lock. */
-  unlockSignal: AbortSignal;
-  stop: (reason: unknown) => void;
-}
-
-export interface Connected extends Run {
-  cluster: Cluster;
-  /** For objects that name none. */
-  namespace: string;
-  /** The manifests are the target branch's, while the inputs were written for the pull request's. */
-  isBase?: boolean;
-}
+import { followsLastDeploy } from '../model/settings.js';
+import type { Connected } from './connection.js';
 
 /** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Connected {
@@ -44,24 +19,6 @@ export interface Session extends Connected {
 }
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], findings: [], outputSources: [], outputs: () => ({}) };
-
-export async function withConnection<T>(run: Run, work: (connected: Connected) => Promise<T>): Promise<T> {
-  const { settings, host, redactor, signal, emit } = run;
-  const cluster = await connect({
-    settings,
-    host,
-    redactor,
-    signal,
-    warn: (message) => emit({ type: 'warning', message }),
-  });
-  try {
-    // Asked now, so that the answer travels while the files are read. Whoever needs it meets any error.
-    cluster.discover().catch(() => undefined);
-    return await work({ ...run, cluster, namespace: settings.namespace ?? cluster.defaultNamespace ?? 'default' });
-  } finally {
-    cluster.close();
-  }
-}
 
 async function chartContextOf({ cluster, settings, namespace }: Connected): Promise<ChartContext> {
   const release = settings.inventory;
@@ -146,8 +103,4 @@ export async function openSession(connected: Connected): Promise<Session> {
   const templateId = read.inventoryTemplate?.object.metadata.labels?.[Label.inventoryId];
   const store = new InventoryStore(cluster, address, { templateId, finalizer: settings.finalizer && !destroying });
   return { ...connected, set: destroying ? NO_MANIFESTS : read, store, assess, destroying };
-}
-
-export function withSession(run: Run, command: (session: Session) => Promise<Outcome>): Promise<Outcome> {
-  return withConnection(run, async (connected) => command(await openSession(connected)));
 }
