@@ -90,7 +90,7 @@ ${table(['Output', 'Meaning'], outputs)}
 kapply apply deploy/ --inventory shop -n shop --no-prune --vars host=shop.example.com
 \`\`\`
 
-The command comes first, then the manifests. Every input but ${namesOf(({ actionOnly }) => actionOnly)} is a flag of the same name.
+The command comes first, then the manifests. Every input is a flag of the same name, but for those about GitHub: ${namesOf(({ actionOnly }) => actionOnly)}.
 
 - Turn a switch off with \`--no-prune\` or \`--prune=false\`.
 - Repeat a flag for a list or a mapping. A mapping takes \`--vars name=text\` or YAML, \`--vars 'name: text'\`.
