@@ -14,7 +14,7 @@ const LAZY_PACKAGES = ['@actions/exec', '@actions/http-client', '@actions/http-c
 const LAZY_BUILTINS = [
   ...['node:child_process', 'node:http', 'node:https', 'node:stream/consumers', 'node:v8', 'node:zlib'],
   // Every run needs these, but not before its handshake has begun.
-  ...['crypto', 'node:crypto', 'node:fs/promises', 'node:http2'],
+  ...['crypto', 'node:crypto', 'node:fs/promises', 'node:tls'],
 ];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
 

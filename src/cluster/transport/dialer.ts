@@ -53,9 +53,9 @@ export class Dialer {
 
   private async handshake(protocols: string[], open: Opener): Promise<net.Socket> {
     const { server, proxy, authority, insecure, serverName = hostOf(server) } = this.endpoint;
-    const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
+
     const first = proxy ?? server;
-    let socket = await open(
+    const connecting = open(
       net.connect({
         host: hostOf(first),
         port: portOf(first),
@@ -65,6 +65,8 @@ export class Dialer {
       }),
       'connect',
     );
+    const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
+    let socket = await connecting;
     if (proxy) {
       // As for kubectl, the cluster's authorities must vouch for the proxy too.
       const trust = { ca: authority, rejectUnauthorized: !insecure };

@@ -1,13 +1,12 @@
 import http2 from 'node:http2';
 import type { Socket } from 'node:net';
 import { formatDuration } from '../../model/duration.js';
-import { TICKS, type Outgoing, type Receiver, type Wire } from './wire.js';
+import { TICKS, USUAL_STREAMS, type Outgoing, type Receiver, type Wire } from './wire.js';
 
 /** The default window of 64 KiB would cost a round trip for each 64 KiB of a list. */
 const STREAM_WINDOW = 16 << 20;
 const CONNECTION_WINDOW = 64 << 20;
-/** What an API server allows by default, assumed until it has said. */
-export const USUAL_STREAMS = 100;
+
 const PING_AT_TICK = 2;
 
 export class Http2Wire implements Wire {

@@ -1,9 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { Dialer } from './dialer.js';
 import { networkFault } from './faults.js';
 import { Http1Wire } from './http1.js';
-import { Http2Wire, USUAL_STREAMS } from './http2.js';
-import type { Endpoint, KeyPair, Timing, Wire } from './wire.js';
+
+import { USUAL_STREAMS, type Endpoint, type KeyPair, type Timing, type Wire } from './wire.js';
 
 /** One connection, from the start of its handshake. */
 export interface Line {
@@ -72,8 +73,10 @@ export class Pool {
     const lose = (): void => {
       if (this.retire(line)) this.onLost?.();
     };
-    const ready = dialer.dial(['h2', 'http/1.1']).then(
-      (socket) => {
+    // Node's HTTP/2 takes a while to load, so that happens once the handshake is on its way.
+    const loading = nextTurn().then(() => import('./http2.js'));
+    const ready = Promise.all([dialer.dial(['h2', 'http/1.1']), loading]).then(
+      ([socket, { Http2Wire }]) => {
         line.wire =
           (socket as TLSSocket).alpnProtocol === 'h2'
             ? new Http2Wire(socket, server, this.timing.silence, lose)

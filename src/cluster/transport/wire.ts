@@ -78,3 +78,6 @@ export function isLoopback(url: URL): boolean {
 export function addressOf(server: URL): string {
   return server.origin + server.pathname.replace(/\/+$/, '');
 }
+
+/** What an API server allows on one connection by default, assumed until it has said. */
+export const USUAL_STREAMS = 100;
