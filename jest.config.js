@@ -11,6 +11,7 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  testRunner: './__tests__/support/runner.cjs',
   globalSetup: './__tests__/support/global-setup.js',
   globalTeardown: './__tests__/support/global-teardown.js',
   // Most tests wait on the bed, so even a small machine gains from a few workers.

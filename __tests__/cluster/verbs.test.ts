@@ -210,7 +210,7 @@ describe('delete', () => {
     ['a finalizer', held(configMap('held'))],
     ['a finalizer, on a pod', held(support.pod('held', unscheduled))],
     ['a finalizer, on a custom resource', held(customResource(definition, 'held'))],
-    ['a grace period', support.pod('graceful', { podSpec: { nodeName: 'absent' } })],
+    ['a grace period', support.pod('graceful', { podSpec: { nodeName: 'node1' }, simulate: { 'stop-after': '30s' } })],
   ])('gives back an object that waits for %s, each time', async (_, desired) => {
     const live = await admin.create(desired);
     const terminating = { metadata: { uid: live.metadata.uid, deletionTimestamp: expect.any(String) } };
