@@ -100,7 +100,7 @@ test.concurrent('a hook or a Job that finished and is gone is healthy, and a hoo
   for (const more of [ALONE, {}]) {
     const run = await shop.status(undefined, more);
     expect([run.code, reportOn(run, 'Job/smoke').status]).toEqual([1, 'failed']);
-    expect(run.log).toMatch(/Failure +True, Failed: Job\/\S+\/smoke/);
+    expect(run.log).toMatch(/Result +failed .*\n +Cause +Job\/\S+\/smoke/);
   }
 });
 

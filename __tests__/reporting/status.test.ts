@@ -6,13 +6,21 @@ const started = startedRecord({ actor: 'operator' }, 'apply');
 const counts = { ok: 2, changed: 1, skipped: 0, failures: 1 };
 
 test.each([
-  ['has not ended', started, [['Result', 'still running, or killed']]],
+  [
+    'has not ended',
+    started,
+    [
+      ['Result', 'still running, or killed'],
+      ['Conditions', 'Running=True (Running)'],
+    ],
+  ],
   [
     'failed',
     finishedRecord(started, counts, ['It crashed.']),
     [
       ['Result', 'failed (2 ok, 1 changed, 0 skipped, 1 failed)'],
       ['Cause', 'It crashed.'],
+      ['Conditions', 'Failure=True (Failed), Running=False (Running)'],
     ],
   ],
 ])('a last run that %s is told as one result', (_, record, facts) => {

@@ -47,6 +47,7 @@ export function factsOf(record: RunRecord): [string, string][] {
     ['Run', record.runUrl],
     ['Result', condition && resultOf(condition)],
     ['Cause', condition?.type === 'Failure' ? condition.message : undefined],
+    ['Conditions', record.conditions.map(({ type, status, reason }) => `${type}=${status} (${reason})`).join(', ')],
   ];
   return facts.filter((fact): fact is [string, string] => Boolean(fact[1]));
 }
