@@ -267,6 +267,30 @@ describe('what others have set', () => {
     expect((await shop.plan()).result.objects.flatMap(({ diff }) => diff)).toEqual([]);
   });
 
+  test.concurrent(
+    'scaling from a dashboard is drift, and so is zero unless the autoscaler can rest there',
+    async () => {
+      const shop = await app(QUICK);
+      const [byHand, stopped, resting] = ['a', 'b', 'c'].map((name) => t.deployment(name, { replicas: 1 }));
+      await shop.deploy([byHand, stopped, resting]);
+      for (const workload of [stopped, resting]) await shop.admin.scale(workload, 0);
+      // KEDA works through a HorizontalPodAutoscaler that it owns.
+      const ownerReferences = [
+        { apiVersion: 'keda.sh/v1alpha1', kind: 'ScaledObject', name: 'c', uid: t.unique('uid') },
+      ];
+      await shop.admin.create({ ...autoscaler('c'), metadata: { name: 'keda-hpa-c', ownerReferences } });
+      await shop.admin.create(autoscaler('b'));
+      await shop.admin.scale(byHand, 2, { manager: 'k9s' });
+
+      const drift = { path: 'spec.replicas', op: 'change', after: 1, drift: true };
+      expect((await shop.plan()).result.objects.map(({ diff }) => diff)).toEqual([
+        [{ ...drift, before: 2, manager: 'k9s' }],
+        [{ ...drift, before: 0 }],
+        [],
+      ]);
+    },
+  );
+
   test.concurrent.each(['kubectl', 'helm'])('T12: a key that %s once set can be removed', async (tool) => {
     const shop = await app({ ...QUICK, 'inventory-policy': 'AdoptIfNoInventory' });
     const web = t.deployment('web', { replicas: 0 });

@@ -1,6 +1,6 @@
 import { ignoring, type Cluster } from '../../cluster/api.js';
 import { AUTOSCALERS } from '../../cluster/resources.js';
-import { memoized } from '../../model/collections.js';
+import { groupBy, memoized } from '../../model/collections.js';
 import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
 import { at, numberAt, textAt } from '../../model/json.js';
 import type { KubeObject, ManagedFieldsEntry } from '../../model/object.js';
@@ -9,6 +9,9 @@ import { isKubectl, type Managers } from '../fields/managers.js';
 import { isKind } from '../kinds.js';
 
 export const REPLICAS = ['spec', 'replicas'];
+
+/** Those that scale without a HorizontalPodAutoscaler. Dashboards use the same subresource, and what they do is drift. */
+const OTHER_AUTOSCALERS = /keda|scaler|scaling/i;
 
 function scaledKey({ kind, namespace, name }: Omit<ObjectId, 'group'>): string {
   return `${kind}/${namespace}/${name}`;
@@ -20,13 +23,19 @@ function targetOf(autoscaler: KubeObject): string {
   return scaledKey({ kind: textAt(target, 'kind') ?? 'Deployment', namespace, name: textAt(target, 'name') ?? '' });
 }
 
+/** Any other autoscaler does nothing for a workload that someone has scaled to zero. */
+function scalesToZero(autoscaler: KubeObject): boolean {
+  const kinds = [autoscaler, ...(autoscaler.metadata.ownerReferences ?? [])].map(({ kind }) => kind);
+  return kinds.includes('ScaledObject') || numberAt(autoscaler, 'spec', 'minReplicas') === 0;
+}
+
 function holdsReplicas(entry: ManagedFieldsEntry | undefined): boolean {
   return at(entry?.fieldsV1, 'f:spec', 'f:replicas') !== undefined;
 }
 
 /** Tells whose replicas an autoscaler manages. */
 export class Autoscalers {
-  private readonly declaredTargets: Set<string>;
+  private readonly declared: Map<string, KubeObject[]>;
   private readonly liveIn: (namespace: string) => Promise<KubeObject[] | undefined>;
 
   /** `isLeaving` tells an autoscaler that this run prunes. */
@@ -38,7 +47,10 @@ export class Autoscalers {
     const autoscalers = declared.filter(({ id }) =>
       isKind(id, 'HorizontalPodAutoscaler.autoscaling', 'ScaledObject.keda.sh'),
     );
-    this.declaredTargets = new Set(autoscalers.map(({ object }) => targetOf(object)));
+    this.declared = groupBy(
+      autoscalers.map(({ object }) => object),
+      targetOf,
+    );
     this.liveIn = memoized(
       async (namespace) => (await cluster.list(AUTOSCALERS, { namespace }).catch(ignoring(403)))?.items,
     );
@@ -52,13 +64,13 @@ export class Autoscalers {
     if (running === undefined || isSettled) return false;
 
     const scalers = holders.filter((entry) => entry.subresource === 'scale' && !isKubectl(entry));
-    if (scalers.some(({ manager }) => manager !== 'kube-controller-manager')) return true;
-    // A HorizontalPodAutoscaler does nothing for a workload that someone has scaled to zero.
-    if (running === 0 && wanted && scalers.length === 0) return false;
-    if (this.declaredTargets.has(scaledKey(id))) return true;
+    if (scalers.some(({ manager = '' }) => OTHER_AUTOSCALERS.test(manager))) return true;
+    const isInCharge = (autoscaler: KubeObject): boolean =>
+      targetOf(autoscaler) === scaledKey(id) && (running > 0 || !wanted || scalesToZero(autoscaler));
+    if (this.declared.get(scaledKey(id))?.some(isInCharge)) return true;
 
     const autoscalers = await this.liveIn(id.namespace);
     if (!autoscalers) return scalers.length > 0;
-    return autoscalers.some((one) => targetOf(one) === scaledKey(id) && !this.isLeaving(keyOf(idOf(one))));
+    return autoscalers.some((one) => isInCharge(one) && !this.isLeaving(keyOf(idOf(one))));
   }
 }
