@@ -139,7 +139,14 @@ describe('SkipInvalid', () => {
     expect(await shop.listed()).toHaveLength(5);
   });
 
-  test.concurrent('so does what an object needs that proves invalid only once its CRD has changed', async () => {
+  test.concurrent('a renamed workload stays while its successor is invalid', async () => {
+    const shop = await app({ ...SKIP, wait: false });
+    await shop.deploy([t.deployment('api'), t.configMap('old')]);
+    const run = await shop.deploy([t.deployment('backend', { spec: { replica: 2 } }), t.configMap('new')]);
+    expect(outcomes(run)).toMatchObject({ 'Deployment/api': 'keep done', 'ConfigMap/old': 'delete done' });
+  });
+
+  test.concurrent('what an object needs stays, even if it proves invalid only once its CRD has changed', async () => {
     const shop = await app({ ...SKIP, wait: false });
     const group = `${t.unique('lab')}.example.com`;
     const crd = (field: string) => t.crd('Gadget', { group, properties: { [field]: { type: 'string' } } });

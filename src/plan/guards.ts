@@ -6,9 +6,12 @@ import type { Plan } from './plan.js';
 
 export function deletionsOf({ applies, removals }: Plan): Change[] {
   const replaced = applies.filter((apply) => apply.action === 'replace' && !isHook(apply));
-  return [...removals.filter(({ action, uncounted }) => action === 'delete' && !uncounted), ...replaced].filter(
-    isPlanned,
-  );
+  const evicted = applies.flatMap(({ evictions = [] }) => evictions);
+  return [
+    ...removals.filter(({ action, uncounted }) => action === 'delete' && !uncounted),
+    ...replaced,
+    ...evicted,
+  ].filter(isPlanned);
 }
 
 /** Whether invalid objects stop the run. A missing right always does: skipping it would pass for a deploy. */

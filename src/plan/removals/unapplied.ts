@@ -1,13 +1,14 @@
 import { groupKindOf } from '../../model/identity.js';
 import type { Apply, Change, Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { isKind, scopeOf } from '../kinds.js';
 import { isAtStake, kept } from './leftovers.js';
 import { causesOf, ignoringRefusal, isMissingNamespace } from '../refusals.js';
 import { keepWhatIsNeeded, type Staying } from './still-needed.js';
 
 /** Keeps the chosen leftovers for a later prune, as a document that is skipped may have meant them. */
 export function spareMistaken(removals: Removal[], mayBeMeant: (removal: Removal) => boolean = () => true): Removal[] {
-  const reason = 'It is not pruned, as an invalid document could not be identified and may be this object.';
+  const reason = 'It is not pruned, as a document that is skipped may be this object, or its successor.';
   return removals.map((removal) =>
     removal.release !== 'drop' && mayBeMeant(removal) ? kept(removal, 'stay', reason) : removal,
   );
@@ -23,6 +24,10 @@ function hasBrokenIdentity(change: Change | Apply): boolean {
 
 function kindAndNameOf({ id }: Change): string {
   return `${groupKindOf(id)}/${id.name}`;
+}
+
+function servesTraffic({ id }: Change): boolean {
+  return isKind(id, 'Service', 'Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Ingress.networking.k8s.io');
 }
 
 async function liveCopyOf(change: Change, { catalog, inventory, live }: PlanContext): Promise<Staying> {
@@ -44,8 +49,17 @@ export async function spareForUnapplied(
   const strangers = unapplied.filter(({ key, status }) => status === 'invalid' && !context.inventory.entries.has(key));
   const mayBeAny = strangers.some(hasBrokenIdentity);
   const namesakes = new Set(strangers.map(kindAndNameOf));
+  // A renamed workload or Service whose successor is skipped is all that keeps the application up.
+  const successors = new Set(
+    unapplied
+      .filter((change) => servesTraffic(change) && !context.inventory.entries.has(change.key))
+      .map(({ id }) => scopeOf(id)),
+  );
   return keepWhatIsNeeded(
-    spareMistaken(removals, (removal) => mayBeAny || namesakes.has(kindAndNameOf(removal))),
+    spareMistaken(
+      removals,
+      (removal) => mayBeAny || namesakes.has(kindAndNameOf(removal)) || successors.has(scopeOf(removal.id)),
+    ),
     await Promise.all(unapplied.map((change) => liveCopyOf(change, context))),
     context,
   );
