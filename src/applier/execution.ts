@@ -11,6 +11,7 @@ import { isChange } from '../model/result.js';
 import type { RunCounts } from '../model/run-record.js';
 import type { Settings } from '../model/settings.js';
 import type { Apply, Change } from '../plan/change.js';
+import { Sources } from '../plan/declaring/sources.js';
 import type { Plan } from '../plan/plan.js';
 import { Waiter } from './wait/waiter.js';
 
@@ -50,6 +51,7 @@ export class Execution {
   readonly waiter: Waiter;
   /** Deferred ones are replaced as they are planned again. */
   readonly applies: Map<string, Apply>;
+  readonly sources: Sources;
   /** Each object as it was last seen. */
   readonly objects = new Map<string, KubeObject>();
   readonly writes = new Map<string, Write>();
@@ -66,6 +68,7 @@ export class Execution {
     [this.cluster, this.settings] = [cluster, settings];
     this.waiter = new Waiter({ cluster, assess, settings, redactor, signal: around.signal, emit: around.emit });
     this.applies = new Map(plan.applies.map((apply) => [apply.key, apply]));
+    this.sources = new Sources(plan.applies);
   }
 
   get hasFailed(): boolean {

@@ -6,7 +6,7 @@ import { Rank } from '../plan/kinds.js';
 import { planObject } from '../plan/applies/plan-object.js';
 import { isUnanswered, refused } from '../plan/refusals.js';
 import { reportOf } from '../plan/report.js';
-import { Sources } from '../plan/declaring/sources.js';
+
 import { lookupIn, resolve } from '../plan/applies/values.js';
 import { Setback, type Execution } from './execution.js';
 import { Patience } from './patience.js';
@@ -70,11 +70,11 @@ export async function checkAfterFoundation(execution: Execution): Promise<void> 
   );
 }
 
-function instancesOf({ declared, id }: Apply, { plan, applies, objects }: Execution): Declared[] {
+function instancesOf({ declared, id }: Apply, { plan, sources, objects }: Execution): Declared[] {
   if (!declared.manifest.pending) return [declared];
   const { declarations } = plan;
   const rejectedBefore = declarations.rejected.length;
-  const lookup = lookupIn(new Sources([...applies.values()]), id.namespace, (key) => objects.get(key));
+  const lookup = lookupIn(sources, id.namespace, (key) => objects.get(key));
   const instances = resolve(declared, lookup, declarations);
   const [rejection] = declarations.rejected.splice(rejectedBefore);
   if (rejection) throw new UserError(rejection.message);
@@ -102,6 +102,9 @@ export async function planAtTurn(earlier: Apply, execution: Execution): Promise<
   );
   // The second run of a hook in one deploy is still the change that was planned.
   if (!execution.statusOf(earlier.key)) announce(earlier, applies, execution);
-  for (const apply of applies) execution.applies.set(apply.key, apply);
+  for (const apply of applies) {
+    if (!execution.applies.has(apply.key)) execution.sources.add(apply);
+    execution.applies.set(apply.key, apply);
+  }
   return applies;
 }

@@ -55,6 +55,24 @@ export function withValue<T>(root: T, path: Path, value: unknown): T {
   return copy as T;
 }
 
+/** A list or record with each child mapped, and without those that become undefined. Unchanged, it is not copied. */
+export function mapChildren(value: unknown, map: (child: unknown, key: string | number) => unknown): unknown {
+  if (isList(value)) {
+    const items = value.map(map);
+    return items.every((item, index) => item === value[index]) ? value : items.filter((item) => item !== undefined);
+  }
+  if (!isRecord(value)) return value;
+  let copy = value;
+  for (const key of Object.keys(value)) {
+    const child = map(value[key], key);
+    if (child === value[key]) continue;
+    if (copy === value) copy = { ...value };
+    if (child === undefined) delete copy[key];
+    else copy[key] = child;
+  }
+  return copy;
+}
+
 /** Calls `visit` for every value that is neither a list nor a record, and for empty ones. */
 export function forEachLeaf(value: unknown, visit: (leaf: unknown, path: Path) => void, path: Path = []): void {
   const children = isList(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { at, forEachLeaf, isList, isRecord } from './json.js';
+import { at, forEachLeaf, mapChildren } from './json.js';
 import { isSecret, type KubeObject } from './object.js';
 
 export const HIDDEN = '***';
@@ -85,9 +85,7 @@ export class Redactor {
     if (typeof value === 'bigint') return this.clean(String(value));
     if (typeof value === 'number')
       return String(value).length >= DISTINCTIVE && this.seen.has(`${value}`) ? HIDDEN : value;
-    if (isList(value)) return value.map((item) => this.cleanValue(item));
-    if (!isRecord(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, this.cleanValue(child)]));
+    return mapChildren(value, (child) => this.cleanValue(child));
   }
 
   private blank(text: string, isEcho: boolean): string {

@@ -10,6 +10,10 @@ export class Sources {
     this.byName = groupBy(objects, ({ id }) => id.name);
   }
 
+  add(object: Identified): void {
+    this.byName.set(object.id.name, [...(this.byName.get(object.id.name) ?? []), object]);
+  }
+
   /** Without a namespace, the one in `namespace` wins. The key is empty unless exactly one object is meant. */
   find(selector: Selector, namespace: string): { key: string; name: string } {
     const found = this.byName.get(selector.name ?? '')?.filter(({ id }) => matches(selector, id)) ?? [];
