@@ -2,6 +2,7 @@ import { conditionOf } from '../health/status.js';
 import { formatDuration } from '../model/duration.js';
 import { nameOf } from '../model/identity.js';
 import { Annotation } from '../model/marks.js';
+import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { listed } from '../model/words.js';
@@ -108,7 +109,8 @@ export class Applier {
       ? await this.awaitHealth(apply, object, written)
       : { status: 'done', message: '' };
     const lastSeen = verdict.object ?? object;
-    execution.objects.set(key, lastSeen);
+    // The managed fields are most of an object's size, and nothing reads them from here on.
+    execution.objects.set(key, withValue(lastSeen, ['metadata', 'managedFields'], undefined));
     const succeeded = verdict.status === 'ready' || verdict.status === 'done';
     if (succeeded && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete'))))
       await this.rememberCompletion(apply);

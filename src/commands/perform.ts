@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Outcome } from '../model/events.js';
 import type { Command } from '../model/settings.js';
 import type { Connected } from './connection.js';
@@ -6,6 +7,8 @@ import { preview } from './preview.js';
 import { reconcile } from './reconcile.js';
 import { openSession, type Session } from './session.js';
 import { status } from './status.js';
+
+const MANY_OBJECTS = 2000;
 
 export const COMMANDS: Record<Command, (session: Session) => Promise<Outcome>> = {
   plan: preview,
@@ -17,5 +20,10 @@ export const COMMANDS: Record<Command, (session: Session) => Promise<Outcome>> =
 };
 
 export async function perform(connected: Connected): Promise<Outcome> {
-  return COMMANDS[connected.settings.command](await openSession(connected));
+  const { command, period } = connected.settings;
+  const session = await openSession(connected);
+  // Left alone, V8 lets garbage swell a large or long run to three times the size of what is live.
+  if (period > 0 || session.set.manifests.length > MANY_OBJECTS)
+    setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=50');
+  return COMMANDS[command](session);
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { setFlagsFromString } from 'node:v8';
+
 import { finishedRecord, startedRecord } from '../inventory/history.js';
 import { describeInventory, type Inventory } from '../inventory/inventory.js';
 import type { Lock } from '../inventory/lock.js';
@@ -93,8 +93,6 @@ export async function reconcile(given: Session): Promise<Outcome> {
   const settings = { ...given.settings, hooks: false, prune: false, rollback: false, allowEmpty: true };
   const session = { ...given, settings };
   const warn = (message: string): void => emit({ type: 'warning', message });
-  // Left alone, V8 lets each pass's garbage swell the process to three times its size, though little of it is live.
-  if (settings.period > 0) setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=50');
 
   for (let isFirst = true, { period } = settings; ; isFirst = false) {
     try {
