@@ -14,7 +14,6 @@ const PROJECTS = [
   { name: 'kube-prometheus', assumes: 'default', target: 3 },
   { name: 'argo-cd', assumes: 'argocd', target: 3 },
   { name: 'online-boutique', assumes: 'default' },
-  { name: 'gateway-api', assumes: 'default' },
 ];
 
 type Project = (typeof PROJECTS)[number];
