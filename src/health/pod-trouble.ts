@@ -29,6 +29,9 @@ const PULL_WRAPPERS =
   /^(rpc error: code = \w+ desc = |ErrImagePull: |failed to resolve image: |[\w' -]+ (image( tag| name)?|reference) "[^"]*"(: |$)|\S+: (?=not found$))+/;
 const CONFIG_REASON = /^(CreateContainer(Config)?Error|RunContainerError)$/;
 
+/** The exit code for SIGKILL. */
+const KILLED = 137;
+
 export function isRunToCompletion(pod: KubeObject): boolean {
   return (textAt(pod, 'spec', 'restartPolicy') ?? 'Always') !== 'Always';
 }
@@ -47,12 +50,16 @@ function containerStatusesOf(pod: KubeObject): unknown[] {
 
 function howItEnded(termination: unknown, spec: unknown, restarts: number): string {
   const reason = textAt(termination, 'reason');
+  const limit = textAt(spec, 'resources', 'limits', 'memory');
   if (reason === 'OOMKilled') {
-    const limit = textAt(spec, 'resources', 'limits', 'memory');
     return `ran out of memory and was killed (OOMKilled${limit ? `, limit ${limit}` : ''})`;
   }
   if (reason === 'StartError') return `cannot start: ${textAt(termination, 'message') ?? reason}`;
   const code = numberAt(termination, 'exitCode');
+  // The runtime misses the kernel's notice when a container dies right after its start. Only a probe kills this way too.
+  if (code === KILLED && limit && !at(spec, 'livenessProbe') && !at(spec, 'startupProbe')) {
+    return `was killed (exit code ${KILLED}), most likely as it ran out of memory (limit ${limit})`;
+  }
   if (restarts === 0 && code !== undefined) return `exited with code ${code}`;
   const exit = code === undefined ? '' : `exit code ${code}, `;
   return `keeps ${code === 0 ? 'exiting' : 'crashing'} (CrashLoopBackOff, ${exit}${counted(restarts, 'restart')})`;
