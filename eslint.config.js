@@ -3,29 +3,36 @@ import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-const PLAN_IMPORTS = ['model', 'values', 'cluster', 'inventory', 'health'];
+const PLAN_IMPORTS = ['kube', 'ssa', 'values', 'helm', 'cluster', 'inventory', 'health'];
 
-/** What each folder of src/ may import, types included. Data flows one way. */
+/** What each folder of src/ may import, types included. Each may import model/. */
 const MAY_IMPORT = {
   model: [],
-  options: ['model'],
-  hosts: ['model'],
-  values: ['model'],
-  manifests: ['model', 'values'],
-  cluster: ['model'],
-  inventory: ['model', 'cluster'],
-  health: ['model', 'cluster', 'values'],
+  kube: [],
+  ssa: ['kube'],
+  options: [],
+  hosts: [],
+  values: [],
+  reporting: [],
+  cluster: ['kube'],
+  helm: ['kube', 'cluster'],
+  manifests: ['kube', 'values', 'helm'],
+  inventory: ['kube', 'cluster'],
+  health: ['kube', 'cluster', 'values'],
+  wait: ['kube', 'cluster', 'health'],
   plan: PLAN_IMPORTS,
-  applier: [...PLAN_IMPORTS, 'plan'],
-  ephemeral: ['model', 'cluster'],
-  commands: [...PLAN_IMPORTS, 'plan', 'applier', 'manifests', 'ephemeral'],
-  reporting: ['model'],
+  applier: [...PLAN_IMPORTS, 'plan', 'wait'],
+  ephemeral: ['kube', 'cluster'],
+  commands: [...PLAN_IMPORTS, 'plan', 'wait', 'applier', 'manifests', 'ephemeral'],
   // The entry points, which lie in src/ itself.
-  '.': ['model', 'options', 'hosts', 'commands', 'reporting'],
+  '.': ['options', 'hosts', 'commands', 'reporting'],
 };
 
 /** Packages that only some folders may use. */
-const PACKAGE_USERS = { '@actions/': ['hosts', 'reporting', 'ephemeral'], '@kubernetes/': ['cluster'] };
+const PACKAGE_USERS = {
+  '@actions/': ['hosts', 'reporting', 'ephemeral'],
+  '@kubernetes/': ['model', 'kube', 'cluster'],
+};
 
 const SOURCE = path.join(import.meta.dirname, 'src');
 
@@ -43,7 +50,7 @@ const importTable = {
         return Object.entries(PACKAGE_USERS).every(([scope, users]) => !name.startsWith(scope) || users.includes(from));
       }
       const to = folderOf(path.resolve(context.filename, '..', name));
-      return to === from || MAY_IMPORT[from]?.includes(to);
+      return to === from || to === 'model' || MAY_IMPORT[from]?.includes(to);
     };
     return {
       'ImportDeclaration, ImportExpression, ExportAllDeclaration, ExportNamedDeclaration, TSImportType'({ source }) {

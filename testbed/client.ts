@@ -3,8 +3,9 @@ import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, ignoring, type ObjectList } from '../src/cluster/api.js';
+import type { ObjectList } from '../src/cluster/api.js';
 import type { Access } from '../src/ephemeral/access.js';
+import { ApiError, ignoring } from '../src/kube/errors.js';
 import { recordAt, textAt, toJson } from '../src/model/json.js';
 import type { KubeObject } from '../src/model/object.js';
 

@@ -5,7 +5,7 @@ import { Scheduler } from '../../src/applier/scheduler.js';
 import { idOf, keyOf } from '../../src/model/identity.js';
 import type { Settings } from '../../src/model/settings.js';
 import type { Apply } from '../../src/plan/change.js';
-import { rankOf } from '../../src/plan/kinds.js';
+import { rankOf } from '../../src/plan/order/rank.js';
 import { orderApplies } from '../../src/plan/order/order.js';
 
 const KINDS = [

@@ -7,7 +7,7 @@ import type { LoginContext } from '../../src/cluster/login/context.js';
 import { endpointOf } from '../../src/cluster/login/endpoint.js';
 import { inClusterProfile } from '../../src/cluster/login/in-cluster.js';
 import { kubeconfigOf, logIn } from '../../src/cluster/login/login.js';
-import { CONFIG_MAPS } from '../../src/cluster/resources.js';
+import { CONFIG_MAPS } from '../../src/kube/resources.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Json } from '../../testbed/client.js';
 import { bed, configMap, freshNamespace, kubectl, toYaml, userWith, workspace } from '../support/index.js';

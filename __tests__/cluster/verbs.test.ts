@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { isMissingRight, type Resource } from '../../src/cluster/api.js';
-import { CONFIG_MAPS, CRDS, NAMESPACES, PODS } from '../../src/cluster/resources.js';
+import { isForbidden } from '../../src/kube/forbidden.js';
+import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, type Resource } from '../../src/kube/resources.js';
 import type { Json } from '../../testbed/client.js';
 import * as support from '../support/index.js';
 import { open, proxied } from './helpers.js';
@@ -76,7 +76,7 @@ describe('writes', () => {
 
   test('a missing right is told from other refusals', async () => {
     const { cluster } = await open({ kubeconfig: (await support.userWith(namespace, [])).kubeconfig });
-    expect(isMissingRight(await cluster.list(CONFIG_MAPS, { namespace }).catch((error) => error))).toBe(true);
+    expect(isForbidden(await cluster.list(CONFIG_MAPS, { namespace }).catch((error) => error))).toBe(true);
   });
 });
 
@@ -102,7 +102,7 @@ describe('refusals that other servers word differently', () => {
 
   test.each(AUTHORIZERS)('before 1.32, a missing right to create has only the reason %j', async (reason) => {
     const error = await refusalOf(403, FORBIDDEN + reason);
-    expect(isMissingRight(error)).toBe(true);
+    expect(isForbidden(error)).toBe(true);
     expect(error.message).toBe(
       `${FORBIDDEN}This user cannot create resource "configmaps" in API group "" in the namespace "${namespace}"` +
         (reason && `: ${reason}`),
@@ -116,7 +116,7 @@ describe('refusals that other servers word differently', () => {
     [`policy 'labels' with binding 'all' denied request: ${CANNOT}`, false],
   ])('%s: a missing right is %s', async (message, expected) => {
     const error = await refusalOf(403, message);
-    expect([error.message, isMissingRight(error)]).toEqual([message, expected]);
+    expect([error.message, isForbidden(error)]).toEqual([message, expected]);
   });
 
   test.each([401, 404, 409])('a webhook that denies with %i has only denied', async (status) => {

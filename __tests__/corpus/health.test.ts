@@ -2,7 +2,8 @@ import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
-import { loadHealthRules, type Assess } from '../../src/health/assess.js';
+import { loadHealthRules } from '../../src/health/assess.js';
+import type { Assess } from '../../src/health/health.js';
 import { builtInHealth } from '../../src/health/rules/built-in.js';
 import { generalHealth } from '../../src/health/rules/general.js';
 

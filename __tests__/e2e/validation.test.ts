@@ -62,7 +62,7 @@ const BAD_INPUTS: Record<string, BadInput> = {
       const { kubeconfig } = await t.userWith(namespace, [{ resources: ['configmaps'], verbs: ['*'] }]);
       return { kubeconfig, ...SKIP };
     },
-    words: /right is missing.*"secrets"/,
+    words: /permission is missing.*"secrets"/,
     line: 6,
   },
   'read-only rights': {

@@ -17,21 +17,21 @@ test.each([
   ['- a', 'in the items of a List'],
   [yaml('Secret', 'a', 'data: {a: "ENC[AES256_GCM,data:x]"}\nsops: {mac: x}'), '6 The document is encrypted with SOPS'],
 ])('%j is too broken to identify', async (text, message) => {
-  const { problems, findings, names } = await loadText(text);
+  const { problems, errors, names } = await loadText(text);
   expect(problems).toEqual([expect.stringContaining(message)]);
-  expect(findings[0]?.id).toBeUndefined();
+  expect(errors[0]?.id).toBeUndefined();
   expect(names).toEqual([]);
 });
 
 test('each label or annotation that is not a string is named, with the identity of its object', async () => {
-  const { problems, findings } = await loadText(
+  const { problems, errors } = await loadText(
     configMap('a', '  labels:\n    version: 1.0\n  annotations:\n    a.b/on: yes\n'),
   );
   expect(problems).toEqual([
     'a.yaml:6 metadata.labels.version must be a string. Put its value in quotes.',
     'a.yaml:8 metadata.annotations["a.b/on"] must be a string. Put its value in quotes.',
   ]);
-  expect(findings[0]?.id).toEqual({ group: '', kind: 'ConfigMap', namespace: '', name: 'a' });
+  expect(errors[0]?.id).toEqual({ group: '', kind: 'ConfigMap', namespace: '', name: 'a' });
 });
 
 test('an exported object loses what the server and deploy tools put on it', async () => {

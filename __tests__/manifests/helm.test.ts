@@ -171,12 +171,12 @@ test.concurrent('T39: lookup sees the cluster, so an existing password and its c
   expect(second.objects).toEqual(first.objects);
   expect(second.objects).toHaveLength(4);
   expect(await admin.get(second.objects.find(({ kind }) => kind === 'CustomResourceDefinition'))).toBeUndefined();
-  expect(second.manifests.filter(({ volatilePaths }) => volatilePaths)).toEqual([]);
+  expect(second.manifests.filter(({ generatedPaths }) => generatedPaths)).toEqual([]);
 });
 
 test.concurrent('the fields that a chart invents on each render are marked', async () => {
   const { manifests } = await load(withPassword('randAlphaNum 20'));
-  expect(manifests.map(({ volatilePaths }) => volatilePaths)).toEqual([
+  expect(manifests.map(({ generatedPaths }) => generatedPaths)).toEqual([
     undefined,
     undefined,
     [['data', 'password']],

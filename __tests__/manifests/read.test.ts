@@ -94,9 +94,9 @@ test.each([
   ['data:\n  a: !!int b\n', 6, 'tag is not valid'],
   ['data: &a\n  a: *a\n', 1, 'contains itself'],
 ])('%j is a finding on line %d, and the next document is still read', async (rest, line, message) => {
-  const { names, findings } = await loadText(`${configMap('a', rest)}---\n${configMap('b')}`);
+  const { names, errors } = await loadText(`${configMap('a', rest)}---\n${configMap('b')}`);
   expect(names).toEqual(['b']);
-  expect(findings).toEqual([{ source: { file: 'a.yaml', line }, message: expect.stringContaining(message) }]);
+  expect(errors).toEqual([{ source: { file: 'a.yaml', line }, message: expect.stringContaining(message) }]);
 });
 
 test.each(['"hunter22', '*hunter22', '!hunter22!x y', '!!int hunter22', '@hunter22', 'a: hunter22', '[hunter22'])(
@@ -205,7 +205,7 @@ test('damaged manifests give only objects, or findings with a line of the file',
         sample,
       );
       const host = { readStandardInput: () => Promise.resolve(Buffer.from(text)) };
-      const { manifests, findings } = await load(process.cwd(), { entries: ['-'], host, vars: { a: 'x' } });
+      const { manifests, errors } = await load(process.cwd(), { entries: ['-'], host, vars: { a: 'x' } });
       for (const { object, lineOf } of manifests) {
         expect([object.apiVersion, object.kind, object.metadata.name]).toEqual(
           Array(3).fill(expect.stringMatching(/^[^/]+(\/[^/]+)?$/)),
@@ -213,7 +213,7 @@ test('damaged manifests give only objects, or findings with a line of the file',
         expect(lineOf?.(['metadata', 'name'])).toBeGreaterThan(0);
         expect(() => JSON.parse(toJson(object))).not.toThrow();
       }
-      for (const { source, message } of findings) {
+      for (const { source, message } of errors) {
         expect(message).toMatch(/\w.*\.$/s);
         expect(source.line).toBeGreaterThan(0);
         expect(source.line).toBeLessThanOrEqual(text.split(/\r\n?|\n/).length + 1);

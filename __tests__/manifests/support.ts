@@ -33,7 +33,7 @@ export async function load(files, options: Record<string, any> = {}) {
     warnings,
     objects: set.manifests.map(({ object }) => object as any),
     names: set.manifests.map(({ object }) => object.metadata.name),
-    problems: set.findings.map(({ source, message }) => `${source.file}:${source.line} ${message}`),
+    problems: set.errors.map(({ source, message }) => `${source.file}:${source.line} ${message}`),
   };
 }
 

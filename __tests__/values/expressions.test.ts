@@ -103,8 +103,8 @@ test.each([
     Array.from({ length: 30 }, (_, n) => [`l${n + 1}`, `\${local.l${n} + local.l${n}}`]),
   );
   const locals = { a: '${local.b}', b: '${local.a}', l0: 'x', ...doubling };
-  const { findings } = await loadText(configMap('a', `data:\n  a: "${text}"`), { ...SETTINGS, locals });
-  expect(findings).toEqual([
+  const { errors } = await loadText(configMap('a', `data:\n  a: "${text}"`), { ...SETTINGS, locals });
+  expect(errors).toEqual([
     {
       message: expect.stringContaining(message),
       source: { file: 'a.yaml', line: 6 },
@@ -114,8 +114,8 @@ test.each([
 });
 
 test('a failed object whose name is computed has no identity, so that nothing is pruned', async () => {
-  const { findings } = await loadText(thing('${var.none}', { name: 'a-${var.tag}' }), SETTINGS);
-  expect(findings.map(({ id }) => id)).toEqual([undefined]);
+  const { errors } = await loadText(thing('${var.none}', { name: 'a-${var.tag}' }), SETTINGS);
+  expect(errors.map(({ id }) => id)).toEqual([undefined]);
 });
 
 test.each([

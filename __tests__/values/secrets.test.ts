@@ -71,7 +71,7 @@ test.each([
   [thing('${int(var.key)}'), 'cannot convert to int'],
   [thing(1, { annotations: { 'kapply.dev/count': '${size(var.key)}' } }), 'cannot depend on a secret'],
 ])('%j is a finding without the value', async (object, message) => {
-  const { findings } = await loadText(object, { secretVars: { key: 'hunter22' } });
-  expect(findings).toMatchObject([{ message: expect.stringContaining(message) }]);
-  expect(JSON.stringify(findings)).not.toMatch(/hunter22/i);
+  const { errors } = await loadText(object, { secretVars: { key: 'hunter22' } });
+  expect(errors).toMatchObject([{ message: expect.stringContaining(message) }]);
+  expect(JSON.stringify(errors)).not.toMatch(/hunter22/i);
 });

@@ -1,22 +1,23 @@
 import { conditionOf } from '../health/status.js';
+import { isKind } from '../kube/kinds.js';
+import { Annotation } from '../model/annotations.js';
 import { formatDuration } from '../model/duration.js';
 import { nameOf } from '../model/identity.js';
-import { Annotation } from '../model/marks.js';
 import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { listed } from '../model/words.js';
+import { mayBeInstanceOf } from '../plan/applies/values.js';
 import { isPlanned, type Apply } from '../plan/change.js';
 import { publicDigestOf } from '../plan/declaring/declare.js';
-import { isKind, Rank } from '../plan/kinds.js';
 import type { Step } from '../plan/order/order.js';
-import { mayBeInstanceOf } from '../plan/applies/values.js';
+import { Rank } from '../plan/order/rank.js';
+import type { WaitResult } from '../wait/wait.js';
 import { evictStuckPods } from './evict.js';
 import type { Ending, Execution } from './execution.js';
 import { timeoutOf } from './patience.js';
 import { planAtTurn } from './replan.js';
 import type { Turn } from './scheduler.js';
-import type { Verdict } from './wait/waiter.js';
 import { write } from './write.js';
 
 /** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
@@ -105,7 +106,7 @@ export class Applier {
 
     const { wait, hook } = declared.directives;
     const isAwaited = (wait && (execution.settings.wait || hook)) || this.dependedOn.has(key);
-    const verdict: Verdict = isAwaited
+    const verdict: WaitResult = isAwaited
       ? await this.awaitHealth(apply, object, written)
       : { status: 'done', message: '' };
     const lastSeen = verdict.object ?? object;
@@ -117,7 +118,7 @@ export class Applier {
     return verdict;
   }
 
-  private async awaitHealth(apply: Apply, object: KubeObject, written: boolean): Promise<Verdict> {
+  private async awaitHealth(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {
     const { declared, action, live } = apply;
     const timeout = timeoutOf(apply, this.execution);
     const before = action === 'replace' ? undefined : live;

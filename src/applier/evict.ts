@@ -1,5 +1,5 @@
-import { isMissingRight } from '../cluster/api.js';
-import { PODS } from '../cluster/resources.js';
+import { isForbidden } from '../kube/forbidden.js';
+import { PODS } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import { numberAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
@@ -25,7 +25,7 @@ export async function evictStuckPods(
   for (const eviction of evictions) {
     const { namespace, name } = eviction.id;
     await cluster.delete(PODS, { namespace, name, uid: eviction.live?.metadata.uid ?? '' }).catch((error: unknown) => {
-      if (!isMissingRight(error)) throw error;
+      if (!isForbidden(error)) throw error;
       throw new UserError(
         `Its pod ${name} is outdated and not ready, so it is never replaced, and this user may not delete pods. ` +
           `Run: kubectl delete pod ${name} --namespace ${namespace}`,

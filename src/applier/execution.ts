@@ -13,7 +13,7 @@ import type { Settings } from '../model/settings.js';
 import type { Apply, Change } from '../plan/change.js';
 import { Sources } from '../plan/declaring/sources.js';
 import type { Plan } from '../plan/plan.js';
-import { Waiter } from './wait/waiter.js';
+import { Waiter } from '../wait/waiter.js';
 
 export interface Surroundings {
   store: InventoryStore;

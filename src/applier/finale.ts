@@ -1,12 +1,12 @@
-import { hasCode, ignoring } from '../cluster/api.js';
-import { CONFIG_MAPS } from '../cluster/resources.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import { BINDING_KINDS, isKind, namespaceKey } from '../kube/kinds.js';
+import { roleKeyOf } from '../kube/references.js';
+import { CONFIG_MAPS } from '../kube/resources.js';
 import { groupBy } from '../model/collections.js';
 import { listAt, textAt } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { Removal } from '../plan/change.js';
-import { isKind, namespaceKey } from '../plan/kinds.js';
 import type { Plan } from '../plan/plan.js';
-import { isBinding, roleKeyOf } from '../plan/references.js';
 import type { Ending, Execution } from './execution.js';
 
 const LOOK_EVERY_MS = 200;
@@ -45,11 +45,12 @@ function usernameOf(subject: unknown, namespace: string): string {
 /** The deletions that would stop a destroy halfway: the deployer's own rights and account, and the inventory's Namespace. */
 export async function lastToGo({ removals, context }: Plan): Promise<Set<Removal>> {
   const deletions = removals.filter(({ action }) => action === 'delete');
-  const mayBeOwn = deletions.some(({ id }) => isBinding(id) || isKind(id, 'ServiceAccount'));
+  const mayBeOwn = deletions.some(({ id }) => isKind(id, ...BINDING_KINDS) || isKind(id, 'ServiceAccount'));
   const user = mayBeOwn ? await context.cluster.whoAmI() : undefined;
   const names = new Set(user && [user.username, ...user.groups]);
   const isOwn = ({ id, live }: Removal): boolean => {
-    if (isBinding(id)) return listAt(live, 'subjects').some((subject) => names.has(usernameOf(subject, id.namespace)));
+    if (isKind(id, ...BINDING_KINDS))
+      return listAt(live, 'subjects').some((subject) => names.has(usernameOf(subject, id.namespace)));
     const account = isKind(id, 'ServiceAccount')
       ? id.name
       : live && annotationOf(live, 'kubernetes.io/service-account.name');
@@ -61,7 +62,7 @@ export async function lastToGo({ removals, context }: Plan): Promise<Set<Removal
     ...own.flatMap(({ id, key, live }) => [
       key,
       namespaceKey(id.namespace),
-      live && isBinding(id) ? roleKeyOf(live) : key,
+      live && isKind(id, ...BINDING_KINDS) ? roleKeyOf(live) : key,
     ]),
   ]);
   return new Set(deletions.filter(({ key }) => keys.has(key)));
@@ -81,7 +82,7 @@ async function awaitGone({ id, resource, live }: Removal, { execution, requests 
 
 /** The best owner of the others is cluster-wide, and is what ends the deployer's rights: a Namespace, else a binding. */
 function fitnessToOwn({ id }: Removal): number {
-  return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isBinding(id) ? 1 : 0);
+  return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isKind(id, ...BINDING_KINDS) ? 1 : 0);
 }
 
 /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the right to send more. */

@@ -1,13 +1,15 @@
-import { ApiError, hasCode, isDenial } from '../cluster/api.js';
+import {
+  ApiError,
+  failsValidation,
+  hasCode,
+  isAdmissionDenial,
+  isNamespaceMissing,
+  isSchemaMismatch,
+  isWebhookFailure,
+  unreachableWebhookOf,
+} from '../kube/errors.js';
 import { formatDuration } from '../model/duration.js';
 import type { Apply, Change } from '../plan/change.js';
-import {
-  isMissingNamespace,
-  isSchemaFault,
-  isUnanswered,
-  isValidationFault,
-  unreachableWebhookOf,
-} from '../plan/refusals.js';
 import { Setback, type Execution } from './execution.js';
 
 /** With several API servers, a new CRD is served five seconds after it is established. */
@@ -23,13 +25,15 @@ export function timeoutOf({ declared }: Apply, { settings }: Execution): number 
 function timeToSpread(error: ApiError, { declared, awaits = '' }: Apply, { writes }: Execution): number {
   const crd = writes.get(declared.definedBy ?? '');
   const lacksDefaultAccount = error.message.includes('serviceaccount "default" not found');
-  if (lacksDefaultAccount || (hasCode(error, 404) && (crd || (isMissingNamespace(error) && writes.size > 0)))) {
+  if (lacksDefaultAccount || (hasCode(error, 404) && (crd || (isNamespaceMissing(error) && writes.size > 0)))) {
     return NEW_THINGS_SPREAD_WITHIN_MS;
   }
-  const isAboutSchema = isSchemaFault(error) || isValidationFault(error);
+  const isAboutSchema = isSchemaMismatch(error) || failsValidation(error);
   if (isAboutSchema) return crd?.before ? CHANGES_SPREAD_WITHIN_MS : 0;
   const cure = writes.get(awaits)?.change.id;
-  return cure && (!isDenial(error) || cure.group === 'admissionregistration.k8s.io') ? CHANGES_SPREAD_WITHIN_MS : 0;
+  return cure && (!isAdmissionDenial(error) || cure.group === 'admissionregistration.k8s.io')
+    ? CHANGES_SPREAD_WITHIN_MS
+    : 0;
 }
 
 /** Decides, for one object, which refusals are worth waiting out. */
@@ -48,7 +52,7 @@ export class Patience {
 
   /** Waits and gives true if a webhook could not be reached: its server may be starting in this very run. */
   async outlastsWebhook(error: unknown, { id }: Change, timeout: number, stepAside: () => void): Promise<boolean> {
-    if (!isUnanswered(error) || error.code === 400) return false;
+    if (!isWebhookFailure(error) || error.code === 400) return false;
     const webhook = `webhook ${unreachableWebhookOf(error) ?? 'that converts its kind'}`;
     if (timeout > 0 && this.elapsed() >= timeout) {
       throw new Setback({

@@ -1,12 +1,12 @@
-import { hasCode, ignoring } from '../cluster/api.js';
+import { hasCode, ignoring, isRejection } from '../kube/errors.js';
+import { isCustom } from '../kube/kinds.js';
+import { Annotation, Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
-import { Annotation, Label } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import type { Removal } from '../plan/change.js';
-import { DeletionRank, isCustom } from '../plan/kinds.js';
-import { planLeftover } from '../plan/removals/leftovers.js';
 import { orderDeletions, type Step } from '../plan/order/order.js';
-import { isRefusal } from '../plan/refusals.js';
+import { DeletionRank } from '../plan/order/rank.js';
+import { planLeftover } from '../plan/removals/leftovers.js';
 import { reportOf } from '../plan/report.js';
 import type { Ending, Execution } from './execution.js';
 import { Patience } from './patience.js';
@@ -62,7 +62,7 @@ async function remove(planned: Removal, execution: Execution): Promise<{ removal
         removal = now;
       } else if (!(await patience.outlastsWebhook(error, removal, execution.settings.pruneTimeout, () => undefined))) {
         const verb = removal.action === 'keep' ? 'unmark' : 'delete';
-        throw isRefusal(error) ? new UserError(`The server refuses to ${verb} it: ${error.message}`) : error;
+        throw isRejection(error) ? new UserError(`The server refuses to ${verb} it: ${error.message}`) : error;
       }
     }
   }

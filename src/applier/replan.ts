@@ -1,13 +1,13 @@
+import { isWebhookFailure } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
-import { isPlanned, type Apply, type Declared } from '../plan/change.js';
 import { planDueHook } from '../plan/applies/hooks.js';
 import { Judge } from '../plan/applies/judge.js';
-import { Rank } from '../plan/kinds.js';
 import { planObject } from '../plan/applies/plan-object.js';
-import { isUnanswered, refused } from '../plan/refusals.js';
-import { reportOf } from '../plan/report.js';
-
 import { lookupIn, resolve } from '../plan/applies/values.js';
+import { isPlanned, type Apply, type Declared } from '../plan/change.js';
+import { Rank } from '../plan/order/rank.js';
+import { refused } from '../plan/refusals.js';
+import { reportOf } from '../plan/report.js';
 import { Setback, type Execution } from './execution.js';
 import { Patience } from './patience.js';
 
@@ -93,7 +93,7 @@ export async function planAtTurn(earlier: Apply, execution: Execution): Promise<
     instancesOf(earlier, execution).map(async (instance) => {
       const apply = await planAgain(earlier, instance, execution);
       // The write itself asks such a webhook, for as long as it takes.
-      const objection = isPlanned(apply) && !isUnanswered(apply.refusal) && apply.refusal;
+      const objection = isPlanned(apply) && !isWebhookFailure(apply.refusal) && apply.refusal;
       const { status, message } = objection ? refused(apply, objection, plan.context.redactor) : apply;
       if (status !== 'planned') throw new UserError(message);
       checkStillWithinPlan(earlier, apply, execution);

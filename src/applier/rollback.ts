@@ -1,22 +1,22 @@
-import { ignoring } from '../cluster/api.js';
+import { ignoring } from '../kube/errors.js';
+import { CRD, isKind } from '../kube/kinds.js';
+import { Annotation, Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import { keyOf, nameOf } from '../model/identity.js';
 import { recordAt, withValue } from '../model/json.js';
 import type { Manifest } from '../model/manifest.js';
-import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { RollbackReport } from '../model/report.js';
 import { ResultFold } from '../model/result.js';
 import type { Settings } from '../model/settings.js';
 import { isHook, type Removal } from '../plan/change.js';
-import { project, subtract, undeclared, unite } from '../plan/fields/field-set.js';
-import { Managers } from '../plan/fields/managers.js';
 import { deletionsOf } from '../plan/guards.js';
-import { CRD, isKind } from '../plan/kinds.js';
-import { kept } from '../plan/removals/leftovers.js';
 import { makePlan, type Plan } from '../plan/plan.js';
+import { kept } from '../plan/removals/leftovers.js';
 import { reportPlan } from '../plan/report.js';
+import { project, subtract, undeclared, union } from '../ssa/field-set.js';
+import { Managers } from '../ssa/managers.js';
 import { carryOut } from './carry-out.js';
 import { Execution, type Write } from './execution.js';
 
@@ -31,9 +31,9 @@ const RESTORING: Partial<Settings> = {
 
 /** The object as it was, in the fields that kapply held then or has taken since. */
 function manifestOf({ change }: Write, before: KubeObject): Manifest {
-  const { ours, inherited, all } = new Managers(before);
-  const taken = 'declared' in change ? unite(change.handover, subtract(all, undeclared(all, change.body))) : undefined;
-  const restored = unite(ours, inherited, taken);
+  const { ours, ofPreviousTool, all } = new Managers(before);
+  const taken = 'declared' in change ? union(change.handover, subtract(all, undeclared(all, change.body))) : undefined;
+  const restored = union(ours, ofPreviousTool, taken);
   const fields = withValue(project(before, restored), ['metadata', 'annotations', Annotation.digest], undefined);
   const { name, namespace } = before.metadata;
   const { labels, annotations, finalizers, ownerReferences } = recordAt(fields, 'metadata');
@@ -63,7 +63,7 @@ async function planWayBack(undo: Write[], failed: Execution): Promise<Plan> {
   const entries = new Map(undo.map(({ change }) => [change.key, change.id]));
   // Otherwise the objects of a kind that this run has added would pass for gone.
   if (undo.some(({ change }) => isKind(change.id, CRD))) await failed.cluster.discover({ refresh: true });
-  const plan = await makePlan(request, { manifests, findings: [] }, ledger.address, () =>
+  const plan = await makePlan(request, { manifests, errors: [] }, ledger.address, () =>
     Promise.resolve({ ...ledger, entries }),
   );
   const areTooMany = deletionsOf(plan).length > (settings.maxDeletes ?? Infinity);

@@ -1,10 +1,11 @@
+import { holdsData } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
 import { nameOf } from '../model/identity.js';
+import { runsAfresh, runsIn, type HookPhase } from '../plan/applies/hooks.js';
 import { isPlanned, type Apply } from '../plan/change.js';
 import { companionsOf } from '../plan/order/companions.js';
-import { runsAfresh, runsIn, type HookPhase } from '../plan/applies/hooks.js';
-import { holdsData, Rank, rankOf } from '../plan/kinds.js';
 import type { Step } from '../plan/order/order.js';
+import { Rank, rankOf } from '../plan/order/rank.js';
 import { Applier } from './apply.js';
 import type { Execution } from './execution.js';
 import { checkAfterFoundation } from './replan.js';

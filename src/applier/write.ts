@@ -1,12 +1,14 @@
-import { hasCode, ONLY_IF_ABSENT, type Resource } from '../cluster/api.js';
+import { ONLY_IF_ABSENT } from '../cluster/api.js';
+import { hasCode, isRejection } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import { withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isChange } from '../model/result.js';
-import { isPlanned, type Apply } from '../plan/change.js';
 import { draft } from '../plan/applies/draft.js';
-import { Managers } from '../plan/fields/managers.js';
-import { describeRefusal, isRefusal } from '../plan/refusals.js';
+import { isPlanned, type Apply } from '../plan/change.js';
+import { describeRefusal } from '../plan/refusals.js';
+import { Managers } from '../ssa/managers.js';
 import { Setback, type Execution } from './execution.js';
 import { Patience, timeoutOf } from './patience.js';
 
@@ -79,7 +81,7 @@ export async function write(planned: Apply, execution: Execution, stepAside: () 
         if (apply.adopted) before ??= apply.live;
       } else if (!(await patience.outlastsWebhook(error, planned, timeoutOf(planned, execution), stepAside))) {
         if (await patience.outlastsLag(error, planned)) continue;
-        throw isRefusal(error)
+        throw isRejection(error)
           ? new UserError(describeRefusal(error, planned, execution.plan.context.redactor))
           : error;
       }

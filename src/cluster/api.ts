@@ -1,16 +1,5 @@
-import { UserError } from '../model/errors.js';
+import type { Resource } from '../kube/resources.js';
 import type { KubeObject } from '../model/object.js';
-
-/** One kind in one version, as discovery lists it. */
-export interface Resource {
-  group: string;
-  version: string;
-  kind: string;
-  plural: string;
-  namespaced: boolean;
-  /** Such as `status` and `scale`. */
-  subresources: string[];
-}
 
 /** Where an object lives. The namespace is ignored for a cluster-wide kind. */
 export interface Address {
@@ -46,15 +35,15 @@ export interface Query extends RequestOptions {
   metadataOnly?: boolean;
 }
 
-export interface ObjectList {
+export interface ObjectList<T = KubeObject> {
   /** Each with its `apiVersion` and `kind`, which the server leaves out. */
-  items: KubeObject[];
+  items: T[];
   resourceVersion: string;
 }
 
-export interface WatchEvent {
+export interface WatchEvent<T = KubeObject> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED';
-  object: KubeObject;
+  object: T;
 }
 
 export interface JsonPatchOperation {
@@ -69,49 +58,8 @@ export interface LogQuery extends RequestOptions {
   previous?: boolean;
 }
 
-export interface StatusCause {
-  reason?: string;
-  message?: string;
-  field?: string;
-}
-
 /** No object has this version, so an apply that carries it can create but never update. */
 export const ONLY_IF_ABSENT = '1';
-
-/** The server's refusal of a request. Its message may quote the request, Secret values included. */
-export class ApiError extends UserError {
-  constructor(
-    message: string,
-    readonly code: number,
-    /** The `reason` of the Status, such as `Invalid` or `AlreadyExists`. Empty when the reply was plain text. */
-    readonly reason = '',
-    readonly details: { kind?: string; name?: string; causes?: StatusCause[] } = {},
-  ) {
-    super(message);
-  }
-}
-
-export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
-  return error instanceof ApiError && codes.includes(error.code);
-}
-
-/** Whether a policy or a webhook said no, whatever the code that it chose. */
-export function isDenial({ message }: { message: string }): boolean {
-  return /admission webhook "[^"]+" denied|[pP]olicy ['"].*['"] denied request/.test(message);
-}
-
-/** True when the user lacks a right. Admission answers 403 too, and a webhook may quote a right that it lacks itself. */
-export function isMissingRight(error: unknown): error is ApiError {
-  return hasCode(error, 403) && /\bcannot \w+ (resource|path) "/.test(error.message) && !isDenial(error);
-}
-
-/** For `.catch`: turns the given refusals into undefined. */
-export function ignoring(...codes: number[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!hasCode(error, ...codes)) throw error;
-    return undefined;
-  };
-}
 
 /**
  * A Kubernetes API server. Requests queue for a free slot, and are repeated where that is safe and useful. A refusal
@@ -130,17 +78,17 @@ export interface Cluster {
   whoAmI(): Promise<{ username: string; groups: string[] } | undefined>;
 
   /** Undefined when there is no such object. */
-  get(resource: Resource, address: Address, options?: RequestOptions): Promise<KubeObject | undefined>;
+  get<T extends KubeObject>(resource: Resource<T>, address: Address, options?: RequestOptions): Promise<T | undefined>;
   /** Every page. */
-  list(resource: Resource, query?: Query): Promise<ObjectList>;
+  list<T extends KubeObject>(resource: Resource<T>, query?: Query): Promise<ObjectList<T>>;
   /**
    * Reports each change after `resourceVersion`, across broken connections, until the signal aborts; then it resolves.
    * It rejects with 410 when the version has expired, for the caller to read afresh, and with any lasting refusal.
    */
-  watch(
-    resource: Resource,
+  watch<T extends KubeObject>(
+    resource: Resource<T>,
     query: Query & { resourceVersion: string },
-    report: (event: WatchEvent) => void,
+    report: (event: WatchEvent<T>) => void,
   ): Promise<void>;
   logs(pod: Address, query: LogQuery): Promise<string>;
 

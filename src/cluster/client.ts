@@ -1,15 +1,25 @@
+import { hasCode, ignoring, isUidMismatch } from '../kube/errors.js';
+import { withCreatePermission } from '../kube/forbidden.js';
+import { PODS, type Resource } from '../kube/resources.js';
+import { FIELD_MANAGER } from '../model/annotations.js';
 import { at, isList, listAt, textAt } from '../model/json.js';
-import { FIELD_MANAGER } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
-import { hasCode, ignoring } from './api.js';
-import type { Address, Cluster, Discovery, JsonPatchOperation, LogQuery, ObjectList, Query } from './api.js';
-import type { RequestOptions, Resource, WatchEvent, WriteOptions } from './api.js';
+import type {
+  Address,
+  Cluster,
+  Discovery,
+  JsonPatchOperation,
+  LogQuery,
+  ObjectList,
+  Query,
+  RequestOptions,
+  WatchEvent,
+  WriteOptions,
+} from './api.js';
 import { encodeJson, encodeYaml, tryDecodeJson } from './codec.js';
-import { namingCreateRight } from './create-right.js';
 import { discover } from './discovery.js';
 import { kubeconfigOf } from './login/login.js';
 import { acceptFor, collectionPath, isAddressable, objectPath, queryPath, withQuery } from './paths.js';
-import { PODS } from './resources.js';
 import type { Reply } from './transport/exchange.js';
 import { isStatus, strangeReply } from './transport/replies.js';
 import type { Call, Transport } from './transport/transport.js';
@@ -22,7 +32,7 @@ const LOG_BYTES = 1 << 20;
 /** Hanging up does not take a write back, so a run that is stopped waits this long to learn how those sent ended. */
 const WRITE_GRACE_MS = 1000;
 
-type Page = { items: KubeObject[] | null; metadata: { resourceVersion?: string; continue?: string } };
+type ListPage<T> = { items: T[] | null; metadata: { resourceVersion?: string; continue?: string } };
 
 /** The verbs of the Kubernetes API. */
 export class Client implements Cluster {
@@ -62,12 +72,16 @@ export class Client implements Cluster {
     });
   }
 
-  async get(resource: Resource, address: Address, options?: RequestOptions): Promise<KubeObject | undefined> {
+  async get<T extends KubeObject>(
+    resource: Resource<T>,
+    address: Address,
+    options?: RequestOptions,
+  ): Promise<T | undefined> {
     if (!isAddressable(resource, address)) return undefined;
-    return this.read<KubeObject>({ path: objectPath(resource, address) }, options).catch(ignoring(404));
+    return this.read<T>({ path: objectPath(resource, address) }, options).catch(ignoring(404));
   }
 
-  async list(resource: Resource, query: Query = {}): Promise<ObjectList> {
+  async list<T extends KubeObject>(resource: Resource<T>, query: Query = {}): Promise<ObjectList<T>> {
     for (let attempt = 0; attempt < PAGED_ATTEMPTS; attempt++) {
       const list = await this.pages(resource, query, PAGE_SIZE).catch(ignoring(410));
       if (list) return list;
@@ -76,10 +90,10 @@ export class Client implements Cluster {
     return this.pages(resource, query, undefined);
   }
 
-  watch(
-    resource: Resource,
+  watch<T extends KubeObject>(
+    resource: Resource<T>,
     query: Query & { resourceVersion: string },
-    report: (event: WatchEvent) => void,
+    report: (event: WatchEvent<T>) => void,
   ): Promise<void> {
     return watch(this.transport, resource, query, report);
   }
@@ -99,7 +113,7 @@ export class Client implements Cluster {
     // Encoded when its turn comes, so that a long queue holds no text.
     const body = { type: 'application/apply-patch+yaml', text: (): string => encodeYaml(object) };
     const reply = await this.write({ method: 'PATCH', path, body }, options).catch((error: unknown) => {
-      throw namingCreateRight(error, resource, object.metadata.namespace);
+      throw withCreatePermission(error, resource, object.metadata.namespace);
     });
     return { object: this.parse(reply), created: reply.status === 201 };
   }
@@ -143,8 +157,7 @@ export class Client implements Cluster {
       const live = await this.get(resource, address, options);
       return live?.metadata.uid === uid ? live : undefined;
     } catch (error) {
-      if (hasCode(error, 404) || (hasCode(error, 409) && /\bUID in (the )?precondition/.test(error.message)))
-        return undefined;
+      if (hasCode(error, 404) || isUidMismatch(error)) return undefined;
       throw error;
     }
   }
@@ -163,11 +176,15 @@ export class Client implements Cluster {
     );
   }
 
-  private async pages(resource: Resource, query: Query, limit: number | undefined): Promise<ObjectList> {
-    const items: KubeObject[] = [];
+  private async pages<T extends KubeObject>(
+    resource: Resource<T>,
+    query: Query,
+    limit: number | undefined,
+  ): Promise<ObjectList<T>> {
+    const items: T[] = [];
     for (let token: string | undefined; ;) {
       const path = queryPath(resource, query, { limit, continue: token });
-      const page = await this.read<Page>({ path, accept: acceptFor(query, 'List') }, query);
+      const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query, 'List') }, query);
       for (const item of page.items ?? []) items.push(withType(resource, item));
       token = page.metadata.continue;
       if (!token) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };

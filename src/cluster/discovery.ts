@@ -1,5 +1,7 @@
+import { ApiError } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
 import { at, listAt, textAt } from '../model/json.js';
-import { ApiError, type Discovery, type Resource } from './api.js';
+import type { Discovery } from './api.js';
 import { versionPath } from './paths.js';
 
 /** Aggregated discovery as of 1.30, as of 1.27, and the plain list of groups before that. */

@@ -1,4 +1,6 @@
-import { ApiError, type Address, type Query, type Resource } from './api.js';
+import { ApiError } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
+import type { Address, Query } from './api.js';
 
 type Parameters = Record<string, string | number | boolean | undefined>;
 

@@ -1,7 +1,9 @@
+import { ApiError } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
 import { apiVersionOf } from '../model/identity.js';
 import { at } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { ApiError, type Query, type Resource, type WatchEvent } from './api.js';
+import type { Query, WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
 import { acceptFor, queryPath } from './paths.js';
 import type { Lifetime } from './transport/aborts.js';
@@ -15,23 +17,23 @@ const STREAM_SECONDS = 60;
 const SOUND_AFTER_MS = 1000;
 const NEWLINE = 0x0a;
 
-interface RawEvent {
+interface RawEvent<T> {
   type: WatchEvent['type'] | 'BOOKMARK' | 'ERROR';
-  object: KubeObject;
+  object: T;
 }
 
 /** Lists leave these out, and a reply of metadata alone has a kind of its own. */
-export function withType(resource: Resource, object: KubeObject): KubeObject {
+export function withType<T extends KubeObject>(resource: Resource, object: T): T {
   object.apiVersion = apiVersionOf(resource);
   object.kind = resource.kind;
   return object;
 }
 
-export function watch(
+export function watch<T extends KubeObject>(
   transport: Transport,
-  resource: Resource,
+  resource: Resource<T>,
   query: Query & { resourceVersion: string },
-  report: (event: WatchEvent) => void,
+  report: (event: WatchEvent<T>) => void,
 ): Promise<void> {
   let { resourceVersion } = query;
 
@@ -39,7 +41,7 @@ export function watch(
   async function follow(lifetime: Lifetime): Promise<ApiError | undefined> {
     let failure: ApiError | undefined;
     const stop = new AbortController();
-    const onEvent = ({ type, object }: RawEvent): void => {
+    const onEvent = ({ type, object }: RawEvent<T>): void => {
       if (type === 'ERROR') failure = errorFromStatus(object);
       resourceVersion = (!failure && object.metadata.resourceVersion) || resourceVersion;
       if (type !== 'ERROR' && type !== 'BOOKMARK') report({ type, object: withType(resource, object) });
@@ -49,7 +51,7 @@ export function watch(
         const event = tryDecodeJson(line);
         if (!at(event, 'object', 'kind'))
           throw new ApiError(`A watch of ${resource.plural} gave something other than events.`, 502);
-        if (!stop.signal.aborted) onEvent(event as RawEvent);
+        if (!stop.signal.aborted) onEvent(event as RawEvent<T>);
       } catch (error) {
         stop.abort(error);
       }

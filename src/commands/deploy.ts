@@ -1,10 +1,10 @@
 import type { Lock } from '../inventory/lock.js';
+import { namespaceId, namespaceKey } from '../kube/kinds.js';
 import { Interrupted, UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
 import type { PlanReport } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import { departureFrom, type Approval } from '../plan/gate.js';
-import { namespaceId, namespaceKey } from '../plan/kinds.js';
 import type { Plan } from '../plan/plan.js';
 import { readApproval } from './approval.js';
 import { execute } from './execute.js';

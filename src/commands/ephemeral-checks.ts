@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { installCrds } from '../ephemeral/crds.js';
+import { failsValidation, isSchemaMismatch } from '../kube/errors.js';
+import { isKind } from '../kube/kinds.js';
 import { isChange } from '../model/result.js';
-import { isPlanned, type Apply } from '../plan/change.js';
-import { Judge } from '../plan/applies/judge.js';
-import { isKind, Rank, rankOf } from '../plan/kinds.js';
 import { planDueHook } from '../plan/applies/hooks.js';
+import { Judge } from '../plan/applies/judge.js';
 import { planObject } from '../plan/applies/plan-object.js';
+import { isPlanned, type Apply } from '../plan/change.js';
+import { Rank, rankOf } from '../plan/order/rank.js';
 import type { Plan } from '../plan/plan.js';
-import { isSchemaFault, isValidationFault } from '../plan/refusals.js';
 import { createNamespace } from './namespaces.js';
 
 /** Nothing tells when the server has taken up the new schema of a CRD that it already serves. */
@@ -41,7 +42,7 @@ export async function checkDeferred(plan: Plan, signal: AbortSignal): Promise<Pl
   const check = async (earlier: Apply): Promise<Apply> => {
     const declared = { ...earlier.declared, servedAs: earlier.declared.resource };
     const apply = await (declared.directives.hook ? planDueHook : planObject)(declared, context);
-    const isAboutSchema = apply.refusal && (isSchemaFault(apply.refusal) || isValidationFault(apply.refusal));
+    const isAboutSchema = apply.refusal && (isSchemaMismatch(apply.refusal) || failsValidation(apply.refusal));
     const mayBeLag = isAboutSchema && updated.has(declared.definedBy ?? '') && performance.now() < deadline;
     if (!mayBeLag) return judge.decide(apply);
     await sleep(POLL_MS, undefined, { signal });

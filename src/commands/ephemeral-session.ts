@@ -1,10 +1,10 @@
-import { ignoring } from '../cluster/api.js';
-import { NAMESPACES } from '../cluster/resources.js';
 import { withoutConversionWebhook } from '../ephemeral/crds.js';
 import { progressing, ready, type Assess } from '../health/health.js';
+import { ignoring } from '../kube/errors.js';
+import { CRD, isKind } from '../kube/kinds.js';
+import { NAMESPACES } from '../kube/resources.js';
 import { idOf } from '../model/identity.js';
 import { isPreview, type Command } from '../model/settings.js';
-import { CRD, isKind } from '../plan/kinds.js';
 import type { Connected } from './connection.js';
 import { openSession, type Session } from './session.js';
 

@@ -32,14 +32,14 @@ const AS_WRITTEN: Partial<Settings> = {
 
 async function installGivenCrds(connected: Connected): Promise<void> {
   const { settings, cluster, signal, emit } = connected;
-  const { manifests, findings } = await readManifests(
+  const { manifests, errors } = await readManifests(
     { ...connected, settings: { ...settings, ...AS_WRITTEN } },
     settings.crds,
   ).catch((error: unknown) => {
     const isAboutFiles = error instanceof UserError && !signal.aborted;
     throw isAboutFiles ? new UserError(`The input crds cannot be read: ${error.message}`, error.source) : error;
   });
-  const [broken] = findings;
+  const [broken] = errors;
   if (broken) throw new UserError(broken.message, broken.source);
   const objects = manifests.map(({ object }) => object);
   const installed = await installCrds(cluster, objects, signal);

@@ -1,7 +1,7 @@
 import { describeRunner } from '../inventory/history.js';
 import { UserError } from '../model/errors.js';
 import { nameOf } from '../model/identity.js';
-import { Annotation } from '../model/marks.js';
+import { Annotation } from '../model/annotations.js';
 import { annotationOf, isSecret } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import type { Apply } from '../plan/change.js';

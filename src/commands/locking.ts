@@ -1,8 +1,8 @@
-import { hasCode, isMissingRight } from '../cluster/api.js';
 import { describeRunner } from '../inventory/history.js';
 import { Lock } from '../inventory/lock.js';
+import { isNamespaceMissing, isNamespaceTerminating, unreachableWebhookOf } from '../kube/errors.js';
+import { isForbidden } from '../kube/forbidden.js';
 import { messageOf, UserError } from '../model/errors.js';
-import { isMissingNamespace, unreachableWebhookOf } from '../plan/refusals.js';
 import type { Session } from './session.js';
 
 /** Gives false when the inventory's Namespace is missing or, for a destroy, is already being deleted. */
@@ -11,9 +11,8 @@ export async function tryToLock(lock: Lock, { destroying }: Session): Promise<bo
     await lock.acquire();
     return true;
   } catch (error) {
-    if (isMissingNamespace(error) || (destroying && hasCode(error, 403) && error.message.includes('being terminated')))
-      return false;
-    if (isMissingRight(error))
+    if (isNamespaceMissing(error) || (destroying && isNamespaceTerminating(error))) return false;
+    if (isForbidden(error))
       throw new UserError(
         `The inventory and its lock are ConfigMaps, and a right to them is missing: ${error.message}`,
       );

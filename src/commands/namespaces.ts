@@ -1,11 +1,12 @@
-import { hasCode, ignoring, ONLY_IF_ABSENT } from '../cluster/api.js';
-import { NAMESPACES } from '../cluster/resources.js';
+import { ONLY_IF_ABSENT } from '../cluster/api.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import { isKind, namespaceId, namespaceKey } from '../kube/kinds.js';
+import { NAMESPACES } from '../kube/resources.js';
+import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import { idOf } from '../model/identity.js';
 import { withValue } from '../model/json.js';
-import { Annotation } from '../model/marks.js';
 import { isPlanned } from '../plan/change.js';
-import { isKind, namespaceId, namespaceKey } from '../plan/kinds.js';
 import type { Plan } from '../plan/plan.js';
 import type { Session } from './session.js';
 
@@ -28,7 +29,7 @@ export async function findComingNamespaces(session: Session, homeExists: boolean
     (await cluster.get(NAMESPACES, namespaceId(name)).then((found) => !found, ignoring(403))) ? [name] : [];
   const missing = (await Promise.all([...names].filter((name) => !isDeclared(name, session)).map(ifMissing))).flat();
   // A broken document stops the run anyway, and may be that very Namespace.
-  const isDoomed = set.findings.length > 0 && settings.validationPolicy === 'ExitEarly';
+  const isDoomed = set.errors.length > 0 && settings.validationPolicy === 'ExitEarly';
   if (missing.length > 0 && !settings.createNamespace && !isDoomed) {
     throw new UserError(
       `The namespace ${home} does not exist. Add the Namespace to the manifests, or set create-namespace: true.`,

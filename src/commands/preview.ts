@@ -1,8 +1,8 @@
-import { isMissingRight } from '../cluster/api.js';
-import { CONFIG_MAPS } from '../cluster/resources.js';
+import { isForbidden } from '../kube/forbidden.js';
+import { CONFIG_MAPS } from '../kube/resources.js';
 import type { Outcome } from '../model/events.js';
-import type { Plan } from '../plan/plan.js';
 import { settledObjectOf } from '../plan/applies/values.js';
+import type { Plan } from '../plan/plan.js';
 import { findComingNamespaces } from './namespaces.js';
 import { planFor, present, valuesOf, vet } from './planning.js';
 import type { Session } from './session.js';
@@ -11,7 +11,7 @@ import type { Session } from './session.js';
 function isReadOnly({ cluster, store }: Session): Promise<boolean> {
   return cluster
     .patch(CONFIG_MAPS, store.address, [{ op: 'test', path: '/kind', value: '' }], { dryRun: true })
-    .then(() => false, isMissingRight);
+    .then(() => false, isForbidden);
 }
 
 /** `plan` and `plan-destroy`. A throwaway cluster may be written to, so `deepen` can check there what is deferred. */

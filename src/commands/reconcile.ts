@@ -7,7 +7,7 @@ import { formatDuration, parseDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
 import { nameOf } from '../model/identity.js';
-import { Annotation } from '../model/marks.js';
+import { Annotation } from '../model/annotations.js';
 import type { Plan } from '../plan/plan.js';
 import { changesOf } from '../plan/report.js';
 import { execute } from './execute.js';

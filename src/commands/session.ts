@@ -1,12 +1,15 @@
-import { ignoring, type Address } from '../cluster/api.js';
-import { SECRETS } from '../cluster/resources.js';
-import { loadHealthRules, type Assess } from '../health/assess.js';
+import type { Address } from '../cluster/api.js';
+import { loadHealthRules } from '../health/assess.js';
+import type { Assess } from '../health/health.js';
 import { InventoryStore } from '../inventory/store.js';
-import { loadManifests, type ChartContext } from '../manifests/load.js';
+import { ignoring } from '../kube/errors.js';
+import { SECRETS } from '../kube/resources.js';
+import { loadManifests } from '../manifests/load.js';
+import type { ChartContext } from '../manifests/options.js';
+import { Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import { apiVersionOf } from '../model/identity.js';
 import type { ManifestSet } from '../model/manifest.js';
-import { Label } from '../model/marks.js';
 import { followsLastDeploy } from '../model/settings.js';
 import type { Connected } from './connection.js';
 
@@ -18,7 +21,7 @@ export interface Session extends Connected {
   destroying: boolean;
 }
 
-export const NO_MANIFESTS: ManifestSet = { manifests: [], findings: [], outputSources: [], outputs: () => ({}) };
+export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
 
 async function chartContextOf({ cluster, settings, namespace }: Connected): Promise<ChartContext> {
   const release = settings.inventory;
@@ -57,14 +60,11 @@ export function readManifests(connected: Connected, entries: string[]): Promise<
   });
 }
 
-function addressOf(
-  { settings, namespace }: Connected,
-  { inventoryTemplate: template, findings }: ManifestSet,
-): Address {
+function addressOf({ settings, namespace }: Connected, { inventoryTemplate: template, errors }: ManifestSet): Address {
   const written = template?.object.metadata;
   const name = settings.inventory ?? written?.name;
   if (!name) {
-    const [broken] = findings;
+    const [broken] = errors;
     throw broken
       ? new UserError(broken.message, broken.source)
       : new UserError(

@@ -1,19 +1,19 @@
-import { Waiter } from '../applier/wait/waiter.js';
-import type { Resource } from '../cluster/api.js';
 import { describeInventory } from '../inventory/inventory.js';
+import { isRejection } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
 import type { ObjectId } from '../model/identity.js';
 import type { Diagnosis, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
+import { COMPLETED_AND_REMOVED, readLive } from '../plan/applies/plan-object.js';
 import { isPlanned, type Apply, type Change, type Removal } from '../plan/change.js';
 import type { PlanContext } from '../plan/context.js';
 import { isStoppedByInvalid } from '../plan/guards.js';
-import { deletionOf } from '../plan/removals/leftovers.js';
-import { COMPLETED_AND_REMOVED, readLive } from '../plan/applies/plan-object.js';
 import type { Plan } from '../plan/plan.js';
-import { isRefusal } from '../plan/refusals.js';
+import { deletionOf } from '../plan/removals/leftovers.js';
 import { changesOf, reportOf, reportPlan } from '../plan/report.js';
+import { Waiter } from '../wait/waiter.js';
 import { planFor } from './planning.js';
 import type { Session } from './session.js';
 
@@ -31,7 +31,7 @@ async function lookAt(id: ObjectId, { catalog: { discovery }, live }: PlanContex
   try {
     return { ...entry, live: await live.read({ ...entry, resource }) };
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     return { ...entry, message: `It cannot be read: ${error.message}` };
   }
 }

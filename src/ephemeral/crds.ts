@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, type Cluster, type Discovery } from '../cluster/api.js';
-import { CRDS } from '../cluster/resources.js';
+import type { Cluster, Discovery } from '../cluster/api.js';
+import { ApiError } from '../kube/errors.js';
+import { CRDS } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import { groupOf } from '../model/identity.js';
 import { at, listAt, textAt, withValue } from '../model/json.js';

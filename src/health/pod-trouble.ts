@@ -1,6 +1,7 @@
+import { containersOf } from '../kube/pods.js';
+import type { PodSpec } from '../kube/types.js';
 import { at, listAt, numberAt, textAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { containersOf } from '../model/pods.js';
 import { counted } from '../model/words.js';
 import { conditionOf } from './status.js';
 
@@ -41,7 +42,7 @@ export function isPodReady(pod: KubeObject): boolean {
 }
 
 export function containerNamed(pod: KubeObject, name: string | undefined): unknown {
-  return containersOf(pod.spec).find((container) => textAt(container, 'name') === name);
+  return containersOf(pod.spec as PodSpec).find((container) => textAt(container, 'name') === name);
 }
 
 function containerStatusesOf(pod: KubeObject): unknown[] {

@@ -1,8 +1,9 @@
-import { ignoring, type Cluster } from '../cluster/api.js';
-import { NODES } from '../cluster/resources.js';
+import type { Cluster } from '../cluster/api.js';
+import { ignoring } from '../kube/errors.js';
+import { podTemplatesOf } from '../kube/pods.js';
+import { NODES } from '../kube/resources.js';
 import { at } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { podSpecsOf } from '../model/pods.js';
 import { sentence } from './health.js';
 import { builtInKindOf } from './rules/built-in.js';
 import { replicasOf } from './rules/workloads.js';
@@ -12,7 +13,7 @@ import type { Taint } from './scheduling/tolerations.js';
 /** An operator may add to a custom resource's template, and a pod that names its node passes the scheduler by. */
 function podSpecToPlace(workload: KubeObject): unknown {
   if (!builtInKindOf(workload) || replicasOf(workload) === 0 || at(workload, 'spec', 'suspend')) return undefined;
-  const spec = workload.kind === 'PodTemplate' ? undefined : podSpecsOf(workload)[0]?.spec;
+  const spec = workload.kind === 'PodTemplate' ? undefined : podTemplatesOf(workload)[0]?.spec;
   return spec?.nodeName ? undefined : spec;
 }
 

@@ -1,5 +1,6 @@
-import { ignoring, type Cluster } from '../cluster/api.js';
-import { PODS } from '../cluster/resources.js';
+import type { Cluster } from '../cluster/api.js';
+import { ignoring } from '../kube/errors.js';
+import { PODS } from '../kube/resources.js';
 import { numberAt, textAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isPodReady } from './pod-trouble.js';

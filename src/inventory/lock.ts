@@ -1,15 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  ApiError,
-  hasCode,
-  ignoring,
-  ONLY_IF_ABSENT,
-  type Address,
-  type Cluster,
-  type RequestOptions,
-} from '../cluster/api.js';
-import { CONFIG_MAPS } from '../cluster/resources.js';
+import { ONLY_IF_ABSENT, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
+import { ApiError, hasCode, ignoring } from '../kube/errors.js';
+import { CONFIG_MAPS } from '../kube/resources.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
 import { textAt } from '../model/json.js';

@@ -1,5 +1,5 @@
 import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
-import { CONFIG_MAPS } from '../cluster/resources.js';
+import { CONFIG_MAPS } from '../kube/resources.js';
 import { digestOf, textAt } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import { Stored, type Body } from './format.js';

@@ -1,8 +1,9 @@
-import { hasCode, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
-import { CONFIG_MAPS } from '../cluster/resources.js';
+import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
+import { hasCode } from '../kube/errors.js';
+import { CONFIG_MAPS } from '../kube/resources.js';
+import { Annotation, Label } from '../model/annotations.js';
 import { messageOf, UserError } from '../model/errors.js';
 import { digestOf } from '../model/json.js';
-import { Annotation, Label } from '../model/marks.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
 import { describeInventory, labelOf, type Inventory } from './inventory.js';

@@ -1,5 +1,5 @@
 import { isRecord, textAt, type JsonRecord, type Path } from '../model/json.js';
-import type { Finding, Source } from '../model/manifest.js';
+import type { ValidationError, Source } from '../model/manifest.js';
 import type { ObjectId } from '../model/identity.js';
 
 /** An object as parsed, before its values are filled in and it is checked. */
@@ -7,13 +7,13 @@ export interface Draft {
   value: JsonRecord;
   source: Source;
   lineOf?: (path: Path) => number;
-  volatilePaths?: Path[];
+  generatedPaths?: Path[];
 }
 
 /** What a file or a renderer gave. */
 export interface Reading {
   drafts: Draft[];
-  findings: Finding[];
+  findings: ValidationError[];
 }
 
 /** What is wrong with one field of an object. */
@@ -22,7 +22,7 @@ export interface Flaw {
   path: Path;
 }
 
-export function findingOf({ source, lineOf }: Draft, { message, path }: Flaw, id?: ObjectId): Finding {
+export function findingOf({ source, lineOf }: Draft, { message, path }: Flaw, id?: ObjectId): ValidationError {
   return { message, source: { file: source.file, line: lineOf?.(path) ?? source.line }, ...(id && { id }) };
 }
 

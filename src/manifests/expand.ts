@@ -2,7 +2,7 @@ import { UserError } from '../model/errors.js';
 import type { Selector } from '../model/identity.js';
 import { at, type JsonRecord } from '../model/json.js';
 import type { Manifest, ObjectLookup } from '../model/manifest.js';
-import { Annotation } from '../model/marks.js';
+import { Annotation } from '../model/annotations.js';
 import type { Redactor } from '../model/redactor.js';
 import { countOf } from '../values/count.js';
 import type { Evaluator } from '../values/evaluator.js';

@@ -1,6 +1,6 @@
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
-import type { Finding, Manifest } from '../model/manifest.js';
-import { Annotation, Label } from '../model/marks.js';
+import type { ValidationError, Manifest } from '../model/manifest.js';
+import { Annotation, Label } from '../model/annotations.js';
 import { isSecret, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Filled } from '../values/value.js';
@@ -15,7 +15,7 @@ const MOST_FLAWS = 20;
 
 export interface Outcome {
   manifests: Manifest[];
-  findings: Finding[];
+  findings: ValidationError[];
 }
 
 export function rawAnnotation(value: JsonRecord, name: string): unknown {
@@ -104,7 +104,7 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   const { lineOf } = draft;
   if (lineOf) manifest.lineOf = secret ? (path) => lineOf(unfoldedPath(value, path)) : lineOf;
   if (filled.secretPaths.length > 0) manifest.secretPaths = finishedPaths(object, filled.secretPaths);
-  if (draft.volatilePaths?.length) manifest.volatilePaths = finishedPaths(object, draft.volatilePaths);
+  if (draft.generatedPaths?.length) manifest.generatedPaths = finishedPaths(object, draft.generatedPaths);
   return { manifests: [manifest], findings: [] };
 }
 

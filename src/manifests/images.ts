@@ -1,7 +1,7 @@
 import { UserError } from '../model/errors.js';
 import { listAt, textAt, withValue } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { podSpecsOf } from '../model/pods.js';
+import { podTemplatesOf } from '../kube/pods.js';
 import { listed } from '../model/words.js';
 
 /** `[registry[:port]/]path`, then any `:tag` and any `@digest`. */
@@ -61,7 +61,7 @@ export class ImageOverrides {
   apply(object: KubeObject): KubeObject {
     if (this.byName.size === 0) return object;
     let result = object;
-    for (const { path, spec } of podSpecsOf(object)) {
+    for (const { path, spec } of podTemplatesOf(object)) {
       for (const [list, ...field] of IMAGE_FIELDS) {
         listAt(spec, list).forEach((item, index) => {
           const image = this.replacementFor(textAt(item, ...field));

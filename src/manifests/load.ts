@@ -76,7 +76,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const inventoryTemplate = templateAmong(manifests);
   return {
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
-    findings,
+    errors: findings,
     ...(inventoryTemplate && { inventoryTemplate }),
     hasChart,
     outputSources: evaluator?.outputSources() ?? [],

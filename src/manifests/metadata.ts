@@ -1,5 +1,5 @@
 import { formatPath, isRecord, type JsonRecord } from '../model/json.js';
-import { Annotation, Label } from '../model/marks.js';
+import { Annotation, Label } from '../model/annotations.js';
 import type { Flaw } from './draft.js';
 
 /** What an export from a cluster carries, and a manifest must not. */

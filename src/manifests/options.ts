@@ -1,6 +1,6 @@
 import type { Host } from '../model/host.js';
 import type { Redactor } from '../model/redactor.js';
-import type { Problem } from '../model/events.js';
+import type { Notice } from '../model/events.js';
 import type { Settings } from '../model/settings.js';
 import type { Workspace } from './files/workspace.js';
 import type { Reader } from './read.js';
@@ -22,7 +22,7 @@ export interface LoadOptions {
   host: Pick<Host, 'workspace' | 'confined' | 'env' | 'readStandardInput'>;
   redactor: Redactor;
   signal: AbortSignal;
-  warn: (problem: Problem) => void;
+  warn: (problem: Notice) => void;
   imagesMayMatchNothing?: boolean;
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;

@@ -14,7 +14,7 @@ export interface Target {
   ephemeral: boolean;
 }
 
-export interface Problem {
+export interface Notice {
   message: string;
   source?: Source;
 }
@@ -25,7 +25,7 @@ export type Event =
   | { type: 'phase'; phase: Phase }
   /** For the log alone, such as who holds the lock. */
   | { type: 'note'; message: string }
-  | ({ type: 'warning' } & Problem)
+  | ({ type: 'warning' } & Notice)
   /** Replaces any earlier plan: each pass of `reconcile` has its own. */
   | { type: 'planned'; plan: PlanReport }
   /** A deferred change, planned again. One with an unknown count becomes any number of objects. */
@@ -40,6 +40,6 @@ export type Event =
   | { type: 'last-run'; record: RunRecord }
   | { type: 'rolled-back'; rollback: RollbackReport }
   /** Always the last. `error` is what ended the run, unless the objects' own messages say it all. */
-  | { type: 'finished'; outcome: Outcome; error?: Problem };
+  | { type: 'finished'; outcome: Outcome; error?: Notice };
 
 export type Emit = (event: Event) => void;

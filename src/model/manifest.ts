@@ -17,7 +17,7 @@ export interface Manifest {
   /** Fields that hold a secret var or a value read from a Secret. */
   secretPaths?: Path[];
   /** Fields that a chart invents anew on each render. */
-  volatilePaths?: Path[];
+  generatedPaths?: Path[];
   /** For an object that a rollback restores: the digest of the manifest that it was made from. */
   digest?: string;
   /** Set while the manifest holds values that only the cluster can supply. */
@@ -39,7 +39,7 @@ interface PendingValues {
 }
 
 /** A document that cannot be deployed. Without `id` it is too broken to identify, which stops pruning. */
-export interface Finding {
+export interface ValidationError {
   message: string;
   source: Source;
   /** As written, so the namespace may be empty. */
@@ -48,7 +48,7 @@ export interface Finding {
 
 export interface ManifestSet {
   manifests: Manifest[];
-  findings: Finding[];
+  errors: ValidationError[];
   /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
   inventoryTemplate?: Manifest;
   hasChart?: boolean;

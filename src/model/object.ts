@@ -1,40 +1,31 @@
+import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
+import { FIELD_MANAGER } from './annotations.js';
 import type { JsonRecord } from './json.js';
-import { FIELD_MANAGER } from './marks.js';
 
-export interface OwnerReference {
-  apiVersion: string;
-  kind: string;
-  name: string;
-  uid: string;
-  controller?: boolean;
-}
+/** A model of the Kubernetes client as JSON has it: times are text, and any field may be absent. */
+export type Plain<T> = T extends Date
+  ? string
+  : T extends (infer Item)[]
+    ? Plain<Item>[]
+    : T extends object
+      ? { [Key in keyof T]?: Plain<T[Key]> }
+      : T;
+
+export type OwnerReference = Plain<V1OwnerReference> & Pick<V1OwnerReference, 'apiVersion' | 'kind' | 'name' | 'uid'>;
 
 /** The `fieldsV1` tree: `f:name` for a key, `k:{…}` or `v:…` for a list item, `.` for the node itself. */
 export interface FieldSet {
   [step: string]: FieldSet;
 }
 
-export interface ManagedFieldsEntry {
-  manager?: string;
-  operation?: string;
-  apiVersion?: string;
-  time?: string;
-  subresource?: string;
-  fieldsType?: string;
+export interface ManagedFieldsEntry extends Plain<V1ManagedFieldsEntry> {
   fieldsV1?: FieldSet;
 }
 
-interface ObjectMeta {
+interface ObjectMeta extends Plain<V1ObjectMeta> {
   name: string;
-  namespace?: string;
-  uid?: string;
-  resourceVersion?: string;
-  generation?: number;
-  creationTimestamp?: string;
-  deletionTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  finalizers?: string[];
   ownerReferences?: OwnerReference[];
   managedFields?: ManagedFieldsEntry[];
 }

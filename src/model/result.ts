@@ -1,4 +1,4 @@
-import type { Event, Outcome, Problem, Target } from './events.js';
+import type { Event, Outcome, Notice, Target } from './events.js';
 import { keyOf } from './identity.js';
 import type { ObjectReport, RollbackReport } from './report.js';
 import type { RunRecord } from './run-record.js';
@@ -21,7 +21,7 @@ export interface Result {
   values: Record<string, unknown>;
   warnings: string[];
   objects: ObjectReport[];
-  error?: Problem;
+  error?: Notice;
   lastRun?: RunRecord;
   rollback?: RollbackReport;
 }
@@ -114,7 +114,7 @@ export class ResultFold {
     return copies;
   }
 
-  private finish(outcome: Outcome, error: Problem | undefined): void {
+  private finish(outcome: Outcome, error: Notice | undefined): void {
     const { result } = this;
     Object.assign(result, { result: outcome }, error && { error });
     if (isPreview(result.command)) return;

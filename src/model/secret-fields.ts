@@ -1,4 +1,4 @@
-import { Annotation } from './marks.js';
+import { Annotation } from './annotations.js';
 import { annotationOf, type KubeObject } from './object.js';
 
 /** The fields that a live object remembers as secret, each as its steps. A damaged mark covers the whole object. */

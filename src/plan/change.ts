@@ -1,12 +1,13 @@
-import type { ApiError, Resource } from '../cluster/api.js';
+import type { ApiError } from '../kube/errors.js';
+import type { Resource } from '../kube/resources.js';
 import type { ObjectId, Selector } from '../model/identity.js';
 import type { Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Action, Check, FieldChange } from '../model/report.js';
+import type { Fields } from '../ssa/field-set.js';
+import type { FieldPath } from '../ssa/mask.js';
 import type { Directives } from './declaring/directives.js';
-import type { Fields } from './fields/field-set.js';
-import type { Locator } from './fields/veil.js';
 
 export interface Identified {
   id: ObjectId;
@@ -26,7 +27,7 @@ export interface Declared extends Identified {
   directives: Directives;
   /** The objects that its expressions read. */
   valueSources: Selector[];
-  secretFields: Locator[];
+  secretFields: FieldPath[];
   /** Invented fields that take their new value this time. */
   renewed?: Path[];
   /** Covers secret values too, so it is stored on the object alone. */

@@ -1,11 +1,11 @@
 import type { Cluster } from '../cluster/api.js';
-import type { Assess } from '../health/assess.js';
+import type { Assess } from '../health/health.js';
 import type { Inventory } from '../inventory/inventory.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 import type { Autoscalers } from './applies/autoscalers.js';
-import type { Catalog } from './declaring/catalog.js';
 import type { DataGuard } from './data-guard.js';
+import type { Catalog } from './declaring/catalog.js';
 import type { LiveObjects } from './live.js';
 import type { MutatingWebhooks } from './webhooks.js';
 

@@ -1,11 +1,12 @@
-import { ApiError, type Cluster, type Discovery, type Resource } from '../cluster/api.js';
-import { CLAIMS, CRDS, NAMESPACES, VOLUMES } from '../cluster/resources.js';
+import type { Cluster, Discovery } from '../cluster/api.js';
+import { ApiError } from '../kube/errors.js';
+import { holdsData, isCustom, isKind } from '../kube/kinds.js';
+import { CRDS, NAMESPACES, PVCS, VOLUMES, type Resource } from '../kube/resources.js';
 import { memoized } from '../model/collections.js';
 import { groupOf, idOf, matches, nameOf, type ObjectId, type Selector } from '../model/identity.js';
 import { textAt } from '../model/json.js';
 import type { KubeObject, OwnerReference } from '../model/object.js';
 import { listed } from '../model/words.js';
-import { holdsData, isCustom, isKind } from './kinds.js';
 
 const WHAT_IS_LOST: Record<string, string> = {
   Namespace: 'all that it holds would go with it',
@@ -63,7 +64,7 @@ export class DataGuard {
         if (found) await climb(name, found, seen);
       }
     };
-    const resources: Resource[] = namespace ? [CLAIMS] : [CLAIMS, VOLUMES, NAMESPACES, CRDS];
+    const resources: Resource[] = namespace ? [PVCS] : [PVCS, VOLUMES, NAMESPACES, CRDS];
     const lists = await Promise.all(
       resources.map((resource) => this.cluster.list(resource, { namespace, metadataOnly: true }).catch(orIncomplete)),
     );

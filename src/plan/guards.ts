@@ -1,4 +1,4 @@
-import { isMissingRight } from '../cluster/api.js';
+import { isForbidden } from '../kube/forbidden.js';
 import { nameOf } from '../model/identity.js';
 import { counted, listed } from '../model/words.js';
 import { isHook, isPlanned, type Change } from './change.js';
@@ -17,8 +17,7 @@ export function deletionsOf({ applies, removals }: Plan): Change[] {
 /** Whether invalid objects stop the run. A missing right always does: skipping it would pass for a deploy. */
 export function isStoppedByInvalid({ applies, rejected, removals, context }: Plan): boolean {
   const isInvalid = ({ status }: Change): boolean => status === 'invalid';
-  if (removals.some(isInvalid) || applies.some((apply) => isInvalid(apply) && isMissingRight(apply.refusal)))
-    return true;
+  if (removals.some(isInvalid) || applies.some((apply) => isInvalid(apply) && isForbidden(apply.refusal))) return true;
   return context.settings.validationPolicy === 'ExitEarly' && [...applies, ...rejected].some(isInvalid);
 }
 

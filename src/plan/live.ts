@@ -1,11 +1,13 @@
-import { ApiError, type Cluster, type Resource } from '../cluster/api.js';
+import type { Cluster } from '../cluster/api.js';
+import { ApiError } from '../kube/errors.js';
+import { scopeOf } from '../kube/kinds.js';
+import type { Resource } from '../kube/resources.js';
+import { Label } from '../model/annotations.js';
 import { groupBy } from '../model/collections.js';
 import { idOf, keyOf } from '../model/identity.js';
-import { Label } from '../model/marks.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Identified } from './change.js';
-import { scopeOf } from './kinds.js';
 
 /** So many single reads take one round trip. A list makes the server sift through everyone's objects of the kind. */
 const MOST_READ_SINGLY = 64;

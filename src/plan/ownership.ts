@@ -1,5 +1,5 @@
 import { labelOf, type Inventory } from '../inventory/inventory.js';
-import { Annotation, Label } from '../model/marks.js';
+import { Annotation, Label } from '../model/annotations.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 

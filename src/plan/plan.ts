@@ -1,29 +1,29 @@
 import type { Address } from '../cluster/api.js';
 import { labelOf, type Inventory } from '../inventory/inventory.js';
-import type { Problem } from '../model/events.js';
+import { isKind } from '../kube/kinds.js';
+import type { Notice } from '../model/events.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { annotationOf } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { Autoscalers } from './applies/autoscalers.js';
-import { Catalog } from './declaring/catalog.js';
-import { isPlanned, type Apply, type Change, type Declared, type Removal } from './change.js';
-import type { PlanContext, PlanRequest } from './context.js';
-import { DataGuard } from './data-guard.js';
-import { Declarations } from './declaring/declare.js';
 import { planHooks } from './applies/hooks.js';
 import { HELM_RELEASE, withTrueChecksums } from './applies/invented.js';
 import { Judge } from './applies/judge.js';
-import { isKind } from './kinds.js';
-import { planLeftovers } from './removals/leftovers.js';
+import { planObject, readLive } from './applies/plan-object.js';
+import { resolveKnownValues } from './applies/values.js';
+import { adviseOn, withEvictions } from './applies/workloads.js';
+import { isPlanned, type Apply, type Change, type Declared, type Removal } from './change.js';
+import type { PlanContext, PlanRequest } from './context.js';
+import { DataGuard } from './data-guard.js';
+import { Catalog } from './declaring/catalog.js';
+import { Declarations } from './declaring/declare.js';
 import { LiveObjects } from './live.js';
 import { orderApplies, type Step } from './order/order.js';
-import { planObject, readLive } from './applies/plan-object.js';
+import { planLeftovers } from './removals/leftovers.js';
 import { settleRemovals } from './removals/removals.js';
 import { tryDeletions } from './removals/trial-deletion.js';
 import { spareForUnapplied } from './removals/unapplied.js';
-import { resolveKnownValues } from './applies/values.js';
 import { MutatingWebhooks } from './webhooks.js';
-import { adviseOn, withEvictions } from './applies/workloads.js';
 
 /** What a run is to do. `plan` prints this value, and `apply` carries it out. */
 export interface Plan {
@@ -37,7 +37,7 @@ export interface Plan {
   forgotten: string[];
   /** Whether a chart's install hooks run, and not its upgrade hooks. */
   isInstall: boolean;
-  warnings: Problem[];
+  warnings: Notice[];
   /** The manifests as they were read, before any value from the cluster went into them. */
   declared: Declared[];
   /** For changes that are planned again during the run. */
@@ -45,7 +45,7 @@ export interface Plan {
   declarations: Declarations;
 }
 
-type Manifests = Pick<ManifestSet, 'manifests' | 'findings'>;
+type Manifests = Pick<ManifestSet, 'manifests' | 'errors'>;
 
 interface Facts {
   declared: Declared[];
@@ -68,7 +68,7 @@ async function gatherFacts(
       set.manifests.map(({ object }) => object),
     );
     const declarations = new Declarations(catalog, request.namespace, address);
-    declarations.addFindings(set.findings);
+    declarations.addFindings(set.errors);
     const declared = declarations.add(set.manifests);
     const readable = declared.filter(({ manifest }) => !manifest.pending?.countUnknown);
     await live.preload(

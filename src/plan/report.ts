@@ -1,4 +1,4 @@
-import type { Problem } from '../model/events.js';
+import type { Notice } from '../model/events.js';
 import { nameOf } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
@@ -58,7 +58,7 @@ function warningOn(removal: Removal, plan: Plan): string[] {
   return isUnasked ? [`${nameOf(id)}: ${message}`] : [];
 }
 
-export function warningsOf(plan: Plan): Problem[] {
+export function warningsOf(plan: Plan): Notice[] {
   return [
     ...plan.warnings,
     ...plan.removals.flatMap((removal) => warningOn(removal, plan)).map((message) => ({ message })),

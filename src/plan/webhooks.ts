@@ -1,26 +1,12 @@
-import { ApiError, type Cluster, type Resource } from '../cluster/api.js';
-import { MUTATING_WEBHOOKS } from '../cluster/resources.js';
-import { listAt, textAt } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-
-export function webhookNamesOf(configuration: KubeObject | undefined): string[] {
-  return listAt(configuration, 'webhooks').map((webhook) => textAt(webhook, 'name') ?? '');
-}
-
-/** Whether any rule of a webhook configuration names the resource. Selectors and conditions may still spare it. */
-export function mayIntercept(configuration: KubeObject, { group, plural }: Resource): boolean {
-  const has = (rule: unknown, field: string, ...wanted: string[]): boolean =>
-    listAt(rule, field).some((value) => value === '*' || wanted.includes(String(value)));
-  return listAt(configuration, 'webhooks').some((webhook) =>
-    listAt(webhook, 'rules').some(
-      (rule) => has(rule, 'apiGroups', group) && has(rule, 'resources', plural, '*/*', `${plural}/*`),
-    ),
-  );
-}
+import type { Cluster } from '../cluster/api.js';
+import { ApiError } from '../kube/errors.js';
+import { MUTATING_WEBHOOKS, type Resource } from '../kube/resources.js';
+import type { WebhookConfiguration } from '../kube/types.js';
+import { mayIntercept } from '../kube/webhooks.js';
 
 /** The cluster's mutating webhooks, as far as the user may see them. */
 export class MutatingWebhooks {
-  private constructor(private readonly configurations: { object: KubeObject; changedAt: string }[]) {}
+  private constructor(private readonly configurations: { object: WebhookConfiguration; changedAt: string }[]) {}
 
   static async read(cluster: Cluster): Promise<MutatingWebhooks> {
     const list = await cluster.list(MUTATING_WEBHOOKS).catch((error: unknown) => {

@@ -1,6 +1,6 @@
 import type { Selector } from '../model/identity.js';
 import { at, withValue, type JsonRecord } from '../model/json.js';
-import { Annotation } from '../model/marks.js';
+import { Annotation } from '../model/annotations.js';
 import type { Index, Scope } from './scope.js';
 import { atField, FieldError } from './value.js';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { ApiError } from '../../src/cluster/api.js';
+import { ApiError } from '../../src/kube/errors.js';
 import type { Client, Ref } from '../client.js';
 import { Missing, mountVolumes } from './configuration.js';
 import { now, SimulatedContainer } from './container.js';

@@ -1,7 +1,7 @@
 import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
+import { ApiError, isAdmissionDenial } from '../../kube/errors.js';
 import { UserError } from '../../model/errors.js';
 import { at, numberAt, recordAt, textAt } from '../../model/json.js';
-import { ApiError, isDenial } from '../api.js';
 import { tryDecodeJson } from '../codec.js';
 import type { Reply } from './exchange.js';
 
@@ -15,7 +15,8 @@ export function isStatus(body: unknown): boolean {
 
 export function errorFromStatus(status: unknown, code = numberAt(status, 'code') ?? 500): ApiError {
   const message = textAt(status, 'message') || `The server answered ${code} ${STATUS_CODES[code]}`;
-  if (MISLEADING_IN_A_DENIAL.includes(code) && isDenial({ message })) return new ApiError(message, 400, 'BadRequest');
+  if (MISLEADING_IN_A_DENIAL.includes(code) && isAdmissionDenial({ message }))
+    return new ApiError(message, 400, 'BadRequest');
   return new ApiError(message, code, textAt(status, 'reason'), recordAt(status, 'details'));
 }
 

@@ -1,4 +1,5 @@
-import { ApiError, hasCode, type RequestOptions } from '../api.js';
+import { ApiError, hasCode } from '../../kube/errors.js';
+import type { RequestOptions } from '../api.js';
 import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
 import { Lifetime } from './aborts.js';

@@ -1,7 +1,8 @@
-import { CLAIMS } from '../../cluster/resources.js';
+import { referencesOf } from '../../kube/pods.js';
+import { PVCS } from '../../kube/resources.js';
+import type { PodSpec } from '../../kube/types.js';
 import { at, listAt, numberAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { referencesOf } from '../../model/pods.js';
 import { sentence, type Health } from '../health.js';
 import { containerNamed, withPullCause, type Trouble } from '../pod-trouble.js';
 import { ownsPods } from '../rollout-pods.js';
@@ -58,8 +59,8 @@ async function unschedulable(evidence: Evidence, { pod, what }: Trouble, events:
 
 async function unboundClaim(evidence: Evidence, pod: KubeObject): Promise<Finding> {
   const namespace = pod.metadata.namespace ?? '';
-  for (const { kind, name } of referencesOf(pod.spec)) {
-    const claim = kind === 'PersistentVolumeClaim' && (await evidence.get(CLAIMS, { namespace, name }));
+  for (const { kind, name } of referencesOf(pod.spec as PodSpec)) {
+    const claim = kind === 'PersistentVolumeClaim' && (await evidence.get(PVCS, { namespace, name }));
     if (!claim || !isPendingClaim(claim)) continue;
     const fault = await bindingFaultOf(evidence, claim);
     return { what: `is waiting for the unbound claim ${name}${fault ? `: ${fault}` : ''}`, isFault: Boolean(fault) };

@@ -1,4 +1,4 @@
-import { STORAGE_CLASSES } from '../../cluster/resources.js';
+import { STORAGE_CLASSES } from '../../kube/resources.js';
 import { textAt } from '../../model/json.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import { builtInKindOf } from '../rules/built-in.js';

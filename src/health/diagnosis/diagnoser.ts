@@ -1,7 +1,8 @@
-import { SECRETS } from '../../cluster/resources.js';
+import { referencesOf } from '../../kube/pods.js';
+import { SECRETS } from '../../kube/resources.js';
+import type { PodSpec } from '../../kube/types.js';
 import { textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { referencesOf } from '../../model/pods.js';
 import type { Redactor } from '../../model/redactor.js';
 import type { Diagnosis } from '../../model/report.js';
 import type { Settings } from '../../model/settings.js';
@@ -95,7 +96,7 @@ export class Diagnoser {
   private async learnSecrets(pod: KubeObject): Promise<boolean> {
     if (this.podLogs === 'never') return false;
     const namespace = pod.metadata.namespace ?? '';
-    const names = referencesOf(pod.spec).flatMap(({ kind, name }) => (kind === 'Secret' ? [name] : []));
+    const names = referencesOf(pod.spec as PodSpec).flatMap(({ kind, name }) => (kind === 'Secret' ? [name] : []));
     const secrets = await Promise.all(names.map((name) => this.evidence.get(SECRETS, { namespace, name })));
     for (const secret of secrets) if (secret) this.redactor.addSecret(secret);
     return this.podLogs === 'always' || !secrets.includes(undefined);

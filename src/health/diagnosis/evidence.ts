@@ -1,5 +1,6 @@
-import { hasCode, type Address, type Cluster, type LogQuery, type Query, type Resource } from '../../cluster/api.js';
-import { EVENTS, NODES } from '../../cluster/resources.js';
+import type { Address, Cluster, LogQuery, Query } from '../../cluster/api.js';
+import { hasCode } from '../../kube/errors.js';
+import { EVENTS, NODES, type Resource } from '../../kube/resources.js';
 import { groupBy } from '../../model/collections.js';
 import { textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';

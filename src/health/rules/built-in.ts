@@ -1,16 +1,9 @@
-import { groupOf } from '../../model/identity.js';
+import { isCustom } from '../../kube/kinds.js';
 import { at, listAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, type Assess, type Health } from '../health.js';
 import { conditionOf, conditionsIn, isBehind } from '../status.js';
 import { daemonSet, deployment, job, pod, replicaSet, statefulSet } from './workloads.js';
-
-/** The groups that Kubernetes itself serves. Others that end in `k8s.io`, such as Gateway API, are custom. */
-const BUILT_IN_GROUP = new RegExp(
-  '^(|apps|autoscaling|batch|extensions|policy|(admissionregistration|apiextensions|apiregistration|certificates|' +
-    'coordination|discovery|events|flowcontrol\\.apiserver|networking|node|rbac\\.authorization|resource|scheduling|' +
-    'storage)\\.k8s\\.io)$',
-);
 
 function loadBalancer(object: KubeObject): Health {
   const assigned = listAt(object, 'status', 'loadBalancer', 'ingress').length > 0;
@@ -84,7 +77,7 @@ const RULES = new Map<string, Assess>([
 
 /** The kind, if it is one of Kubernetes' own: Knative has a `Service` too. */
 export function builtInKindOf(object: KubeObject): string | undefined {
-  return BUILT_IN_GROUP.test(groupOf(object.apiVersion)) ? object.kind : undefined;
+  return isCustom(object) ? undefined : object.kind;
 }
 
 /** Undefined for a custom resource. A built-in kind that has no health is ready. */

@@ -1,7 +1,8 @@
+import { containersOf } from '../../kube/pods.js';
+import { parseQuantity } from '../../kube/quantity.js';
+import type { PodSpec } from '../../kube/types.js';
 import { at, isRecord, listAt, recordAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { containersOf } from '../../model/pods.js';
-import { parseQuantity } from '../../model/quantity.js';
 import { counted, listed } from '../../model/words.js';
 import { formatTaint, tolerationFor, untoleratedTaint, type Taint, type Toleration } from './tolerations.js';
 
@@ -69,7 +70,9 @@ function formatAmount(resource: string, amount: number): string {
 }
 
 function sizeCheck(podSpec: unknown): Check {
-  const names = new Set([podSpec, ...containersOf(podSpec)].flatMap((holder) => Object.keys(requestsIn(holder))));
+  const names = new Set(
+    [podSpec, ...containersOf(podSpec as PodSpec)].flatMap((holder) => Object.keys(requestsIn(holder))),
+  );
   const requests = [...names].map((name): [string, number] => [name, requestOf(podSpec, name)]);
   return (node) => {
     const allocatable = at(node, 'status', 'allocatable');

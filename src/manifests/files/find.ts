@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import { UserError } from '../../model/errors.js';
-import type { Problem } from '../../model/events.js';
+import type { Notice } from '../../model/events.js';
 import { exists, patternOf, type Pattern } from './pattern.js';
 import { placeAt, walk, type Place } from './walk.js';
 import { isWithin, pathFrom, type Workspace } from './workspace.js';
@@ -87,7 +87,7 @@ function isInside(inner: Place, outer: Place): boolean {
 export async function findInputs(
   workspace: Workspace,
   entries: string[],
-  warn: (problem: Problem) => void,
+  warn: (problem: Notice) => void,
 ): Promise<Input[]> {
   const exclusions = await Promise.all(
     entries.filter((entry) => entry.startsWith('!')).map((entry) => patternOf(workspace.root, entry.slice(1))),

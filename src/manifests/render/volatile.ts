@@ -17,6 +17,6 @@ export function withVolatilePaths(drafts: Draft[], again: Draft[]): Draft[] {
   const twins = new Map(again.map((draft) => [keyOf(draft), draft.value]));
   return drafts.map((draft) => ({
     ...draft,
-    volatilePaths: differences(draft.value, twins.get(keyOf(draft)) ?? draft.value, []),
+    generatedPaths: differences(draft.value, twins.get(keyOf(draft)) ?? draft.value, []),
   }));
 }

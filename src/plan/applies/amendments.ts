@@ -1,11 +1,11 @@
-import type { ApiError } from '../../cluster/api.js';
+import type { ApiError } from '../../kube/errors.js';
+import { causesOf, followField } from '../../kube/invalid.js';
 import { at, isRecord, recordAt, textAt, toJson, type Path } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
+import { fieldsAt, intersect, nested, pathElementsAlong, undeclared, union, type Fields } from '../../ssa/field-set.js';
+import { Managers } from '../../ssa/managers.js';
 import type { Amendments, Apply } from '../change.js';
-import { fieldsAt, intersect, nested, stepsAlong, undeclared, unite, type Fields } from '../fields/field-set.js';
-import { Managers } from '../fields/managers.js';
 import { nullFieldsOf } from '../declaring/nulls.js';
-import { causesOf, followField } from '../refusals.js';
 
 /** With no managed fields to say how lists are keyed, containers and volumes go by their names. */
 function stepsByName(path: Path, live: KubeObject): string[] | undefined {
@@ -26,9 +26,9 @@ function blockersOf(field: string, { live, body }: Apply): Fields {
   const managers = new Managers(live);
   const { all, ofControllers } = managers;
   const takeWhole = (path: Path): Fields => {
-    const steps = all ? stepsAlong(path, live, all) : stepsByName(path, live);
+    const steps = all ? pathElementsAlong(path, live, all) : stepsByName(path, live);
     if (!steps || fieldsAt(ofControllers, live, path) || !undeclared(nested(steps), body)) return undefined;
-    return nested(steps, unite({}, fieldsAt(all, live, path)));
+    return nested(steps, union({}, fieldsAt(all, live, path)));
   };
   const { path, complete } = followField(field, live);
   if (path[0] === 'metadata') return undefined;
@@ -36,10 +36,10 @@ function blockersOf(field: string, { live, body }: Apply): Fields {
   const parent = complete ? path.slice(0, -1) : path;
   if (named || parent.length < 2) return named;
 
-  const [edits, steps] = [managers.edits(body), stepsAlong(parent, live, all)];
+  const [edits, steps] = [managers.edits(body), pathElementsAlong(parent, live, all)];
   const edited = steps && (at(edits, ...steps) as Fields);
   const alternatives = Object.entries(recordAt(live, ...parent)).filter(([, value]) => isRecord(value));
-  return unite(
+  return union(
     edited && intersect(edits, nested(steps, edited)),
     ...alternatives.map(([key]) => takeWhole([...parent, key])),
   );
@@ -52,6 +52,6 @@ export function amend(apply: Apply, error: ApiError): Amendments | undefined {
   const nulls = nullFieldsOf(apply.body).filter((path) => named.has(toJson(path)));
   if (nulls.length > 0) return { ...apply.amendments, nulls: [...(apply.amendments.nulls ?? []), ...nulls] };
 
-  const blockers = apply.amendments.blockers ? undefined : unite(...fields.map((field) => blockersOf(field, apply)));
+  const blockers = apply.amendments.blockers ? undefined : union(...fields.map((field) => blockersOf(field, apply)));
   return blockers && { ...apply.amendments, blockers };
 }

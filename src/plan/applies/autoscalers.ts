@@ -1,12 +1,13 @@
-import { ignoring, type Cluster } from '../../cluster/api.js';
-import { AUTOSCALERS } from '../../cluster/resources.js';
+import type { Cluster } from '../../cluster/api.js';
+import { ignoring } from '../../kube/errors.js';
+import { isKind } from '../../kube/kinds.js';
+import { HPAS } from '../../kube/resources.js';
 import { groupBy, memoized } from '../../model/collections.js';
 import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
 import { at, numberAt, textAt } from '../../model/json.js';
 import type { KubeObject, ManagedFieldsEntry } from '../../model/object.js';
+import { isKubectl, type Managers } from '../../ssa/managers.js';
 import type { Declared } from '../change.js';
-import { isKubectl, type Managers } from '../fields/managers.js';
-import { isKind } from '../kinds.js';
 
 export const REPLICAS = ['spec', 'replicas'];
 
@@ -51,9 +52,7 @@ export class Autoscalers {
       autoscalers.map(({ object }) => object),
       targetOf,
     );
-    this.liveIn = memoized(
-      async (namespace) => (await cluster.list(AUTOSCALERS, { namespace }).catch(ignoring(403)))?.items,
-    );
+    this.liveIn = memoized(async (namespace) => (await cluster.list(HPAS, { namespace }).catch(ignoring(403)))?.items);
   }
 
   async manage({ id, object }: Declared, live: KubeObject, managers: Managers): Promise<boolean> {

@@ -1,12 +1,13 @@
-import { hasCode, isMissingRight, ONLY_IF_ABSENT, type JsonPatchOperation } from '../../cluster/api.js';
+import { ONLY_IF_ABSENT, type JsonPatchOperation } from '../../cluster/api.js';
+import { failsValidation, hasCode, isRejection, isSchemaMismatch } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+import { scopeOf } from '../../kube/kinds.js';
 import { withValue } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { amend } from './amendments.js';
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { scopeOf } from '../kinds.js';
+import { amend } from './amendments.js';
 import { draft, withOutcome } from './draft.js';
-import { isRefusal, isSchemaFault, isValidationFault } from '../refusals.js';
 import { considerReplacing } from './replacement.js';
 
 /** Thrown when a creation that was planned without a read meets an object. */
@@ -56,16 +57,16 @@ export async function check(apply: Apply, context: PlanContext): Promise<Apply> 
   try {
     return await dryRun(apply, context);
   } catch (error) {
-    if (!isRefusal(error)) throw error;
-    if (isMissingRight(error) && !context.willWrite) context.forbidden.add(scopeOf(apply.id));
-    if (!apply.needsWrite || (isMissingRight(error) && !context.willWrite)) return unanswered;
+    if (!isRejection(error)) throw error;
+    if (isForbidden(error) && !context.willWrite) context.forbidden.add(scopeOf(apply.id));
+    if (!apply.needsWrite || (isForbidden(error) && !context.willWrite)) return unanswered;
 
     const amendments = amend(apply, error);
     const amended = amendments && (await check(await draft(apply.declared, apply.live, context, amendments), context));
     if (amended && (amendments.nulls || (!amended.refusal && amended.action === 'update'))) {
       return { ...amended, substance: apply.substance };
     }
-    if (apply.live && isValidationFault(error)) return considerReplacing(apply, apply.live, error, context);
+    if (apply.live && failsValidation(error)) return considerReplacing(apply, apply.live, error, context);
     return { ...apply, refusal: error };
   }
 }
@@ -82,8 +83,8 @@ export async function checkElsewhere(apply: Apply, context: PlanContext): Promis
       force: true,
     });
   } catch (error) {
-    if (!isRefusal(error) && !hasCode(error, 409)) throw error;
-    const isOwnFault = isSchemaFault(error) || isValidationFault(error) || error.code === 413;
+    if (!isRejection(error) && !hasCode(error, 409)) throw error;
+    const isOwnFault = isSchemaMismatch(error) || failsValidation(error) || error.code === 413;
     if (isOwnFault && !amend(apply, error)) return { ...apply, refusal: error };
   }
   return deferred(apply, `its Namespace ${apply.id.namespace} does not exist until this deploy creates it`);

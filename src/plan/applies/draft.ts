@@ -1,23 +1,23 @@
 import { labelOf, type Inventory } from '../../inventory/inventory.js';
+import { isCustom, isKind } from '../../kube/kinds.js';
+import { Annotation, Label } from '../../model/annotations.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
-import { Annotation, Label } from '../../model/marks.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { storedSecretFields } from '../../model/secret-fields.js';
 import { listed } from '../../model/words.js';
+import { dropsUsualDefault, removedServiceAccountFields } from '../../ssa/defaults.js';
+import { creationDiff, differences, type Difference } from '../../ssa/diff.js';
+import { undeclared, union, type Fields } from '../../ssa/field-set.js';
+import { isDeployTool, isKubectl, Managers } from '../../ssa/managers.js';
+import { provesNoOp } from '../../ssa/no-op-proof.js';
+import { predictApply } from '../../ssa/predict.js';
 import { invalid, type Amendments, type Apply, type Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { publicDigestOf, veilOf } from '../declaring/declare.js';
-import { dropsUsualDefault, leavingTwins } from '../fields/defaults.js';
-import { creationDiff, differences, type Difference } from '../fields/diff.js';
-import { estimateApply } from '../fields/estimate.js';
-import { undeclared, unite, type Fields } from '../fields/field-set.js';
-import { isDeployTool, isKubectl, Managers } from '../fields/managers.js';
-import { provesNoChange } from '../fields/proof.js';
-import { isCustom, isKind } from '../kinds.js';
-import { leaveToOthers } from './left-to-others.js';
+import { maskOf, publicDigestOf } from '../declaring/declare.js';
 import { barredBy, ownershipOf } from '../ownership.js';
+import { leaveToOthers } from './left-to-others.js';
 import { isUnclaimed } from './unclaimed.js';
 
 function finished(object: KubeObject, declared: Declared, amendments: Amendments, inventory: Inventory): KubeObject {
@@ -45,7 +45,7 @@ export function draftCreation(declared: Declared, context: PlanContext, amendmen
     action: 'create',
     status: 'planned',
     message: '',
-    diff: creationDiff(body, veilOf(declared)),
+    diff: creationDiff(body, maskOf(declared)),
     check: 'estimated',
     substance: publicDigestOf(declared),
     body,
@@ -60,19 +60,19 @@ function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolea
 }
 
 function toFieldChange(
-  { rivals, wasOurs, incidental, ...change }: Difference,
+  { otherManagers, wasOurs, isDefault, ...change }: Difference,
   apply: Apply,
   live: KubeObject,
 ): FieldChange {
-  const manager = rivals[0]?.manager;
+  const manager = otherManagers[0]?.manager;
   const drift =
-    !apply.adopted && !incidental && (wasLastApplied(apply.declared, live) || (rivals.length > 0 && !wasOurs));
+    !apply.adopted && !isDefault && (wasLastApplied(apply.declared, live) || (otherManagers.length > 0 && !wasOurs));
   return { ...change, ...(manager && { manager }), ...(drift && { drift }) };
 }
 
 /** The change, given what the live object will turn into: by an estimate at first, then by the server's dry run. */
 export function withOutcome(apply: Apply, live: KubeObject, after: KubeObject, context: PlanContext): Apply {
-  const found = differences(live, after, apply.body, veilOf(apply.declared, storedSecretFields(live)));
+  const found = differences(live, after, apply.body, maskOf(apply.declared, storedSecretFields(live)));
   const diff = [
     ...found.map((one) => toFieldChange(one, apply, live)),
     ...apply.diff.filter(({ op }) => op === 'extra'),
@@ -81,8 +81,8 @@ export function withOutcome(apply: Apply, live: KubeObject, after: KubeObject, c
   const updated: Apply = { ...apply, action, diff, drifted: diff.some(({ drift }) => drift) };
   if (context.settings.forceConflicts) return updated;
 
-  const conflicts = found.flatMap(({ op, path, rivals, wasOurs }) => {
-    const rival = rivals.find((entry) => !isDeployTool(entry) || !(apply.adopted || wasOurs));
+  const conflicts = found.flatMap(({ op, path, otherManagers, wasOurs }) => {
+    const rival = otherManagers.find((entry) => !isDeployTool(entry) || !(apply.adopted || wasOurs));
     return rival && op !== 'remove' ? [`${path} (${rival.manager})`] : [];
   });
   if (conflicts.length === 0) return updated;
@@ -116,15 +116,15 @@ function editsThatStay(
   reverted: KubeObject,
 ): FieldChange[] {
   const staying = withValue(outcome, ['metadata', 'managedFields'], live.metadata.managedFields);
-  return differences(staying, reverted, body, veilOf(declared, storedSecretFields(live)))
+  return differences(staying, reverted, body, maskOf(declared, storedSecretFields(live)))
     .filter(({ op, wasOurs }) => op !== 'add' && !wasOurs)
-    .map(({ path, before, hidden, rivals }) => ({
+    .map(({ path, before, hidden, otherManagers }) => ({
       path,
       op: 'extra',
       before,
       hidden,
       drift: true,
-      manager: rivals[0]?.manager,
+      manager: otherManagers[0]?.manager,
     }));
 }
 
@@ -143,10 +143,10 @@ async function draftUpdate(
   const wholeBody = finished(bodies.whole, declared, amendments, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
   const hasPods = ['apps', 'batch'].includes(id.group);
-  const handover = unite(
-    managers.inherited,
-    managers.sharedLeavers(wholeBody),
-    hasPods && !wasLastApplied(declared, live) ? leavingTwins(managers.ours, wholeBody) : undefined,
+  const handover = union(
+    managers.ofPreviousTool,
+    managers.sharedRemovedFields(wholeBody),
+    hasPods && !wasLastApplied(declared, live) ? removedServiceAccountFields(managers.ours, wholeBody) : undefined,
     settings.revertEdits ? edits : undefined,
     amendments.blockers,
   );
@@ -157,21 +157,21 @@ async function draftUpdate(
     message: '',
     diff: [],
     adopted: ownership.owner !== 'us',
-    needsWrite: Boolean(handover) || !provesNoChange(body, live, managers.ours),
+    needsWrite: Boolean(handover) || !provesNoOp(body, live, managers.ours),
   };
   const barred = barredBy(settings.inventoryPolicy, ownership);
   if (barred && !(ownership.owner === 'nobody' && (await isUnclaimed(declared.id, live, context))))
     return invalid(apply, barred);
 
   const outcomeOf = (taken: Fields): KubeObject =>
-    estimateApply(body, live, {
-      ours: unite(managers.ours, taken),
+    predictApply(body, live, {
+      ours: union(managers.ours, taken),
       others: managers.othersAfter(taken),
       sameManifest: !taken && wasLastApplied(declared, live),
       keepsEmptyValues: isCustom(id),
     });
   if (edits && !settings.revertEdits) {
-    apply.diff = editsThatStay(apply, live, outcomeOf(handover), outcomeOf(unite(handover, edits)));
+    apply.diff = editsThatStay(apply, live, outcomeOf(handover), outcomeOf(union(handover, edits)));
     apply.drifted = apply.diff.length > 0;
   }
   if (apply.needsWrite) return withEstimate(apply, live, outcomeOf(handover), context);

@@ -1,16 +1,16 @@
-import { isMissingRight } from '../../cluster/api.js';
+import { ignoring, isRejection } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+import { Annotation } from '../../model/annotations.js';
 import { nameOf } from '../../model/identity.js';
-import { Annotation } from '../../model/marks.js';
 import { annotationOf } from '../../model/object.js';
 import { followsLastDeploy } from '../../model/settings.js';
 import { invalid, isPlanned, skipped, type Apply, type Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { Rank, rankOf } from '../order/rank.js';
+import { deferred } from './check.js';
 import { draft, draftCreation } from './draft.js';
-import { Rank, rankOf } from '../kinds.js';
-import { ignoringRefusal } from '../refusals.js';
 import { dormant, hasCompleted, planObject, readLive } from './plan-object.js';
 import { objectionToCreating } from './replacement.js';
-import { deferred } from './check.js';
 
 export type HookPhase = 'pre' | 'post';
 
@@ -42,14 +42,14 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
     );
   if (declared.manifest.pending) return deferred(replace, 'it uses values that only the cluster can supply');
   const objection = await objectionToCreating(replace, context);
-  if (isMissingRight(objection) && !context.willWrite) return replace;
+  if (isForbidden(objection) && !context.willWrite) return replace;
   return { ...replace, check: 'dry-run', refusal: objection };
 }
 
 /** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
 async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean> {
   if (!hasCompleted(hook, context)) return false;
-  const live = await readLive(hook, context).catch(ignoringRefusal);
+  const live = await readLive(hook, context).catch(ignoring(isRejection));
   return ((live && annotationOf(live, Annotation.digest)) ?? hook.digest) === hook.digest;
 }
 

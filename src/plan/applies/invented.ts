@@ -1,9 +1,9 @@
+import { isKind } from '../../kube/kinds.js';
+import { Annotation } from '../../model/annotations.js';
 import { at, digestOf, forEachLeaf, withValue, type Path } from '../../model/json.js';
-import { Annotation } from '../../model/marks.js';
 import { annotationOf, isSecret } from '../../model/object.js';
 import type { Apply, Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { isKind } from '../kinds.js';
 import { planObject } from './plan-object.js';
 
 export const HELM_RELEASE = 'meta.helm.sh/release-name';
@@ -20,7 +20,7 @@ function changesData({ action, diff }: Apply): boolean {
 
 /** An invented checksum is kept like any invented value. But it is there to restart the pods when the Secret changes. */
 function withRenewedChecksums({ declared, live }: Apply): Declared | undefined {
-  const renewed = declared.manifest.volatilePaths?.filter(isChecksum) ?? [];
+  const renewed = declared.manifest.generatedPaths?.filter(isChecksum) ?? [];
   return live && renewed.length > 0 ? { ...declared, renewed } : undefined;
 }
 
@@ -37,7 +37,7 @@ function withFirstChecksums({ declared, live, diff, adopted }: Apply, changesCon
   const fill = (paths: Path[], valueAt: (path: Path) => unknown): Declared['object'] =>
     paths.reduce((object, path) => withValue(object, path, valueAt(path)), declared.object);
   // The digest of the install, for which the invented fields were left blank.
-  const digest = digestOf(fill([...differing, ...(declared.manifest.volatilePaths ?? [])], () => ''));
+  const digest = digestOf(fill([...differing, ...(declared.manifest.generatedPaths ?? [])], () => ''));
   const isAsInstalled =
     adopted && annotationOf(live, HELM_RELEASE) ? !changesConfig : annotationOf(live, Annotation.digest) === digest;
   return isAsInstalled && differing.length > 0
@@ -49,7 +49,7 @@ function withFirstChecksums({ declared, live, diff, adopted }: Apply, changesCon
 export async function withTrueChecksums(applies: Apply[], context: PlanContext): Promise<Apply[]> {
   const secrets = applies.filter((apply) => isSecret(apply.declared.object) && changesData(apply));
   const changesConfig = applies.some((apply) => isKind(apply.id, 'ConfigMap') && changesData(apply));
-  const hasChangedInvention = secrets.some(({ declared }) => declared.manifest.volatilePaths?.length);
+  const hasChangedInvention = secrets.some(({ declared }) => declared.manifest.generatedPaths?.length);
   const correct = (apply: Apply): Declared | undefined => {
     if (hasChangedInvention) return withRenewedChecksums(apply);
     return secrets.length === 0 ? withFirstChecksums(apply, changesConfig) : undefined;

@@ -1,23 +1,25 @@
-import { isMissingRight, type ApiError } from '../../cluster/api.js';
+import {
+  failsValidation,
+  isNamespaceMissing,
+  isSchemaMismatch,
+  isWebhookFailure,
+  unreachableWebhookOf,
+  type ApiError,
+} from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+import { causesOf } from '../../kube/invalid.js';
+import { isKind, namespaceKey } from '../../kube/kinds.js';
+import { webhookNamesOf } from '../../kube/webhooks.js';
 import { groupBy } from '../../model/collections.js';
 import { keyOf, nameOf } from '../../model/identity.js';
 import { at, listAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { isChange } from '../../model/result.js';
 import { invalid, isPlanned, type Apply, type Change, type Removal } from '../change.js';
-import { deferred } from './check.js';
 import type { PlanContext } from '../context.js';
-import { isKind, namespaceKey, Rank, rankOf } from '../kinds.js';
-import {
-  causesOf,
-  isMissingNamespace,
-  isSchemaFault,
-  isUnanswered,
-  isValidationFault,
-  refused,
-  unreachableWebhookOf,
-} from '../refusals.js';
-import { webhookNamesOf } from '../webhooks.js';
+import { Rank, rankOf } from '../order/rank.js';
+import { refused } from '../refusals.js';
+import { deferred } from './check.js';
 
 function nodePortsOf(service: KubeObject | undefined): unknown[] {
   return listAt(service, 'spec', 'ports').flatMap((port) => at(port, 'nodePort') ?? []);
@@ -27,7 +29,7 @@ function nodePortsOf(service: KubeObject | undefined): unknown[] {
 function mayCure({ id, action }: Change, error: ApiError, namespace: string): boolean {
   if (action === 'create')
     return /not found|does not exist|no \w+ with name/i.test(error.message) && [namespace, ''].includes(id.namespace);
-  if (rankOf(id) === Rank.admission) return action !== 'delete' || isUnanswered(error);
+  if (rankOf(id) === Rank.admission) return action !== 'delete' || isWebhookFailure(error);
   return isKind(id, 'ResourceQuota') && action !== 'delete' && error.message.includes('quota');
 }
 
@@ -58,11 +60,11 @@ export class Judge {
     const isRemoval = cause?.action === 'delete';
     if (isRemoval) Object.assign(cause, { first: true });
     const awaits = isRemoval ? undefined : cause?.key;
-    if (isUnanswered(error))
+    if (isWebhookFailure(error))
       return deferred(apply, `the webhook ${unreachableWebhookOf(error) ?? 'for its kind'} cannot answer`, awaits);
     if (cause)
       return deferred(apply, `the server accepts it only once this deploy has changed ${nameOf(cause.id)}`, awaits);
-    if (isMissingNamespace(error)) {
+    if (isNamespaceMissing(error)) {
       const advice = 'Add the Namespace to the manifests, or set create-namespace: true.';
       return invalid({ ...apply, refusal: error }, `Its namespace ${apply.id.namespace} does not exist. ${advice}`);
     }
@@ -72,14 +74,14 @@ export class Judge {
   private curedBy({ declared, id, key }: Apply, error: ApiError): Change | undefined {
     const { definedBy = '', directives } = declared;
     const { message } = error;
-    if (isMissingRight(error)) return undefined;
-    if (isSchemaFault(error) || isValidationFault(error)) return this.changing.get(definedBy);
+    if (isForbidden(error)) return undefined;
+    if (isSchemaMismatch(error) || failsValidation(error)) return this.changing.get(definedBy);
 
     const words = message.split(/[^\w.:-]+|:\s/).map((word) => word.replace(/[.:]$/, ''));
     const cure = words
       .flatMap((word) => this.changingByName.get(word) ?? [])
       .find(({ change }) => change.key !== key && mayCure(change, error, id.namespace))?.change;
-    if (cure || isUnanswered(error)) return cure;
+    if (cure || isWebhookFailure(error)) return cure;
     const prerequisites = [definedBy, namespaceKey(id.namespace), ...directives.dependsOn.map(keyOf)];
     return prerequisites.map((one) => this.changing.get(one)).find((change) => change && change.action !== 'delete');
   }

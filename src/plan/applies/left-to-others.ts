@@ -1,12 +1,12 @@
+import { isCustom } from '../../kube/kinds.js';
 import { at, forEachLeaf, isList, listAt, textAt, withValue, type Path } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { REPLICAS } from './autoscalers.js';
+import { isEmpty } from '../../ssa/equivalence.js';
+import { fieldsAt, union } from '../../ssa/field-set.js';
+import { isDeployTool, isKubectl, type Managers } from '../../ssa/managers.js';
 import type { Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { isEmpty } from '../fields/equivalence.js';
-import { fieldsAt, unite } from '../fields/field-set.js';
-import { isDeployTool, isKubectl, type Managers } from '../fields/managers.js';
-import { isCustom } from '../kinds.js';
+import { REPLICAS } from './autoscalers.js';
 
 /** A line break in base64, which generators write where a CA bundle is required and not yet known. */
 const BLANK_BUNDLE = 'Cg==';
@@ -57,7 +57,7 @@ export async function leaveToOthers(
   const { object, directives, manifest } = declared;
   const paths = [...directives.ignore, ...placeholdersOf(declared, live, managers)];
   if (await context.autoscalers.manage(declared, live, managers)) paths.push(REPLICAS);
-  const invented = manifest.volatilePaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
+  const invented = manifest.generatedPaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
 
   const bodies = { whole: object, sent: object };
   for (const path of [...paths, ...invented]) {
@@ -66,7 +66,7 @@ export async function leaveToOthers(
     if (!livePath || (value === undefined && invented.includes(path))) continue;
     const heldByOthers =
       typeof path.at(-1) === 'string' &&
-      !fieldsAt(unite(managers.ours, managers.inherited), live, livePath) &&
+      !fieldsAt(union(managers.ours, managers.ofPreviousTool), live, livePath) &&
       fieldsAt(managers.all, live, livePath);
     bodies.whole = withValue(bodies.whole, path, value);
     bodies.sent = withValue(bodies.sent, path, heldByOthers ? undefined : value);

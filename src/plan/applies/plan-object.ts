@@ -1,12 +1,13 @@
+import { isRejection } from '../../kube/errors.js';
+import { isKind, scopeOf } from '../../kube/kinds.js';
 import { nameOf } from '../../model/identity.js';
 import type { KubeObject } from '../../model/object.js';
 import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
-import { AlreadyThere, check, checkElsewhere, deferred } from './check.js';
 import type { PlanContext } from '../context.js';
 import { publicDigestOf } from '../declaring/declare.js';
+import { Rank, rankOf } from '../order/rank.js';
+import { AlreadyThere, check, checkElsewhere, deferred } from './check.js';
 import { draft, draftCreation } from './draft.js';
-import { isKind, Rank, rankOf, scopeOf } from '../kinds.js';
-import { isRefusal } from '../refusals.js';
 
 export const COMPLETED_AND_REMOVED = 'It completed in an earlier run and has been removed since.';
 
@@ -91,7 +92,7 @@ export async function planObject(declared: Declared, context: PlanContext): Prom
       context.live.forget(key);
       return planFromLive(declared, context);
     }
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     return { ...draftCreation(declared, context), action: isListed ? 'update' : 'create', diff: [], refusal: error };
   }
 }

@@ -1,13 +1,14 @@
-import { hasCode, type ApiError } from '../../cluster/api.js';
+import { hasCode, isRejection, type ApiError } from '../../kube/errors.js';
+import { causesOf } from '../../kube/invalid.js';
+import { isKind } from '../../kube/kinds.js';
+import { Annotation } from '../../model/annotations.js';
 import { matches, nameOf } from '../../model/identity.js';
-import { Annotation } from '../../model/marks.js';
 import type { KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/words.js';
 import { invalid, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { isKind } from '../kinds.js';
-import { causesOf, isRefusal, refused } from '../refusals.js';
+import { refused } from '../refusals.js';
 
 const HOOK_ADVICE = `To run a Job with each deploy, annotate it ${Annotation.hook}: pre-apply or post-apply.`;
 
@@ -22,7 +23,7 @@ export async function objectionToCreating(apply: Apply, { cluster }: PlanContext
     await cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
   } catch (error) {
     if (hasCode(error, 409)) return undefined;
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     // The live object's own ports and share of the quota come free with it.
     if (!isAboutAllocation(error) && !error.message.includes('exceeded quota')) return error;
   }

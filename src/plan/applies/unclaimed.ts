@@ -1,10 +1,10 @@
-import { ignoring } from '../../cluster/api.js';
-import { NAMESPACES } from '../../cluster/resources.js';
+import { ignoring } from '../../kube/errors.js';
+import { namespaceId } from '../../kube/kinds.js';
+import { NAMESPACES } from '../../kube/resources.js';
+import { Annotation } from '../../model/annotations.js';
 import { groupKindOf, type ObjectId } from '../../model/identity.js';
-import { Annotation } from '../../model/marks.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import type { PlanContext } from '../context.js';
-import { namespaceId } from '../kinds.js';
 
 /** What Kubernetes puts into each new Namespace. */
 const COMES_WITH_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];

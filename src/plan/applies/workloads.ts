@@ -1,12 +1,13 @@
-import { PODS } from '../../cluster/resources.js';
 import { schedulingWarnings } from '../../health/scheduling.js';
 import { stuckPodsOf } from '../../health/stuck-pods.js';
-import type { Problem } from '../../model/events.js';
+import { isKind } from '../../kube/kinds.js';
+import { PODS } from '../../kube/resources.js';
+import type { Notice } from '../../model/events.js';
 import { idOf, nameOf } from '../../model/identity.js';
 import { isChange } from '../../model/result.js';
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { isKind, Rank, rankOf } from '../kinds.js';
+import { Rank, rankOf } from '../order/rank.js';
 import { deletionOf } from '../removals/leftovers.js';
 
 /** A StatefulSet waits for a broken pod to become ready before it replaces it, so the fix never arrives. */
@@ -25,7 +26,7 @@ export async function withEvictions(applies: Apply[], { cluster }: PlanContext):
 }
 
 /** Warns of new or changed workloads that no node could take, and of values that a chart would have rotated. */
-export async function adviseOn(applies: Apply[], { cluster }: PlanContext): Promise<Problem[]> {
+export async function adviseOn(applies: Apply[], { cluster }: PlanContext): Promise<Notice[]> {
   const workloads = applies.filter(
     (apply) => isPlanned(apply) && isChange(apply) && rankOf(apply.id) === Rank.workload,
   );
@@ -33,13 +34,13 @@ export async function adviseOn(applies: Apply[], { cluster }: PlanContext): Prom
     cluster,
     workloads.map(({ wholeBody }) => wholeBody),
   );
-  const about = ({ id, source }: Apply, text: string): Problem => ({ message: `${nameOf(id)}: ${text}`, source });
+  const about = ({ id, source }: Apply, text: string): Notice => ({ message: `${nameOf(id)}: ${text}`, source });
   return [
     ...workloads.flatMap((apply, index) =>
       unschedulable.has(index) ? about(apply, unschedulable.get(index) ?? '') : [],
     ),
     ...applies
-      .filter(({ live, declared }) => live && declared.manifest.volatilePaths?.length)
+      .filter(({ live, declared }) => live && declared.manifest.generatedPaths?.length)
       .map((apply) => about(apply, 'The chart invents values for it on each render. The live ones are kept.')),
   ];
 }

@@ -1,33 +1,15 @@
-import type { Discovery, Resource } from '../../cluster/api.js';
+import type { Discovery } from '../../cluster/api.js';
+import { CRD, isKind, kindDefinedBy } from '../../kube/kinds.js';
+import { resourcesDefinedBy, type Resource } from '../../kube/resources.js';
 import { apiVersionOf, groupKindOf, groupOf, idOf, keyOf } from '../../model/identity.js';
-import { at, listAt, recordAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { suggestion } from '../../model/suggest.js';
 import { listed } from '../../model/words.js';
-import { CRD, isKind } from '../kinds.js';
 
 export interface Placement {
   resource: Resource;
   servedAs: Resource | undefined;
   definedBy?: string;
-}
-
-/** The group and kind that a CRD defines, as `groupKindOf` writes them. */
-export function kindDefinedBy(crd: KubeObject): string {
-  return groupKindOf({ group: textAt(crd, 'spec', 'group') ?? '', kind: textAt(crd, 'spec', 'names', 'kind') ?? '' });
-}
-
-function resourcesOf(crd: KubeObject): Resource[] {
-  return listAt(crd, 'spec', 'versions')
-    .filter((version) => at(version, 'served') !== false)
-    .map((version) => ({
-      group: textAt(crd, 'spec', 'group') ?? '',
-      version: textAt(version, 'name') ?? '',
-      kind: textAt(crd, 'spec', 'names', 'kind') ?? '',
-      plural: textAt(crd, 'spec', 'names', 'plural') ?? '',
-      namespaced: textAt(crd, 'spec', 'scope') !== 'Cluster',
-      subresources: Object.keys(recordAt(version, 'subresources')),
-    }));
 }
 
 /** The kinds that the cluster serves, with those that the CRDs in the manifests will add. */
@@ -38,10 +20,10 @@ export class Catalog {
     readonly discovery: Discovery,
     objects: KubeObject[],
   ) {
-    for (const crd of objects.filter((object) => isKind(idOf(object), CRD))) {
-      this.definitions.set(kindDefinedBy(crd), {
+    for (const crd of objects.filter((object) => isKind(object, CRD))) {
+      this.definitions.set(groupKindOf(kindDefinedBy(crd)), {
         key: keyOf({ ...idOf(crd), namespace: '' }),
-        resources: resourcesOf(crd),
+        resources: resourcesDefinedBy(crd),
       });
     }
   }

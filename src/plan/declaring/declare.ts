@@ -1,14 +1,14 @@
 import type { Address } from '../../cluster/api.js';
+import { CRD, isCustom, isKind } from '../../kube/kinds.js';
 import { UserError } from '../../model/errors.js';
 import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
 import { digestOf, withValue, type Path } from '../../model/json.js';
-import type { Finding, Manifest } from '../../model/manifest.js';
+import type { ValidationError, Manifest } from '../../model/manifest.js';
 import type { KubeObject } from '../../model/object.js';
-import type { Catalog, Placement } from './catalog.js';
+import { fieldPathsOf, Mask } from '../../ssa/mask.js';
 import { skipped, type Change, type Declared } from '../change.js';
+import type { Catalog, Placement } from './catalog.js';
 import { directivesOf, foreignHookEvents, sourceOfField } from './directives.js';
-import { locatorsOf, Veil } from '../fields/veil.js';
-import { CRD, isCustom, isKind } from '../kinds.js';
 import { withoutNulls } from './nulls.js';
 
 const NOBODY: ObjectId = { group: '', kind: '', namespace: '', name: '' };
@@ -18,15 +18,15 @@ function withBlanks(object: KubeObject, paths: Path[] = []): KubeObject {
 }
 
 /** Hides what is secret, and what a chart invents: such values differ from one plan to the next. */
-export function veilOf({ object, secretFields, manifest }: Declared, more: string[][] = []): Veil {
-  return Veil.over(object, [...secretFields, ...locatorsOf(object, manifest.volatilePaths ?? []), ...more]);
+export function maskOf({ object, secretFields, manifest }: Declared, more: string[][] = []): Mask {
+  return Mask.of(object, [...secretFields, ...fieldPathsOf(object, manifest.generatedPaths ?? []), ...more]);
 }
 
 /** A digest of the manifest that says nothing about any secret. */
 export function publicDigestOf(declared: Declared): string {
   const { id, object, secretFields, digest } = declared;
-  if (isKind(id, CRD) && secretFields.length === 0 && !declared.manifest.volatilePaths?.length) return digest;
-  const covered = veilOf(declared).cover(object);
+  if (isKind(id, CRD) && secretFields.length === 0 && !declared.manifest.generatedPaths?.length) return digest;
+  const covered = maskOf(declared).apply(object);
   return covered === object ? digest : digestOf(covered);
 }
 
@@ -58,7 +58,7 @@ export class Declarations {
     private readonly inventory: Address,
   ) {}
 
-  addFindings(findings: Finding[]): void {
+  addFindings(findings: ValidationError[]): void {
     for (const { id, message, source } of findings) {
       if (!id?.kind || !id.name || this.catalog.isNamespaced(id.group, id.kind) === undefined)
         this.hasUnidentified = true;
@@ -126,8 +126,8 @@ export class Declarations {
       object,
       directives: directivesOf(manifest),
       valueSources: manifest.pending?.sources ?? [],
-      secretFields: locatorsOf(object, manifest.secretPaths ?? []),
-      digest: manifest.digest ?? digestOf(withBlanks(object, manifest.volatilePaths)),
+      secretFields: fieldPathsOf(object, manifest.secretPaths ?? []),
+      digest: manifest.digest ?? digestOf(withBlanks(object, manifest.generatedPaths)),
     };
   }
 }

@@ -3,7 +3,7 @@ import { UserError } from '../../model/errors.js';
 import { keyOf, type ObjectId } from '../../model/identity.js';
 import { at, isList, type Path } from '../../model/json.js';
 import type { Manifest, Source } from '../../model/manifest.js';
-import { Annotation } from '../../model/marks.js';
+import { Annotation } from '../../model/annotations.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import { suggestion } from '../../model/suggest.js';
 

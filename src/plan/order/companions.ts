@@ -1,20 +1,20 @@
+import { BINDING_KINDS, isKind } from '../../kube/kinds.js';
+import { podTemplatesOf } from '../../kube/pods.js';
+import { serviceAccountKeysOf } from '../../kube/references.js';
 import { keyOf } from '../../model/identity.js';
 import { recordAt, textAt } from '../../model/json.js';
-import { podSpecsOf } from '../../model/pods.js';
 import type { Apply } from '../change.js';
-import { isKind } from '../kinds.js';
-import { isBinding, serviceAccountKeysOf } from '../references.js';
 
 /**
  * The keys of what a workload needs to do its work but does not name, as those objects point to it: the bindings of
  * its account, and the Services that lead to its pods.
  */
 export function companionsOf({ id, declared, wholeBody }: Apply, applies: Apply[]): string[] {
-  return podSpecsOf(wholeBody).flatMap(({ path, spec }) => {
+  return podTemplatesOf(wholeBody).flatMap(({ path, spec }) => {
     const name = textAt(spec, 'serviceAccountName') || textAt(spec, 'serviceAccount') || 'default';
     const account = keyOf({ group: '', kind: 'ServiceAccount', namespace: id.namespace, name });
     const grantsRights = (other: Apply): boolean =>
-      isBinding(other.id) && serviceAccountKeysOf(other.wholeBody).includes(account);
+      isKind(other.id, ...BINDING_KINDS) && serviceAccountKeysOf(other.wholeBody).includes(account);
 
     const labels = recordAt(wholeBody, ...path.slice(0, -1), 'metadata', 'labels');
     const leadsHere = (other: Apply): boolean => {

@@ -1,13 +1,14 @@
+import { BINDING_KINDS, isCustom, isKind, namespaceKey } from '../../kube/kinds.js';
+import { podDependenciesOf, roleKeyOf } from '../../kube/references.js';
+import { mayIntercept } from '../../kube/webhooks.js';
+import { Annotation } from '../../model/annotations.js';
 import { keyOf, nameOf } from '../../model/identity.js';
-import { Annotation } from '../../model/marks.js';
 import { invalid, isPlanned, skipped, type Apply, type Change, type Removal } from '../change.js';
 import type { PlanRequest } from '../context.js';
 import { readableDependenciesOf, sourceOfAnnotation } from '../declaring/directives.js';
-import { cycleFrom, untangle } from './graph.js';
-import { DeletionRank, isCustom, isKind, namespaceKey, Rank, rankOf } from '../kinds.js';
-import { isBinding, podNeedsOf, roleKeyOf } from '../references.js';
 import { Sources } from '../declaring/sources.js';
-import { mayIntercept } from '../webhooks.js';
+import { cycleFrom, untangle } from './graph.js';
+import { DeletionRank, Rank, rankOf } from './rank.js';
 
 interface Edge {
   key: string;
@@ -49,8 +50,18 @@ function needsOf({ id, declared, awaits = '', wholeBody }: Apply, stated: string
     for (const key of keys) if (!needs.has(key)) needs.set(key, { key, until, optional });
   };
   add([...stated, namespaceKey(id.namespace), declared.definedBy ?? ''], 'ready');
-  const used = isBinding(id) ? [roleKeyOf(wholeBody)] : podNeedsOf(wholeBody, true);
-  add([awaits, ...(isBinding(id) || used.length === 0 ? used : podNeedsOf(wholeBody))], 'applied');
+  const used = isKind(id, ...BINDING_KINDS)
+    ? [roleKeyOf(wholeBody)]
+    : podDependenciesOf(wholeBody).map(({ key }) => key);
+  add(
+    [
+      awaits,
+      ...(isKind(id, ...BINDING_KINDS) || used.length === 0
+        ? used
+        : podDependenciesOf(wholeBody).flatMap(({ key, optional }) => (optional ? [] : key))),
+    ],
+    'applied',
+  );
   add(used, 'applied', true);
   return [...needs.values()];
 }

@@ -1,12 +1,12 @@
+import { isRejection } from '../../kube/errors.js';
+import { Annotation } from '../../model/annotations.js';
 import { keyOf, nameOf, type ObjectId } from '../../model/identity.js';
 import { at, digestOf } from '../../model/json.js';
-import { Annotation } from '../../model/marks.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
+import { Managers } from '../../ssa/managers.js';
 import type { Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { Managers } from '../fields/managers.js';
 import { ownershipOf } from '../ownership.js';
-import { isRefusal } from '../refusals.js';
 
 const KEEP_MARKS = [
   [Annotation.onRemove, 'keep'],
@@ -89,7 +89,7 @@ export async function planLeftover(id: ObjectId, context: PlanContext): Promise<
     const live = resource && (await context.live.read({ id, key: unread.key, resource }));
     return live && (await decide(deletionOf(id, live, resource), live, context));
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     return kept(unread, 'stay', `It cannot be read, so it stays in the inventory for a later prune: ${error.message}`);
   }
 }

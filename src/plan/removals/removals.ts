@@ -1,17 +1,17 @@
-import { NAMESPACES } from '../../cluster/resources.js';
-import { ignoring } from '../../cluster/api.js';
+import { ignoring } from '../../kube/errors.js';
+import { namespaceId } from '../../kube/kinds.js';
+import { NAMESPACES } from '../../kube/resources.js';
+import { Annotation } from '../../model/annotations.js';
 import { keyOf, matches } from '../../model/identity.js';
-import { Annotation } from '../../model/marks.js';
 import { annotationOf } from '../../model/object.js';
+import { draftCreation } from '../applies/draft.js';
+import { mayBeInstanceOf } from '../applies/values.js';
 import type { Apply, Declared, Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
 import type { Declarations } from '../declaring/declare.js';
-import { draftCreation } from '../applies/draft.js';
-import { namespaceId } from '../kinds.js';
 import { deletionOf } from './leftovers.js';
 import { keepWhatIsNeeded } from './still-needed.js';
 import { spareMistaken } from './unapplied.js';
-import { mayBeInstanceOf } from '../applies/values.js';
 
 interface Wanted {
   applies: Apply[];

@@ -1,12 +1,11 @@
+import { CRD, isKind, kindDefinedBy, namespaceKey } from '../../kube/kinds.js';
+import { podDependenciesOf } from '../../kube/references.js';
 import { groupKindOf, keyOf, nameOf } from '../../model/identity.js';
 import type { KubeObject } from '../../model/object.js';
-import { kindDefinedBy } from '../declaring/catalog.js';
 import type { Change, Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { readableDependenciesOf } from '../declaring/directives.js';
-import { CRD, isKind, namespaceKey } from '../kinds.js';
 import { isAtStake, kept } from './leftovers.js';
-import { podNeedsOf } from '../references.js';
 
 /** An object that stays in the cluster, in the form that it will have there. */
 export interface Staying {
@@ -27,7 +26,8 @@ class Needs {
   addAllOf({ id, object }: Staying): void {
     this.addContainersOf(id);
     if (!object) return;
-    for (const key of podNeedsOf(object)) this.add(key, `${nameOf(id)} still uses it`);
+    for (const key of podDependenciesOf(object).flatMap(({ key, optional }) => (optional ? [] : key)))
+      this.add(key, `${nameOf(id)} still uses it`);
     for (const dependency of readableDependenciesOf(object)) this.add(keyOf(dependency), `${nameOf(id)} depends on it`);
   }
 
@@ -35,8 +35,8 @@ class Needs {
     if (!this.reasons.has(key)) this.reasons.set(key, reason);
   }
 
-  reasonToKeep({ id, key, live }: Removal): string | undefined {
-    return this.reasons.get(live && isKind(id, CRD) ? kindDefinedBy(live) : key);
+  reasonToKeep({ key, live }: Removal): string | undefined {
+    return this.reasons.get(isKind(live, CRD) ? groupKindOf(kindDefinedBy(live)) : key);
   }
 }
 

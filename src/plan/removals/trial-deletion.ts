@@ -1,19 +1,20 @@
-import { ApiError, isMissingRight } from '../../cluster/api.js';
+import { ApiError, isRejection, unreachableWebhookOf } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+import { CRD, isKind, scopeOf } from '../../kube/kinds.js';
+import { webhookNamesOf } from '../../kube/webhooks.js';
 import { groupBy } from '../../model/collections.js';
 import { idOf, keyOf } from '../../model/identity.js';
 import { textAt } from '../../model/json.js';
 import { invalid, type Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { CRD, DeletionRank, isKind, scopeOf } from '../kinds.js';
-import { isRefusal, unreachableWebhookOf } from '../refusals.js';
-import { webhookNamesOf } from '../webhooks.js';
+import { DeletionRank } from '../order/rank.js';
 
 async function refusalOf({ id, resource, live }: Removal, { cluster }: PlanContext): Promise<ApiError | undefined> {
   try {
     if (resource) await cluster.delete(resource, { ...id, uid: live?.metadata.uid ?? '' }, { dryRun: true });
     return undefined;
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isRejection(error)) throw error;
     return error;
   }
 }
@@ -56,7 +57,7 @@ export async function tryDeletions(removals: Removal[], context: PlanContext): P
   const webhooksDown = new Set([...refusals.values()].map(unreachableWebhookOf));
   return removals.map((removal) => {
     const refusal = refusals.get(removal);
-    if (isMissingRight(refusal)) return invalid(removal, `A right is missing: ${refusal.message}`);
+    if (isForbidden(refusal)) return invalid(removal, `A permission is missing: ${refusal.message}`);
     if (webhookNamesOf(removal.live).some((name) => webhooksDown.has(name)))
       return { ...removal, earlyRank: DeletionRank.blockingWebhook };
     return inUse.get(removal) ? { ...removal, earlyRank: DeletionRank.definitionInUse } : removal;

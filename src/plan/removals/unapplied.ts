@@ -1,9 +1,10 @@
+import { ignoring, isNamespaceMissing, isRejection } from '../../kube/errors.js';
+import { causesOf } from '../../kube/invalid.js';
+import { isKind, scopeOf } from '../../kube/kinds.js';
 import { groupKindOf } from '../../model/identity.js';
 import type { Apply, Change, Removal } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { isKind, scopeOf } from '../kinds.js';
 import { isAtStake, kept } from './leftovers.js';
-import { causesOf, ignoringRefusal, isMissingNamespace } from '../refusals.js';
 import { keepWhatIsNeeded, type Staying } from './still-needed.js';
 
 /** Keeps the chosen leftovers for a later prune, as a document that is skipped may have meant them. */
@@ -18,7 +19,7 @@ function hasBrokenIdentity(change: Change | Apply): boolean {
   const refusal = 'refusal' in change && change.refusal;
   if (!refusal) return false;
   return (
-    causesOf(refusal).some(({ field = '' }) => /^metadata\.name(space)?$/.test(field)) || isMissingNamespace(refusal)
+    causesOf(refusal).some(({ field = '' }) => /^metadata\.name(space)?$/.test(field)) || isNamespaceMissing(refusal)
   );
 }
 
@@ -33,7 +34,7 @@ function servesTraffic({ id }: Change): boolean {
 async function liveCopyOf(change: Change, { catalog, inventory, live }: PlanContext): Promise<Staying> {
   const { id, key } = change;
   const resource = inventory.entries.has(key) && catalog.discovery.find(id.group, id.kind);
-  return { id, object: resource ? await live.read({ id, key, resource }).catch(ignoringRefusal) : undefined };
+  return { id, object: resource ? await live.read({ id, key, resource }).catch(ignoring(isRejection)) : undefined };
 }
 
 /**

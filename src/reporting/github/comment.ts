@@ -78,8 +78,8 @@ export class Commenter {
     if (rateLimitPause(error) !== undefined) return "GitHub's rate limit is used up";
     const status = statusOf(error);
     if (status === 401) return 'GitHub does not accept the input `github-token`';
-    const isRefusal = status === 404 || (status === 403 && !/locked/i.test(messageOf(error)));
-    return isRefusal ? REFUSALS[this.workflow.restriction ?? 'other'] : messageOf(error).replace(/\.$/, '');
+    const isRejection = status === 404 || (status === 403 && !/locked/i.test(messageOf(error)));
+    return isRejection ? REFUSALS[this.workflow.restriction ?? 'other'] : messageOf(error).replace(/\.$/, '');
   }
 }
 

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../model/duration.js';
-import type { Problem } from '../../model/events.js';
+import type { Notice } from '../../model/events.js';
 import type { ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
@@ -16,7 +16,7 @@ import { BLANK, indented, type Complaint, type Line, type Screen } from './scree
 const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
 
-export function complaintAbout({ message, source }: Problem, severity: Complaint['severity']): Complaint {
+export function complaintAbout({ message, source }: Notice, severity: Complaint['severity']): Complaint {
   return { severity, message, source, details: source && [{ text: `  in ${placeOf(source)}` }] };
 }
 

@@ -1,5 +1,5 @@
 import { messageOf } from '../../model/errors.js';
-import type { Emit, Event, Phase, Problem, Target } from '../../model/events.js';
+import type { Emit, Event, Phase, Notice, Target } from '../../model/events.js';
 import { keyOf } from '../../model/identity.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, ResultFold, type Result } from '../../model/result.js';
@@ -113,7 +113,7 @@ export class Log {
     this.progress = new Progress(this.screen, objects);
   }
 
-  private warn(problem: Problem): void {
+  private warn(problem: Notice): void {
     const { now, before } = this.warned;
     const isNew = !now.has(problem.message) && !before.has(problem.message);
     now.add(problem.message);

@@ -1,4 +1,4 @@
-import type { Problem } from '../../model/events.js';
+import type { Notice } from '../../model/events.js';
 import type { Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import { isBad, labelOf, placeOf } from '../objects.js';
@@ -35,7 +35,7 @@ function messageBlocks(message: string): string[] {
   return [prose(first), ...(rest.length > 0 ? [textFence(rest)] : [])].filter(Boolean);
 }
 
-export function errorBlock({ message, source }: Problem, style: ProblemStyle): string {
+export function errorBlock({ message, source }: Notice, style: ProblemStyle): string {
   const [cause = '', ...rest] = messageBlocks(message);
   return [alert('CAUTION', [cause + (source ? ` (${placeLink(source, style)})` : '')]), ...rest].join('\n\n');
 }

@@ -1,0 +1,68 @@
+import { isList, isRecord, type Path } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { itemsOf, type Container, type PodSpec } from './types.js';
+
+export interface PodTemplate {
+  /** Where its spec is in the object. */
+  path: Path;
+  spec: PodSpec;
+  labels: Record<string, string | undefined>;
+}
+
+/** Every pod template in an object, found by shape so that custom resources count too. A Pod is its own. */
+export function podTemplatesOf(object: KubeObject): PodTemplate[] {
+  const found: PodTemplate[] = [];
+  const search = (value: unknown, path: Path, parent: Partial<KubeObject>): void => {
+    if (typeof value !== 'object' || value === null) return;
+    if (isRecord(value) && (isList(value.containers) || isList(value.initContainers))) {
+      found.push({ path, spec: value, labels: parent.metadata?.labels ?? {} });
+      return;
+    }
+    for (const [step, child] of isList(value) ? value.entries() : Object.entries(value))
+      search(child, [...path, step], value);
+  };
+  if (object.kind === 'PodTemplate') search(object.template, ['template'], object);
+  else if (object.kind !== 'CustomResourceDefinition') search(object.spec, ['spec'], object);
+  return found;
+}
+
+export function containersOf(spec: PodSpec | undefined): Container[] {
+  return [...itemsOf(spec?.initContainers), ...itemsOf(spec?.containers)];
+}
+
+/** An object of the core group, in the pod's namespace, that a pod uses. */
+export interface PodReference {
+  kind: 'ConfigMap' | 'Secret' | 'ServiceAccount' | 'PersistentVolumeClaim';
+  name: string;
+  optional: boolean;
+}
+
+export function referencesOf(spec: PodSpec = {}): PodReference[] {
+  const found: PodReference[] = [];
+  const add = (kind: PodReference['kind'], source?: { name?: string; optional?: boolean }): void => {
+    if (source?.name) found.push({ kind, name: source.name, optional: source.optional === true });
+  };
+  add('ServiceAccount', { name: spec.serviceAccountName || spec.serviceAccount });
+  for (const secret of itemsOf(spec.imagePullSecrets)) add('Secret', secret);
+  for (const { persistentVolumeClaim, secret, csi, configMap, projected } of itemsOf(spec.volumes)) {
+    add('PersistentVolumeClaim', { name: persistentVolumeClaim?.claimName });
+    add('Secret', { name: secret?.secretName, optional: secret?.optional });
+    add('Secret', csi?.nodePublishSecretRef);
+    add('ConfigMap', configMap);
+    for (const source of itemsOf(projected?.sources)) {
+      add('Secret', source.secret);
+      add('ConfigMap', source.configMap);
+    }
+  }
+  for (const { envFrom, env } of containersOf(spec)) {
+    for (const { secretRef, configMapRef } of itemsOf(envFrom)) {
+      add('Secret', secretRef);
+      add('ConfigMap', configMapRef);
+    }
+    for (const { valueFrom } of itemsOf(env)) {
+      add('Secret', valueFrom?.secretKeyRef);
+      add('ConfigMap', valueFrom?.configMapKeyRef);
+    }
+  }
+  return found;
+}

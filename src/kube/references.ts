@@ -1,0 +1,34 @@
+// How objects name each other. Each function gives keys, as `keyOf` writes them.
+import { keyOf } from '../model/identity.js';
+import type { KubeObject } from '../model/object.js';
+import { RBAC_GROUP } from './kinds.js';
+import { podTemplatesOf, referencesOf } from './pods.js';
+import { itemsOf, type RoleBinding } from './types.js';
+
+export function serviceAccountKey(namespace = '', name = ''): string {
+  return keyOf({ group: '', kind: 'ServiceAccount', namespace, name });
+}
+
+export function roleKeyOf({ metadata, roleRef }: RoleBinding): string {
+  const { kind = '', name = '' } = roleRef ?? {};
+  return keyOf({ group: RBAC_GROUP, kind, namespace: (kind === 'Role' && metadata.namespace) || '', name });
+}
+
+export function serviceAccountKeysOf({ metadata, subjects }: RoleBinding): string[] {
+  return itemsOf(subjects)
+    .filter(({ kind }) => kind === 'ServiceAccount')
+    .map(({ namespace, name }) => serviceAccountKey(namespace ?? metadata.namespace, name));
+}
+
+/** What the object's pods use. They start without what is `optional`. */
+export function podDependenciesOf(object: KubeObject): { key: string; optional: boolean }[] {
+  const namespace = object.metadata.namespace ?? '';
+  return podTemplatesOf(object).flatMap(({ spec }) => {
+    const used = referencesOf(spec).map((reference) => ({ ...reference, group: '', namespace }));
+    const name = spec.priorityClassName;
+    const priority = name
+      ? [{ group: 'scheduling.k8s.io', kind: 'PriorityClass', namespace: '', name, optional: false }]
+      : [];
+    return [...used, ...priority].map((one) => ({ key: keyOf(one), optional: one.optional }));
+  });
+}

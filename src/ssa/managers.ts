@@ -1,0 +1,132 @@
+import { Annotation, FIELD_MANAGER } from '../model/annotations.js';
+import { at } from '../model/json.js';
+import { isOurEntry, isSecret, type KubeObject, type ManagedFieldsEntry } from '../model/object.js';
+import { intersect, isGranular, nested, subtract, undeclared, union, type Fields } from './field-set.js';
+
+/** Deploy tools whose place kapply takes when it adopts an object. cli-utils and kpt apply as `kubectl`. */
+const DEPLOY_TOOLS = new Set([
+  'kubectl-client-side-apply',
+  'kubectl-last-applied',
+  'kubectl-create',
+  'kubectl',
+  'helm',
+  'helm-controller',
+  'kustomize-controller',
+  'argocd-controller',
+  'kapp',
+]);
+
+/** The server's name for whoever set the fields of an object that had no managed fields, as after a restore. */
+const UNKNOWN_MANAGER = 'before-first-apply';
+
+const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied}`];
+
+/** Taking this mark away would restart the pods once more. */
+const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+
+export function isKubectl({ manager = '' }: ManagedFieldsEntry): boolean {
+  return manager.startsWith('kubectl');
+}
+
+export function isDeployTool(entry: ManagedFieldsEntry): boolean {
+  return (
+    !entry.subresource && (DEPLOY_TOOLS.has(entry.manager ?? '') || at(entry.fieldsV1, ...LAST_APPLIED) !== undefined)
+  );
+}
+
+function fieldsOf(entries: ManagedFieldsEntry[]): Fields {
+  return union(...entries.map(({ fieldsV1 }) => (isGranular(fieldsV1) ? fieldsV1 : undefined)));
+}
+
+/** Who holds which fields of a live object. */
+export class Managers {
+  readonly ourEntry: ManagedFieldsEntry | undefined;
+  readonly otherEntries: ManagedFieldsEntry[];
+  readonly ours: Fields;
+  /** On adoption, what the earlier deploy tool set. Plain server-side apply would leave it there for ever. */
+  readonly ofPreviousTool: Fields;
+  private readonly apiVersion: string;
+
+  constructor(private readonly live: KubeObject) {
+    const entries = live.metadata.managedFields ?? [];
+    this.ourEntry = entries.find(isOurEntry);
+    this.otherEntries = entries.filter((entry) => entry !== this.ourEntry && entry.subresource !== 'status');
+    this.ours = this.ourEntry && fieldsOf([this.ourEntry]);
+    this.apiVersion = this.ourEntry?.apiVersion ?? live.apiVersion;
+    this.ofPreviousTool = this.ourEntry
+      ? undefined
+      : fieldsOf(
+          this.adoptableEntries()
+            .filter(isDeployTool)
+            .map((entry) => this.fieldsToAdoptFrom(entry)),
+        );
+  }
+
+  get all(): Fields {
+    return union(this.ours, fieldsOf(this.otherEntries));
+  }
+
+  /** What is never taken away. */
+  get ofControllers(): Fields {
+    return fieldsOf(this.otherEntries.filter((entry) => !this.isAdoptable(entry)));
+  }
+
+  /** What the others still hold once `handover` is ours. */
+  othersAfter(fieldsToAdopt: Fields): Fields {
+    return fieldsOf(this.otherEntries.flatMap((entry) => this.without(entry, fieldsToAdopt)));
+  }
+
+  /** Fields that leave the manifest, but that would stay because kubectl or a deploy tool set the same value. */
+  sharedRemovedFields(declared: KubeObject): Fields {
+    const shared = fieldsOf(this.adoptableEntries());
+    return shared && intersect(undeclared(this.ours, declared), shared);
+  }
+
+  /** Fields that were added with kubectl and are not declared. */
+  edits(declared: KubeObject): Fields {
+    const added = undeclared(fieldsOf(this.adoptableEntries().filter(isKubectl)), declared);
+    return subtract(added, nested(RESTARTED_AT.map((key) => `f:${key}`)));
+  }
+
+  /** `managedFields` with `handover` as ours, so that the next apply removes what it does not declare. */
+  entriesAfter(fieldsToAdopt: Fields): ManagedFieldsEntry[] {
+    const ours = {
+      manager: FIELD_MANAGER,
+      operation: 'Apply',
+      apiVersion: this.apiVersion,
+      fieldsType: 'FieldsV1',
+      ...this.ourEntry,
+      fieldsV1: union(this.ours, fieldsToAdopt),
+    };
+    const others = (this.live.metadata.managedFields ?? []).filter((entry) => entry !== this.ourEntry);
+    return [ours, ...others.flatMap((entry) => this.without(entry, fieldsToAdopt))];
+  }
+
+  private adoptableEntries(): ManagedFieldsEntry[] {
+    return this.otherEntries.filter((entry) => this.isAdoptable(entry));
+  }
+
+  /** Controllers never give up their fields, and a set in another API version may mean other fields. */
+  private isAdoptable(entry: ManagedFieldsEntry): boolean {
+    return (
+      entry.subresource !== 'status' &&
+      entry.apiVersion === this.apiVersion &&
+      (isKubectl(entry) || isDeployTool(entry) || entry.manager === UNKNOWN_MANAGER)
+    );
+  }
+
+  /** The values of a Secret that was made by hand may exist nowhere else. */
+  private fieldsToAdoptFrom(entry: ManagedFieldsEntry): ManagedFieldsEntry {
+    if (entry.manager !== 'kubectl-create' || !isSecret(this.live)) return entry;
+    return {
+      ...entry,
+      fieldsV1: subtract(entry.fieldsV1, entry.fieldsV1?.['f:data'] && nested(['f:data'], entry.fieldsV1['f:data'])),
+    };
+  }
+
+  private without(entry: ManagedFieldsEntry, fieldsToAdopt: Fields): ManagedFieldsEntry[] {
+    if (!fieldsToAdopt || !this.isAdoptable(entry)) return [entry];
+    const fieldsV1 = subtract(entry.fieldsV1, fieldsToAdopt);
+    return fieldsV1 ? [{ ...entry, fieldsV1 }] : [];
+  }
+}
