@@ -74,9 +74,9 @@ export async function startBed({ apiOnly = false, node = true, flags = [], files
         sandbox.start(join(tools, 'kube-scheduler'), CLIENT_FLAGS),
       ];
       if (node) await startKubelet(client, tls, kubelet.signal);
-      const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
+      const serviceAccount = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
       const working = eventually(
-        async () => kubelet.signal.aborted || (await client.get(account)) !== undefined,
+        async () => kubelet.signal.aborted || (await client.get(serviceAccount)) !== undefined,
         120_000,
       );
       const outcome = await Promise.race([working, ...daemons.map(({ ended }) => ended)]);

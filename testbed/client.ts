@@ -26,7 +26,7 @@ interface Listed {
   namespaced: boolean;
 }
 
-/** A plain client that shares no code with the one under test. It never retries, and a refusal is an `ApiError`. */
+/** A plain client that shares no code with the one under test. It never retries, and an error reply is an `ApiError`. */
 export class Client {
   private readonly agent: Agent;
   private readonly kinds = new Map<string, Listed[]>();

@@ -20,15 +20,15 @@ export async function ensureTools(): Promise<string> {
   const version = wanted ?? KUBERNETES;
   const prefix = join(cacheFolder(process.env), 'testbed', version);
   const tools = join(prefix, 'bin');
-  // A conda environment cannot be built elsewhere and moved, so a mark tells a whole one from an interrupted one.
-  const mark = join(prefix, 'complete');
-  if (existsSync(mark)) return tools;
+  // A conda environment cannot be built elsewhere and moved, so a marker tells a whole one from an interrupted one.
+  const marker = join(prefix, 'complete');
+  if (existsSync(marker)) return tools;
 
   console.error(`Installing Kubernetes ${version} and its tools in ${prefix}`);
   rmSync(prefix, { recursive: true, force: true });
   if (spawnSync('micromamba', ['--version']).status === 0) installFromConda(version, prefix);
   else await installFromReleases(version, tools);
-  writeFileSync(mark, '');
+  writeFileSync(marker, '');
   return tools;
 }
 

@@ -45,7 +45,7 @@ describe.each([
   });
 });
 
-test('T25: a group with no backend is unavailable, and one that does not exist is not', async () => {
+test('a group with no backend is unavailable, and one that does not exist is not', async () => {
   await admin.create(apiService);
   atEnd(() => admin.delete(apiService));
   for (const intercept of [undefined, asOldServer]) {

@@ -182,7 +182,7 @@ test('sends a password to a gateway that takes one, and masks it in both forms',
   expect(redactor.clean('got 0123é')).toBe('got ***');
 });
 
-test("in a pod, logs in as the pod's service account", async () => {
+test("in a pod, logs in as the pod's ServiceAccount", async () => {
   const { path } = workspace({ token: other.token, 'ca.crt': bed.certificateAuthority, namespace });
   const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: new URL(bed.server).port };
   const { cluster } = await open({
@@ -222,7 +222,7 @@ describe('proxies', () => {
     expect(masked).toContain('p@ssword');
   });
 
-  test('a refusal names the proxy but not its password', async () => {
+  test('a refused tunnel names the proxy but not its password', async () => {
     const { address } = await connectProxy(bed.server);
     expect(
       await failureWith({ kubeconfig: configText(bed, { cluster: { 'proxy-url': `http://me:wrong@${address}` } }) }),

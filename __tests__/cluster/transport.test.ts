@@ -97,7 +97,7 @@ describe('repeats', () => {
     expect((await admin.get(live)).metadata.finalizers).toEqual(['a.io/b']);
   });
 
-  test.concurrent('a refusal right after an outage is believed only once the server is ready', async () => {
+  test.concurrent('a 403 or 404 right after an outage is believed only once the server is ready', async () => {
     const { cluster, proxy } = await proxied(bed);
     await cluster.version();
     const live = await admin.create(fresh());
@@ -106,7 +106,7 @@ describe('repeats', () => {
     expect(proxy.requests.filter(({ path }) => path === '/readyz')).toHaveLength(3);
   });
 
-  test.concurrent('when patience ends, the whole queue fails with it', async () => {
+  test.concurrent('when the time for retries ends, the whole queue fails with it', async () => {
     const { cluster, proxy } = await proxied(bed, { maxRequests: 2, timing: { patience: 300 } });
     await cluster.version();
     proxy.intercept = () => 'cut';

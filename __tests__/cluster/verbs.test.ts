@@ -74,20 +74,20 @@ describe('writes', () => {
     expect((await cluster.apply(CONFIG_MAPS, desired, { urgent: true })).created).toBe(true);
   });
 
-  test('a missing right is told from other refusals', async () => {
+  test('a missing permission is told from other errors', async () => {
     const { cluster } = await open({ kubeconfig: (await support.userWith(namespace, [])).kubeconfig });
     expect(isForbidden(await cluster.list(CONFIG_MAPS, { namespace }).catch((error) => error))).toBe(true);
   });
 });
 
-describe('refusals that other servers word differently', () => {
+describe('errors that other servers word differently', () => {
   const desired = here(configMap('refused'));
   const refusedWith = async (status: number, message: string) => {
     const { cluster, proxy } = await proxied(bed);
     proxy.intercept = ({ write }) => (write ? { status, message } : undefined);
     return cluster;
   };
-  const refusalOf = async (status: number, message: string) =>
+  const errorOf = async (status: number, message: string) =>
     (await refusedWith(status, message)).apply(CONFIG_MAPS, desired).catch((error) => error);
   const FORBIDDEN = 'configmaps "refused" is forbidden: ';
   const DENIED = 'admission webhook "guard.example.com" denied the request: ';
@@ -101,7 +101,7 @@ describe('refusals that other servers word differently', () => {
   ];
 
   test.each(AUTHORIZERS)('before 1.32, a missing right to create has only the reason %j', async (reason) => {
-    const error = await refusalOf(403, FORBIDDEN + reason);
+    const error = await errorOf(403, FORBIDDEN + reason);
     expect(isForbidden(error)).toBe(true);
     expect(error.message).toBe(
       `${FORBIDDEN}This user cannot create resource "configmaps" in API group "" in the namespace "${namespace}"` +
@@ -115,7 +115,7 @@ describe('refusals that other servers word differently', () => {
     [`${DENIED}${CANNOT}`, false],
     [`policy 'labels' with binding 'all' denied request: ${CANNOT}`, false],
   ])('%s: a missing right is %s', async (message, expected) => {
-    const error = await refusalOf(403, message);
+    const error = await errorOf(403, message);
     expect([error.message, isForbidden(error)]).toEqual([message, expected]);
   });
 

@@ -28,7 +28,7 @@ const errorEvent = (code: number, details?: object): Fault => ({
 });
 
 test.concurrent.each(['h2', 'http/1.1'] as const)(
-  'T20: over %s it resumes after any break, missing and repeating nothing',
+  'over %s a watch resumes after any break, missing and repeating nothing',
   async (protocol) => {
     const { cluster, proxy } = await proxied(bed, { protocol });
     const { name, stop, events, ended, set, seen } = await following(cluster);

@@ -88,24 +88,32 @@ describe('hooks', () => {
     expect(await names(shop, 'batch/v1', 'Job')).toEqual(['check']);
   });
 
-  test.concurrent('one that runs before and after has its account both times, and when it runs alone', async () => {
-    const events = 'pre-install,post-install,pre-upgrade,post-upgrade';
-    const hooks = (image: string, policy: string) => [
-      hook(t.job('sync', { image, podSpec: { serviceAccountName: 'sync' } }), events, 0, policy),
-      hook(t.object('v1', 'ServiceAccount', 'sync'), events, 0, 'hook-succeeded'),
-    ];
-    const shop = await chart({ flags: t.configMap('flags'), hooks: hooks('app:1', 'hook-succeeded') });
-    const round = ['apply serviceaccounts/sync', 'apply jobs/sync', 'delete jobs/sync', 'delete serviceaccounts/sync'];
-    const first = await recordedApply(shop);
-    expect(first).toMatchObject({ code: 0, writes: [...round, 'apply configmaps/flags', ...round] });
-    expect([first.outputs.created, await shop.listed()]).toEqual(['3', ['ConfigMap/flags']]);
-    expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  test.concurrent(
+    'one that runs before and after has its ServiceAccount both times, and when it runs alone',
+    async () => {
+      const events = 'pre-install,post-install,pre-upgrade,post-upgrade';
+      const hooks = (image: string, policy: string) => [
+        hook(t.job('sync', { image, podSpec: { serviceAccountName: 'sync' } }), events, 0, policy),
+        hook(t.object('v1', 'ServiceAccount', 'sync'), events, 0, 'hook-succeeded'),
+      ];
+      const shop = await chart({ flags: t.configMap('flags'), hooks: hooks('app:1', 'hook-succeeded') });
+      const round = [
+        'apply serviceaccounts/sync',
+        'apply jobs/sync',
+        'delete jobs/sync',
+        'delete serviceaccounts/sync',
+      ];
+      const first = await recordedApply(shop);
+      expect(first).toMatchObject({ code: 0, writes: [...round, 'apply configmaps/flags', ...round] });
+      expect([first.outputs.created, await shop.listed()]).toEqual(['3', ['ConfigMap/flags']]);
+      expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
 
-    shop.edit({ hooks: hooks('app:2', 'before-hook-creation') });
-    const alone = await recordedApply(shop);
-    expect([alone.code, alone.writes.filter((write) => write === 'apply jobs/sync').length]).toEqual([0, 2]);
-    expect(await shop.listed()).toEqual(['ConfigMap/flags', 'Job/sync']);
-  });
+      shop.edit({ hooks: hooks('app:2', 'before-hook-creation') });
+      const alone = await recordedApply(shop);
+      expect([alone.code, alone.writes.filter((write) => write === 'apply jobs/sync').length]).toEqual([0, 2]);
+      expect(await shop.listed()).toEqual(['ConfigMap/flags', 'Job/sync']);
+    },
+  );
 
   test.concurrent('one that runs before and after is not done until it has run after', async () => {
     const both = hook(t.job('sync'), 'pre-install,post-install');
@@ -125,10 +133,10 @@ test.concurrent('resource-policy: keep survives leaving the chart, and a destroy
   expect([await names(shop, 'v1', 'Secret'), await shop.listed()]).toEqual([['one', 'two'], undefined]);
 });
 
-const INVENTED = '{{ .Values.password | default (randAlphaNum 24) | b64enc }}';
+const GENERATED = '{{ .Values.password | default (randAlphaNum 24) | b64enc }}';
 const PASSWORDS = {
-  'on each render': INVENTED,
-  'unless lookup finds it': `{{ with and (not .Values.password) (lookup "v1" "Secret" .Release.Namespace "login") }}{{ .data.password }}{{ else }}${INVENTED}{{ end }}`,
+  'on each render': GENERATED,
+  'unless lookup finds it': `{{ with and (not .Values.password) (lookup "v1" "Secret" .Release.Namespace "login") }}{{ .data.password }}{{ else }}${GENERATED}{{ end }}`,
 };
 
 function passwordChart(password: string) {
@@ -146,8 +154,8 @@ async function passwordAndPods({ admin }: App) {
   return { password: login.data.password, template: web.spec.template, pods: pods.map(({ metadata }) => metadata.uid) };
 }
 
-describe.each(Object.entries(PASSWORDS))('a chart that invents a password %s', (_, password) => {
-  test.concurrent('T39: keeps it and its pods, until the password is set', async () => {
+describe.each(Object.entries(PASSWORDS))('a chart that generates a password %s', (_, password) => {
+  test.concurrent('keeps the password and its pods, until the password is set', async () => {
     const shop = await passwordChart(password);
     const plan = succeeded(await shop.plan());
     const first = await shop.deploy(undefined, { 'expect-plan': plan.outputs['plan-id'] });

@@ -32,7 +32,7 @@ test.concurrent('a pull request has one comment: its plan, then the outcome of i
   expect(ours()).toEqual([expect.stringContaining('Deployed: 1 created')]);
 });
 
-test.concurrent('T26: 300 KB of diff give one comment that fits and opens with the deletion', async () => {
+test.concurrent('300 KB of diff give one comment that fits and opens with the deletion', async () => {
   const { github, shop, pull } = await pullRequest();
   const text = (word: string) =>
     Array.from({ length: 150 }, (_, line) => `${word} ${line} ${'x'.repeat(90)}\n`).join('');
@@ -50,7 +50,7 @@ test.concurrent('T26: 300 KB of diff give one comment that fits and opens with t
   ]);
 });
 
-test.concurrent('T27: a read-only token is a warning, and no credentials are never "no changes"', async () => {
+test.concurrent('a read-only token is a warning, and no credentials are never "no changes"', async () => {
   const { github, shop, pull } = await pullRequest();
   github.tokens.set('ghs_readOnly', { login: 'github-actions[bot]', permission: 'read' });
   const run = succeeded(await shop.plan([t.configMap('flags')], { 'github-token': 'ghs_readOnly' }, pull));

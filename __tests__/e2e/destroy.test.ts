@@ -3,13 +3,13 @@ import { kubeconfigFor } from '../../src/ephemeral/access.js';
 import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
 import { app, outcomes, succeeded } from './app.js';
-import { warningsOf, withFinalizer } from './leftovers.js';
+import { warningsOf, withFinalizer } from './helpers.js';
 
 const BASE = t.configMap('base');
 const RBAC = 'rbac.authorization.k8s.io';
 const EVERYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
 
-/** A ServiceAccount with all rights, by way of a Role or a ClusterRole. */
+/** A ServiceAccount with all permissions, by way of a Role or a ClusterRole. */
 function deployer(kind: 'Role' | 'ClusterRole', namespace: string) {
   const name = t.unique('deployer');
   const binding = t.object(`${RBAC}/v1`, `${kind}Binding`, name, {
@@ -39,7 +39,7 @@ describe('destroy', () => {
     expect(idle.log).toContain(`There is no inventory ${nowhere}/shop, so there is nothing to destroy.`);
     expect(await t.admin.get(t.namespace(nowhere))).toBeUndefined();
 
-    const kept = t.annotated(t.claim('data'), { 'helm.sh/resource-policy': 'keep' });
+    const kept = t.annotated(t.pvc('data'), { 'helm.sh/resource-policy': 'keep' });
     await shop.deploy([BASE, kept, t.deployment('web')]);
     expect((await shop.destroy({ command: 'plan-destroy' })).outputs).toMatchObject({ changed: 'true', deleted: '2' });
     expect((await shop.destroy({ 'max-deletes': 1 })).code).toBe(1);
@@ -65,7 +65,7 @@ describe('destroy', () => {
   });
 
   test.concurrent(
-    "T33: the custom resource goes before its operator, the deployer's rights and home last",
+    "the custom resource goes before its operator, the deployer's permissions and Namespace last",
     async () => {
       const namespace = t.unique('home');
       const shop = await app({ namespace });
@@ -92,7 +92,7 @@ describe('destroy', () => {
     },
   );
 
-  test.concurrent("T33: with a Role and no Namespace, the deployer's account and the inventory go too", async () => {
+  test.concurrent("with a Role and no Namespace, the deployer's ServiceAccount and the inventory go too", async () => {
     const shop = await app();
     const { objects, login } = deployer('Role', shop.namespace);
     await shop.deploy([BASE, ...objects]);
@@ -179,7 +179,7 @@ describe('namespaces', () => {
     expect(Object.keys(inventory.data)).toContain(`_${namespace}__Namespace`);
   });
 
-  test.concurrent('T07: a Namespace, a CRD and its object go in together, and later change together', async () => {
+  test.concurrent('a Namespace, a CRD and its object go in together, and later change together', async () => {
     const [lab, group] = [t.unique('lab'), `${t.unique('lab')}.example.com`];
     const shop = await app({ namespace: lab, wait: false });
     const version = (spec: object) => {

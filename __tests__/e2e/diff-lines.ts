@@ -7,8 +7,8 @@ export function diffLines(run: t.ActionRun, kindAndName: string) {
     ({ op, path, before, after, hidden, drift, manager, forcesReplacement }) => {
       const values = [before, after].filter((value) => value !== undefined);
       const shown = values.map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
-      const marks = [hidden && 'hidden', drift && 'drift', manager, forcesReplacement && 'forces'].filter(Boolean);
-      return [op, path.replace('spec.template.spec.containers[name=app]', 'APP'), ...shown, ...marks].join(' ');
+      const flags = [hidden && 'hidden', drift && 'drift', manager, forcesReplacement && 'forces'].filter(Boolean);
+      return [op, path.replace('spec.template.spec.containers[name=app]', 'APP'), ...shown, ...flags].join(' ');
     },
   );
 }

@@ -23,7 +23,7 @@ function realistic(image: string, cpu: number | string, memory: string) {
     tolerations: [],
     hostNetwork: false,
   };
-  const { metadata, spec } = t.claim('data', { resources: { requests: { storage: memory } } });
+  const { metadata, spec } = t.pvc('data', { resources: { requests: { storage: memory } } });
   const options = { image, replicas: 0, container, podSpec };
   return [
     t.deployment('web', options),
@@ -71,45 +71,42 @@ describe('a diff', () => {
     expect(estimate.outputs['plan-id']).toBe(real.outputs['plan-id']);
   });
 
-  test.concurrent(
-    'T07: a Namespace, a CRD and its object preview together, and a preview creates nothing',
-    async () => {
-      const shop = await app();
-      const [lab, group] = [t.unique('lab'), `${t.unique('lab')}.example.com`];
-      const set = (spec: Record<string, string>) => {
-        const properties = Object.fromEntries(Object.keys(spec).map((key) => [key, { type: 'string' }]));
-        const gadgets = t.crd('Gadget', { group, properties });
-        return [t.namespace(lab), gadgets, t.inNamespace(t.customResource(gadgets, 'one', spec), lab)];
-      };
-      const first = succeeded(await shop.plan(set({ size: 'big' })));
-      expect(first.result.objects.map(({ action, check }) => `${action} ${check}`)).toEqual([
-        'create dry-run',
-        'create dry-run',
-        'create deferred',
-      ]);
-      expect(first.summary).toContain('1 object not yet checked');
-      expect([await t.admin.get(t.namespace(lab)), await t.admin.get(set({})[1]), await shop.listed()]).toEqual([
-        undefined,
-        undefined,
-        undefined,
-      ]);
-      await shop.deploy(undefined, { ...QUICK, 'expect-plan': first.outputs['plan-id'] });
-
-      const second = succeeded(await shop.plan(set({ size: 'big', colour: 'red' })));
-      expect(reportOn(second, 'Gadget/one').check).toBe('deferred');
-      expect(diffLines(second, 'Gadget/one')).toEqual(['add spec.colour red']);
-      await shop.deploy(undefined, { ...QUICK, 'expect-plan': second.outputs['plan-id'] });
-      expect((await t.admin.get(set({})[2])).spec.colour).toBe('red');
-    },
-  );
-
-  test.concurrent('T10: only an immutable field is replaced, when allowed, and the field is marked', async () => {
+  test.concurrent('a Namespace, a CRD and its object preview together, and a preview creates nothing', async () => {
     const shop = await app();
-    const [api, migrate, data] = [t.deployment('api', { replicas: 0 }), t.job('migrate'), t.claim('data')];
+    const [lab, group] = [t.unique('lab'), `${t.unique('lab')}.example.com`];
+    const set = (spec: Record<string, string>) => {
+      const properties = Object.fromEntries(Object.keys(spec).map((key) => [key, { type: 'string' }]));
+      const gadgets = t.crd('Gadget', { group, properties });
+      return [t.namespace(lab), gadgets, t.inNamespace(t.customResource(gadgets, 'one', spec), lab)];
+    };
+    const first = succeeded(await shop.plan(set({ size: 'big' })));
+    expect(first.result.objects.map(({ action, check }) => `${action} ${check}`)).toEqual([
+      'create dry-run',
+      'create dry-run',
+      'create deferred',
+    ]);
+    expect(first.summary).toContain('1 object not yet checked');
+    expect([await t.admin.get(t.namespace(lab)), await t.admin.get(set({})[1]), await shop.listed()]).toEqual([
+      undefined,
+      undefined,
+      undefined,
+    ]);
+    await shop.deploy(undefined, { ...QUICK, 'expect-plan': first.outputs['plan-id'] });
+
+    const second = succeeded(await shop.plan(set({ size: 'big', colour: 'red' })));
+    expect(reportOn(second, 'Gadget/one').check).toBe('deferred');
+    expect(diffLines(second, 'Gadget/one')).toEqual(['add spec.colour red']);
+    await shop.deploy(undefined, { ...QUICK, 'expect-plan': second.outputs['plan-id'] });
+    expect((await t.admin.get(set({})[2])).spec.colour).toBe('red');
+  });
+
+  test.concurrent('only an immutable field is replaced, when allowed, and the diff flags the field', async () => {
+    const shop = await app();
+    const [api, migrate, data] = [t.deployment('api', { replicas: 0 }), t.job('migrate'), t.pvc('data')];
     await shop.deploy([api, migrate, data]);
     const uids = () => Promise.all([api, migrate, data].map(async (one) => (await shop.admin.get(one)).metadata.uid));
     const before = await uids();
-    const changed = [t.job('migrate', { image: 'app:2' }), t.claim('data', { storageClassName: 'on-demand' })];
+    const changed = [t.job('migrate', { image: 'app:2' }), t.pvc('data', { storageClassName: 'on-demand' })];
 
     const set = [t.annotated(api, { 'bad key!': 'x' }), ...changed];
     const refused = await shop.apply(set);
@@ -133,7 +130,7 @@ describe('a diff', () => {
     expect((await uids()).map((uid, index) => uid === before[index])).toEqual([true, false, false]);
   });
 
-  test.concurrent('T14: a key that leaves stringData leaves the Secret', async () => {
+  test.concurrent('a key that leaves stringData leaves the Secret', async () => {
     const shop = await app();
     await shop.deploy([t.secret('login', { old: 'open-sesame' })]);
     const run = await shop.deploy([t.secret('login', { new: 'open-sesame' })]);
@@ -142,7 +139,7 @@ describe('a diff', () => {
     expect((await shop.deploy()).outputs.changed).toBe('false');
   });
 
-  test.concurrent('T23: scalars, anchors and nulls give the object that kubectl would make', async () => {
+  test.concurrent('scalars, anchors and nulls give the object that kubectl would make', async () => {
     const shop = await app(QUICK);
     const yaml = (name: string) => `
 apiVersion: apps/v1
@@ -191,7 +188,7 @@ status: {}
 });
 
 describe('a change that the live object resists', () => {
-  test.concurrent('a service account that leaves the manifest leaves the pods', async () => {
+  test.concurrent('a ServiceAccount that leaves the manifest leaves the pods', async () => {
     const shop = await app(QUICK);
     const web = (podSpec: object) => [t.deployment('web', { replicas: 0, podSpec })];
     await shop.deploy(web({ serviceAccountName: 'first' }));
@@ -216,7 +213,7 @@ describe('a change that the live object resists', () => {
     },
   );
 
-  test.concurrent("a replacement's diff marks the field that forces it, and no default", async () => {
+  test.concurrent("a replacement's diff flags the field that forces it, and no default", async () => {
     const shop = await app({ ...QUICK, 'allow-replace': 'StatefulSet' });
     const db = (image: string, memory: string) => realistic(image, 1, memory).slice(1, 2);
     await shop.deploy(db('app:1', '1Gi'));
@@ -234,7 +231,7 @@ describe('what others have set', () => {
       spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 2, maxReplicas: 9 },
     });
 
-  test.concurrent('T11: autoscaled replicas and ignored fields are left alone', async () => {
+  test.concurrent('autoscaled replicas and ignored fields are left alone', async () => {
     const shop = await app(QUICK);
     const ignoring = (mode: string, other: string) =>
       t.annotated(t.configMap('flags', { mode, other }), { 'kapply.dev/ignore': '/data/mode' });
@@ -291,7 +288,7 @@ describe('what others have set', () => {
     },
   );
 
-  test.concurrent.each(['kubectl', 'helm'])('T12: a key that %s once set can be removed', async (tool) => {
+  test.concurrent.each(['kubectl', 'helm'])('a key that %s once set can be removed', async (tool) => {
     const shop = await app({ ...QUICK, 'inventory-policy': 'AdoptIfNoInventory' });
     const web = t.deployment('web', { replicas: 0 });
     const old = [t.configMap('flags', { a: '1', b: '2', c: '3' }), web];
@@ -315,50 +312,45 @@ describe('what others have set', () => {
     expect((await shop.admin.get(t.configMap('flags'))).data).toEqual({ a: '1', added: 'by a controller' });
   });
 
-  test.concurrent(
-    'T15: a placeholder that a controller has filled is not emptied, and a real value is forced',
-    async () => {
-      const shop = await app();
-      const name = t.unique('viewers');
-      const role = (suffix: string, fields: object) =>
-        t.object('rbac.authorization.k8s.io/v1', 'ClusterRole', name + suffix, fields);
-      const viewers = role('', {
-        aggregationRule: { clusterRoleSelectors: [{ matchLabels: { [name]: 'yes' } }] },
-        rules: [],
+  test.concurrent('a placeholder that a controller has filled is not emptied, and a real value is forced', async () => {
+    const shop = await app();
+    const name = t.unique('viewers');
+    const role = (suffix: string, fields: object) =>
+      t.object('rbac.authorization.k8s.io/v1', 'ClusterRole', name + suffix, fields);
+    const viewers = role('', {
+      aggregationRule: { clusterRoleSelectors: [{ matchLabels: { [name]: 'yes' } }] },
+      rules: [],
+    });
+    const part = role('-part', {
+      metadata: { labels: { [name]: 'yes' } },
+      rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
+    });
+    const guard = (caBundle: string) =>
+      t.object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', name, {
+        webhooks: [
+          {
+            name: 'guard.example.com',
+            admissionReviewVersions: ['v1'],
+            sideEffects: 'None',
+            clientConfig: { caBundle, service: { namespace: shop.namespace, name: 'guard' } },
+          },
+        ],
       });
-      const part = role('-part', {
-        metadata: { labels: { [name]: 'yes' } },
-        rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
-      });
-      const guard = (caBundle: string) =>
-        t.object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', name, {
-          webhooks: [
-            {
-              name: 'guard.example.com',
-              admissionReviewVersions: ['v1'],
-              sideEffects: 'None',
-              clientConfig: { caBundle, service: { namespace: shop.namespace, name: 'guard' } },
-            },
-          ],
-        });
-      await shop.deploy([viewers, part, guard('')]);
-      await t.admin.patch(
-        guard(''),
-        [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: 'aW5qZWN0ZWQ=' }],
-        { manager: 'injector' },
-      );
-      await t.eventually(async () => (await t.admin.get(viewers)).rules?.length === 1);
-      const filled = await Promise.all([viewers, guard('')].map((one) => t.admin.get(one)));
+    await shop.deploy([viewers, part, guard('')]);
+    await t.admin.patch(guard(''), [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: 'aW5qZWN0ZWQ=' }], {
+      manager: 'injector',
+    });
+    await t.eventually(async () => (await t.admin.get(viewers)).rules?.length === 1);
+    const filled = await Promise.all([viewers, guard('')].map((one) => t.admin.get(one)));
 
-      expect((await shop.deploy()).outputs.changed).toBe('false');
-      expect(await Promise.all([viewers, guard('')].map((one) => t.admin.get(one)))).toEqual(filled);
-      const forced = await shop.deploy([viewers, part, guard('b3Vycw==')]);
-      expect(forced.log).toContain('taken from injector');
-      expect((await t.admin.get(guard(''))).webhooks[0].clientConfig.caBundle).toBe('b3Vycw==');
-    },
-  );
+    expect((await shop.deploy()).outputs.changed).toBe('false');
+    expect(await Promise.all([viewers, guard('')].map((one) => t.admin.get(one)))).toEqual(filled);
+    const forced = await shop.deploy([viewers, part, guard('b3Vycw==')]);
+    expect(forced.log).toContain('taken from injector');
+    expect((await t.admin.get(guard(''))).webhooks[0].clientConfig.caBundle).toBe('b3Vycw==');
+  });
 
-  test.concurrent('T38: a variable that was added by hand is drift, and stays unless revert-edits is set', async () => {
+  test.concurrent('a variable that was added by hand is drift, and stays unless revert-edits is set', async () => {
     const shop = await app(QUICK);
     const api = t.deployment('api', { replicas: 0 });
     await shop.deploy([api]);

@@ -29,7 +29,7 @@ function start(files: Files, inputs: Inputs, options: ActionOptions = {}) {
     spawnSync('sh', ['-c', 'ls -l /proc/[0-9]*/cwd; cat /proc/[0-9]*/cmdline'], { encoding: 'utf8' })
       .stdout.split(/[\n\0]/)
       .filter((line) => line.includes(temporary));
-  return { ...running, leftovers: () => [...folders(), ...processes()] };
+  return { ...running, leaks: () => [...folders(), ...processes()] };
 }
 
 const changesIn = ({ result }: ActionRun) =>
@@ -85,7 +85,7 @@ test("a fork's pull request gets its own diff with no credentials, and nothing t
   const run = await running.finished;
   listener.close();
 
-  expect([run.code, run.result.warnings, calls, running.leftovers()]).toEqual([0, [], 0, []]);
+  expect([run.code, run.result.warnings, calls, running.leaks()]).toEqual([0, [], 0, []]);
   expect(changesIn(run)).toEqual([
     'create Deployment/worker',
     'delete ConfigMap/old',
@@ -168,7 +168,7 @@ test('on the command line, a missing base is a warning, and apply awaits nothing
   expect(run.code).toBe(0);
 });
 
-test('cases 47 to 49, 55 and 56: a path of crds that is missing is always an error, and nothing is left', async () => {
+test('a path of crds that is missing is always an error, and nothing is left', async () => {
   const github = await GitHub.start();
   const running = start(
     { 'deploy/app.yaml': o.configMap('settings') },
@@ -176,7 +176,7 @@ test('cases 47 to 49, 55 and 56: a path of crds that is missing is always an err
     { env: github.env },
   );
   const run = await running.finished.finally(() => github.stop());
-  expect([run.code, running.leftovers()]).toEqual([1, []]);
+  expect([run.code, running.leaks()]).toEqual([1, []]);
   expect(run.annotations).toMatchObject([{ level: 'error', message: expect.stringMatching(/crds.*vendor\/crds/) }]);
   expect(github.bodiesOn(7)).toEqual([expect.stringContaining('vendor/crds')]);
 });
@@ -184,13 +184,13 @@ test('cases 47 to 49, 55 and 56: a path of crds that is missing is always an err
 test('a cancel, or a start that fails, leaves no process or file', async () => {
   const files = { 'deploy/app.yaml': o.configMap('settings') };
   const cancelled = start(files, {});
-  await eventually(() => cancelled.leftovers().length >= 4);
+  await eventually(() => cancelled.leaks().length >= 4);
   cancelled.signal('SIGINT');
-  expect([(await cancelled.finished).outputs.result, cancelled.leftovers()]).toEqual(['cancelled', []]);
+  expect([(await cancelled.finished).outputs.result, cancelled.leaks()]).toEqual(['cancelled', []]);
 
   const assets = workspace({ etcd: '', 'kube-apiserver': '' }).path;
   const failed = start(files, {}, { env: { KUBEBUILDER_ASSETS: assets } });
   const run = await failed.finished;
-  expect([run.code, failed.leftovers()]).toEqual([1, []]);
+  expect([run.code, failed.leaks()]).toEqual([1, []]);
   expect(run.log).toMatch(/The ephemeral cluster did not start: .* could not be run/);
 });

@@ -16,7 +16,7 @@ describe('expect-plan', () => {
     const { outputs } = succeeded(await shop.plan(set('app:2')));
     const [byId, byFile] = [{ 'expect-plan': outputs['plan-id'] }, { 'expect-plan': outputs['result-file'] }];
     const inventory = await shop.admin.get(t.configMap('shop'));
-    const refusal = async (...args: Parameters<typeof shop.apply>) => {
+    const errorOf = async (...args: Parameters<typeof shop.apply>) => {
       const run = await shop.apply(...args);
       expect([run.code, run.outputs.changed]).toEqual([1, 'false']);
       expect(await shop.admin.get(t.configMap('shop'))).toEqual(inventory);
@@ -25,10 +25,10 @@ describe('expect-plan', () => {
     const setImage = (value: string) =>
       shop.admin.patch(t.deployment('api'), [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value }]);
 
-    expect(await refusal(set('app:3'), byId)).toContain(`not ${outputs['plan-id']}`);
-    expect(await refusal(set('app:2').slice(0, 2), byFile)).toMatch(/ConfigMap\/\S+\/flags \(delete\) was not in it/);
+    expect(await errorOf(set('app:3'), byId)).toContain(`not ${outputs['plan-id']}`);
+    expect(await errorOf(set('app:2').slice(0, 2), byFile)).toMatch(/ConfigMap\/\S+\/flags \(delete\) was not in it/);
     await setImage('app:hotfix');
-    expect(await refusal(set('app:2'), byFile)).toMatch(
+    expect(await errorOf(set('app:2'), byFile)).toMatch(
       /api differs in spec\.template\.spec\.containers\[name=app\]\.image/,
     );
 
@@ -78,24 +78,21 @@ describe('expect-plan', () => {
     expect(await shop.listed()).toBeUndefined();
   });
 
-  test.concurrent(
-    'T40: a first deploy says so, and its plan holds although its namespace is yet to be made',
-    async () => {
-      const shop = await app({ namespace: t.unique('moved'), 'create-namespace': true });
-      const plan = succeeded(
-        await shop.plan([t.configMap('flags'), t.secret('login'), t.service('web', { type: 'NodePort' })]),
-      );
-      expect(plan.summary).toMatch(
-        /\[!IMPORTANT\]\n> \*\*New inventory\.\*\*.*nothing of an earlier inventory will be pruned/,
-      );
+  test.concurrent('a first deploy says so, and its plan holds although its namespace is yet to be made', async () => {
+    const shop = await app({ namespace: t.unique('moved'), 'create-namespace': true });
+    const plan = succeeded(
+      await shop.plan([t.configMap('flags'), t.secret('login'), t.service('web', { type: 'NodePort' })]),
+    );
+    expect(plan.summary).toMatch(
+      /\[!IMPORTANT\]\n> \*\*New inventory\.\*\*.*nothing of an earlier inventory will be pruned/,
+    );
 
-      shop.workspace.write({ 'damaged.json': JSON.stringify({ ...plan.result, planId: '0', objects: [null] }) });
-      expect((await shop.apply(undefined, { 'expect-plan': 'damaged.json' })).result.error?.message).toContain(
-        'is damaged',
-      );
-      expect((await shop.deploy(undefined, { 'expect-plan': plan.outputs['plan-id'] })).outputs.created).toBe('3');
-    },
-  );
+    shop.workspace.write({ 'damaged.json': JSON.stringify({ ...plan.result, planId: '0', objects: [null] }) });
+    expect((await shop.apply(undefined, { 'expect-plan': 'damaged.json' })).result.error?.message).toContain(
+      'is damaged',
+    );
+    expect((await shop.deploy(undefined, { 'expect-plan': plan.outputs['plan-id'] })).outputs.created).toBe('3');
+  });
 });
 
 test.concurrent('on a terminal, apply shows the plan in colour and does as the answer says', async () => {

@@ -10,7 +10,7 @@ const dependent = (object: object, namespace: string, group: string, kindAndName
   t.annotated(object, { 'config.kubernetes.io/depends-on': `${group}/namespaces/${namespace}/${kindAndName}` });
 const FAILING = { simulate: { 'exit-code': 1, log: 'no such table' } };
 
-test.concurrent('T35: what a pre-apply hook needs goes first, then the hook, then the rest', async () => {
+test.concurrent('what a pre-apply hook needs goes first, then the hook, then the rest', async () => {
   const shop = await app();
   const envFrom = [{ secretRef: { name: 'login' } }, { configMapRef: { name: 'tuning', optional: true } }];
   const migrate = hook('pre', 'migrate', {
@@ -48,7 +48,7 @@ test.concurrent('T35: what a pre-apply hook needs goes first, then the hook, the
   expect((await recordedApply(shop)).writes).toEqual([]);
 });
 
-test.concurrent('T36: a hook runs again after it failed, when it changes, and when the deploy does', async () => {
+test.concurrent('a hook runs again after it failed, when it changes, and when the deploy does', async () => {
   const shop = await app();
   const set = (smoke: t.WorkloadOptions, image = 'app:1') => [
     hook('pre', 'migrate'),
@@ -111,21 +111,21 @@ test.concurrent('a hook runs again when only a secret value in it changed', asyn
   expect(run.log + JSON.stringify(run.result)).not.toMatch(/(first|second)-password/);
 });
 
-test.concurrent('a bare Pod as a hook must complete, and a claim that awaits its pod holds up no hook', async () => {
+test.concurrent('a bare Pod as a hook must complete, and a PVC that awaits its pod holds up no hook', async () => {
   const shop = await app();
   const mounts = (claimName: string) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
   const pod = t.pod('check', {
     podSpec: { restartPolicy: 'Never', ...mounts('scratch') },
     simulate: { 'exit-after': '1s' },
   });
-  const claims = ['scratch', 'data'].map((name) => t.claim(name, { storageClassName: 'on-demand' }));
-  const hooks = [pod, claims[1]].map((one) => t.annotated(one, { 'kapply.dev/hook': 'pre-apply' }));
-  await shop.deploy([...hooks, claims[0], t.deployment('web', { podSpec: mounts('data') })]);
+  const pvcs = ['scratch', 'data'].map((name) => t.pvc(name, { storageClassName: 'on-demand' }));
+  const hooks = [pod, pvcs[1]].map((one) => t.annotated(one, { 'kapply.dev/hook': 'pre-apply' }));
+  await shop.deploy([...hooks, pvcs[0], t.deployment('web', { podSpec: mounts('data') })]);
   expect((await shop.admin.get(pod)).status.phase).toBe('Succeeded');
   expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
 });
 
-test.concurrent('T24: test and delete hooks are never applied, and an install hook runs once', async () => {
+test.concurrent('test and delete hooks are never applied, and an install hook runs once', async () => {
   const shop = await app();
   const helmJob = (name: string, event: string) => t.annotated(t.job(name), { 'helm.sh/hook': event });
   const set = (image: string) => [

@@ -53,7 +53,7 @@ async function inForce({ admin }: { admin: typeof t.admin }, object: object) {
   );
 }
 
-test.concurrent('T08: a webhook that is starting is waited for, and its denial fails at once', async () => {
+test.concurrent('a webhook that is starting is waited for, and its denial fails at once', async () => {
   const shop = await app({ 'reconcile-timeout': '0' });
   const gadgets = t.crd('Gadget');
   const guard = await webhook(shop.namespace, { apiGroups: [gadgets.spec.group], resources: ['gadgets'] });
@@ -79,7 +79,7 @@ test.concurrent('T08: a webhook that is starting is waited for, and its denial f
 });
 
 test.concurrent.each(['fixes its configuration', 'removes it', 'fixes its server'])(
-  'T37: while its own webhook is down, a commit that %s goes through',
+  'while its own webhook is down, a commit that %s goes through',
   async (remedy) => {
     const shop = await app();
     const guard = await webhook(shop.namespace, { apiGroups: [''], resources: ['secrets'] });
@@ -112,7 +112,7 @@ test.concurrent.each(['fixes its configuration', 'removes it', 'fixes its server
   },
 );
 
-test.concurrent('T37: a webhook that blocks even the lock is named, with the remedy', async () => {
+test.concurrent('a webhook that blocks even the lock is named, with the remedy', async () => {
   const shop = await app();
   const guard = await webhook(shop.namespace, { apiGroups: [''], resources: ['configmaps'] });
   try {

@@ -2,13 +2,13 @@ import { describe, expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
 import { app, outcomes, OWNER, reportOn } from './app.js';
-import { dependsOn, mounting, warningsOf, withFinalizer } from './leftovers.js';
+import { dependsOn, mounting, warningsOf, withFinalizer } from './helpers.js';
 
 const BASE = t.configMap('base');
 const ID_LABEL = 'cli-utils.sigs.k8s.io/inventory-id';
 
 describe('ownership', () => {
-  test.concurrent('T02: an object moves between inventories only when the policy allows it', async () => {
+  test.concurrent('an object moves between inventories only when the policy allows it', async () => {
     const shop = await app();
     const rates = t.configMap('rates');
     await shop.deploy([BASE, rates], { inventory: 'billing' });
@@ -34,7 +34,7 @@ describe('ownership', () => {
     ['MustMatch', 'keep done'],
     ['AdoptIfNoInventory', 'delete done'],
     ['AdoptAll', 'delete done'],
-  ])('under %s, a leftover that has lost its mark ends as "%s"', async (policy, outcome) => {
+  ])('under %s, a prune candidate that has lost its owner annotation ends as "%s"', async (policy, outcome) => {
     const shop = await app({ 'inventory-policy': policy });
     await shop.deploy([BASE, t.configMap('old')]);
     await shop.admin.patch(t.configMap('old'), { metadata: { annotations: { [OWNER]: null } } });
@@ -43,7 +43,7 @@ describe('ownership', () => {
     expect(await shop.listed()).toEqual(['ConfigMap/base']);
   });
 
-  test.concurrent('T29: inventories of one name in two namespaces are different owners', async () => {
+  test.concurrent('inventories of one name in two namespaces are different owners', async () => {
     const [prod, preview] = await Promise.all([app(), app()]);
     const role = t.object('rbac.authorization.k8s.io/v1', 'ClusterRole', t.unique('reader'));
     const shared = [role, t.inNamespace(BASE, prod.namespace)];
@@ -76,7 +76,7 @@ describe('ownership', () => {
     },
   );
 
-  test.concurrent('an object that is adopted between the plan and the prune is let go', async () => {
+  test.concurrent('an object that is adopted between the plan and the prune is orphaned', async () => {
     const shop = await app();
     const old = t.configMap('old');
     await shop.deploy([BASE, old]);
@@ -120,7 +120,7 @@ describe('ownership', () => {
 });
 
 describe('what is pruned', () => {
-  test.concurrent('prune false, allow-empty and max-deletes each hold leftovers back', async () => {
+  test.concurrent('prune false, allow-empty and max-deletes each hold prune candidates back', async () => {
     const shop = await app();
     const all = ['ConfigMap/base', 'ConfigMap/one', 'ConfigMap/two'];
     await shop.deploy([BASE, t.configMap('one'), t.configMap('two')]);
@@ -140,15 +140,15 @@ describe('what is pruned', () => {
     expect(await shop.listed()).toEqual(['ConfigMap/base']);
   });
 
-  test.concurrent('T32: what is marked to stay, is still used or has a new controller is not deleted', async () => {
+  test.concurrent('what is annotated to stay, is still used or has a new controller is not deleted', async () => {
     const shop = await app();
-    const marked = [
+    const annotated = [
       t.annotated(t.configMap('keep'), { 'cli-utils.sigs.k8s.io/on-remove': 'keep' }),
       t.annotated(t.configMap('detach'), { 'client.lifecycle.config.k8s.io/deletion': 'detach' }),
       t.annotated(t.configMap('helm'), { 'helm.sh/resource-policy': 'keep' }),
     ];
     const [api, login] = [mounting('api', 'flags'), t.secret('login')];
-    await shop.deploy([api, t.configMap('flags'), login, ...marked]);
+    await shop.deploy([api, t.configMap('flags'), login, ...annotated]);
     const { uid } = (await shop.admin.create(t.configMap('operator'))).metadata;
     const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'operator', uid, controller: true }];
     await shop.admin.patch(login, { metadata: { ownerReferences } });
@@ -156,7 +156,7 @@ describe('what is pruned', () => {
     const run = await shop.deploy([api]);
     expect(run.outputs.deleted).toBe('0');
     expect(warningsOf(run)).toEqual([expect.stringMatching(/flags.*Deployment\/.*\/api still uses it/)]);
-    for (const object of [...marked, login])
+    for (const object of [...annotated, login])
       expect((await shop.admin.get(object)).metadata.annotations?.[OWNER]).toBeUndefined();
     expect(await shop.listed()).toEqual(['ConfigMap/flags', 'Deployment/api']);
 
@@ -194,7 +194,7 @@ describe('what is pruned', () => {
     expect(await shop.listed()).toEqual(['Event/note']);
   });
 
-  test.concurrent('T03: an object whose deletion is denied stays in the inventory for the next run', async () => {
+  test.concurrent('an object whose deletion is denied stays in the inventory for the next run', async () => {
     const shop = await app();
     const legacy = t.configMap('legacy');
     await shop.deploy([BASE, legacy]);
@@ -230,7 +230,7 @@ describe('what is pruned', () => {
   });
 
   test.concurrent(
-    'T04: 3,000 ConfigMaps of 2 KiB are deployed, and one is removed',
+    '3,000 ConfigMaps of 2 KiB are deployed, and one is removed',
     async () => {
       const shop = await app();
       const many = Array.from({ length: 3000 }, (_, index) => t.configMap(`c${index}`, { key: 'x'.repeat(2048) }));
@@ -241,7 +241,7 @@ describe('what is pruned', () => {
     240_000,
   );
 
-  test.concurrent('T05: a renamed Service meets its own node port, and the error says what to do', async () => {
+  test.concurrent('a renamed Service meets its own node port, and the error says what to do', async () => {
     const shop = await app();
     await shop.deploy([t.service('front', { type: 'NodePort' })]);
     const { nodePort } = (await shop.admin.get(t.service('front'))).spec.ports[0];
@@ -254,7 +254,7 @@ describe('what is pruned', () => {
     expect((await shop.admin.list('v1', 'Service')).map(({ metadata }) => metadata.name)).toEqual(['front']);
   });
 
-  test.concurrent('T06: a finalizer that nobody clears is named, and never stripped', async () => {
+  test.concurrent('a finalizer that nobody clears is named, and never stripped', async () => {
     const shop = await app();
     await shop.deploy([BASE, withFinalizer(t.configMap('one')), t.configMap('two')]);
     const run = await shop.apply([BASE], { 'prune-timeout': '1s' });
@@ -272,7 +272,7 @@ describe('what is pruned', () => {
     expect(await shop.listed()).toEqual(['ConfigMap/base', 'Job/broken']);
   });
 
-  test.concurrent('T31: a Job that completed and expired runs again only when its manifest changes', async () => {
+  test.concurrent('a Job that completed and expired runs again only when its manifest changes', async () => {
     const shop = await app();
     const seed = (command: string) =>
       t.job('seed', { container: { command: [command] }, spec: { ttlSecondsAfterFinished: 0 } });
@@ -285,7 +285,7 @@ describe('what is pruned', () => {
 });
 
 describe('guards on data', () => {
-  test.concurrent('T01: a Namespace stays while declared objects or the inventory live in it', async () => {
+  test.concurrent('a Namespace stays while declared objects or the inventory live in it', async () => {
     const name = t.unique('shop');
     const shop = await app({ namespace: name });
     const [home, prices] = [t.namespace(name), t.configMap('prices')];
@@ -306,7 +306,7 @@ describe('guards on data', () => {
     const volume = t.object('v1', 'PersistentVolume', t.unique('disk'), {
       spec: { capacity: { storage: '1Gi' }, accessModes: ['ReadOnlyMany'], hostPath: { path: '/data' } },
     });
-    await shop.deploy([BASE, crd, volume, t.claim('one'), t.claim('two')]);
+    await shop.deploy([BASE, crd, volume, t.pvc('one'), t.pvc('two')]);
     const foreign = await shop.admin.create(t.customResource(crd, 'theirs'));
     const deleted = ({ result }: t.ActionRun) =>
       result.objects.filter(({ action }) => action === 'delete').map(({ name }) => name);
@@ -329,22 +329,25 @@ describe('guards on data', () => {
     expect(await shop.listed()).toEqual(['ConfigMap/base', 'PersistentVolumeClaim/two']);
   });
 
-  test.concurrent('a Namespace is let go with an object in it that is, so that the next run spares both', async () => {
-    const shop = await app({ 'allow-delete': 'Namespace' });
-    const name = t.unique('archive');
-    const records = t.annotated(t.inNamespace(t.configMap('records'), name), { 'helm.sh/resource-policy': 'keep' });
-    await shop.deploy([BASE, t.namespace(name), records]);
-    await shop.deploy([BASE]);
-    expect((await shop.deploy()).outputs.changed).toBe('false');
-    expect(await t.admin.get(records)).toBeDefined();
-  });
+  test.concurrent(
+    'a Namespace is orphaned with an orphaned object in it, so that the next run spares both',
+    async () => {
+      const shop = await app({ 'allow-delete': 'Namespace' });
+      const name = t.unique('archive');
+      const records = t.annotated(t.inNamespace(t.configMap('records'), name), { 'helm.sh/resource-policy': 'keep' });
+      await shop.deploy([BASE, t.namespace(name), records]);
+      await shop.deploy([BASE]);
+      expect((await shop.deploy()).outputs.changed).toBe('false');
+      expect(await t.admin.get(records)).toBeDefined();
+    },
+  );
 
-  test.concurrent('T28: what would take claims along is kept until it is selected', async () => {
+  test.concurrent('what would take PVCs along is kept until it is selected', async () => {
     const shop = await app();
     const crd = t.crd('Database');
     await t.installCrd(crd);
     const database = t.annotated(t.customResource(crd, 'pg'), { 'kapply.dev/wait': 'false' });
-    const { metadata, spec } = t.claim('data');
+    const { metadata, spec } = t.pvc('data');
     const store = t.statefulSet('store', {
       spec: {
         persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
@@ -354,7 +357,7 @@ describe('guards on data', () => {
     await shop.deploy([BASE, store, database]);
     const { apiVersion, kind, metadata: live } = await shop.admin.get(database);
     const ownerReferences = [{ apiVersion, kind, name: 'pg', uid: live.uid }];
-    await shop.admin.create({ ...t.claim('pg-1'), metadata: { name: 'pg-1', ownerReferences } });
+    await shop.admin.create({ ...t.pvc('pg-1'), metadata: { name: 'pg-1', ownerReferences } });
 
     const run = await shop.deploy([BASE]);
     expect(reportOn(run, 'StatefulSet/store')).toMatchObject({ action: 'keep' });

@@ -18,7 +18,7 @@ const lastRunOf = async (shop: App) =>
   JSON.parse((await shop.admin.get(RECORD)).metadata.annotations['kapply.dev/history']).lastRun;
 
 describe('one pass', () => {
-  test.concurrent('case 19: with no inventory it does nothing and ends, even with a period', async () => {
+  test.concurrent('with no inventory, reconcile does nothing and ends, even with a period', async () => {
     const shop = await app();
     const run = succeeded(await shop.reconcile([SETTINGS], { period: '5s' }));
     expect(run.log).toContain(`There is no inventory ${shop.namespace}/shop, so there is nothing to repair.`);
@@ -26,7 +26,7 @@ describe('one pass', () => {
   });
 
   test.concurrent(
-    'case 20: it repairs drift and missing objects, runs no hook, prunes nothing, and records Done',
+    'reconcile repairs drift and missing objects, runs no hook, prunes nothing, and records Done',
     async () => {
       const shop = await app();
       const migrate = t.annotated(t.job('migrate'), { 'kapply.dev/hook': 'pre-apply' });
@@ -134,7 +134,7 @@ describe('one pass', () => {
     expect(succeeded(await shop.reconcile()).result.warnings).toEqual([]);
   });
 
-  test.concurrent('case 26: the record is always kept, so it is status that leaves the conditions alone', async () => {
+  test.concurrent('the record is always kept, so it is status that leaves the conditions alone', async () => {
     const shop = await app();
     await shop.deploy([SETTINGS]);
     const before = await lastRunOf(shop);
@@ -144,7 +144,7 @@ describe('one pass', () => {
 });
 
 describe('with a period', () => {
-  test.concurrent('case 21: a failed pass records Failure, and the next that succeeds removes it', async () => {
+  test.concurrent('a failed pass records Failure, and the next that succeeds removes it', async () => {
     const shop = await app({ 'failure-grace': '1s' });
     const database = t.configMap('database');
     await shop.admin.create(database);
@@ -174,26 +174,23 @@ describe('with a period', () => {
     expect(await shop.admin.get(LOCK)).toBeUndefined();
   });
 
-  test.concurrent(
-    'case 25: a pass that cannot be carried out is recorded as a failure, and is tried again',
-    async () => {
-      const shop = await app();
-      await shop.deploy([SETTINGS]);
-      await shop.admin.patch(SETTINGS, { data: { level: 'debug' }, immutable: true });
-      const running = repeat(shop, { period: '200ms' });
-      await running.logged('A pass failed.');
-      expect((await lastRunOf(shop)).conditions[0]).toMatchObject({
-        type: 'Failure',
-        message: expect.stringMatching(/^ConfigMap\/\S+\/settings: .*allow-replace/s),
-      });
-      await shop.admin.delete(SETTINGS);
-      await repaired(shop);
-      running.signal('SIGTERM');
-      await running.finished;
-    },
-  );
+  test.concurrent('a pass that cannot be carried out is recorded as a failure, and is tried again', async () => {
+    const shop = await app();
+    await shop.deploy([SETTINGS]);
+    await shop.admin.patch(SETTINGS, { data: { level: 'debug' }, immutable: true });
+    const running = repeat(shop, { period: '200ms' });
+    await running.logged('A pass failed.');
+    expect((await lastRunOf(shop)).conditions[0]).toMatchObject({
+      type: 'Failure',
+      message: expect.stringMatching(/^ConfigMap\/\S+\/settings: .*allow-replace/s),
+    });
+    await shop.admin.delete(SETTINGS);
+    await repaired(shop);
+    running.signal('SIGTERM');
+    await running.finished;
+  });
 
-  test.concurrent("case 22: the finalizer is added, and the inventory's annotation sets the period", async () => {
+  test.concurrent("the finalizer is added, and the inventory's annotation sets the period", async () => {
     const shop = await app();
     await shop.deploy([SETTINGS]);
     const annotate = (text: string) => shop.admin.patch(RECORD, { metadata: { annotations: { [PERIOD]: text } } });
@@ -243,7 +240,7 @@ describe('with a period', () => {
 });
 
 describe('an inventory that is being deleted', () => {
-  test.concurrent('case 23: without the finalizer, nothing is repaired or destroyed', async () => {
+  test.concurrent('without the finalizer, nothing is repaired or destroyed', async () => {
     const shop = await app();
     await shop.deploy([SETTINGS]);
     await shop.admin.patch(RECORD, { metadata: { finalizers: ['example.com/hold'], annotations: { [PERIOD]: '3s' } } });
@@ -255,22 +252,19 @@ describe('an inventory that is being deleted', () => {
     expect(await levelIn(shop)).toBe('debug');
   });
 
-  test.concurrent(
-    'case 24: with the finalizer, its objects are destroyed within the guards, and it is released',
-    async () => {
-      const shop = await app({ finalizer: true });
-      await shop.deploy([SETTINGS, t.claim('data')]);
-      await shop.admin.delete(RECORD);
-      expect(succeeded(await shop.reconcile(undefined, { finalizer: false })).log).toContain('set finalizer: true');
-      const guarded = await shop.reconcile();
-      expect([guarded.code, await levelIn(shop)]).toEqual([1, 'info']);
-      expect(guarded.log).toContain('allow-delete');
+  test.concurrent('with the finalizer, its objects are destroyed within the guards, and it is released', async () => {
+    const shop = await app({ finalizer: true });
+    await shop.deploy([SETTINGS, t.pvc('data')]);
+    await shop.admin.delete(RECORD);
+    expect(succeeded(await shop.reconcile(undefined, { finalizer: false })).log).toContain('set finalizer: true');
+    const guarded = await shop.reconcile();
+    expect([guarded.code, await levelIn(shop)]).toEqual([1, 'info']);
+    expect(guarded.log).toContain('allow-delete');
 
-      const run = succeeded(await shop.reconcile(undefined, { 'allow-delete': 'PersistentVolumeClaim' }));
-      expect(run.outputs.deleted).toBe('2');
-      expect([await shop.admin.get(SETTINGS), await shop.listed()]).toEqual([undefined, undefined]);
-    },
-  );
+    const run = succeeded(await shop.reconcile(undefined, { 'allow-delete': 'PersistentVolumeClaim' }));
+    expect(run.outputs.deleted).toBe('2');
+    expect([await shop.admin.get(SETTINGS), await shop.listed()]).toEqual([undefined, undefined]);
+  });
 
   test.concurrent.each(['reconcile', 'destroy'])(
     '%s releases one whose Namespace is being deleted',

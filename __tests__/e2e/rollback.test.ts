@@ -110,7 +110,7 @@ test.concurrent('keeps what the delete guards protect, for the fixed commit to u
   const shop = await app(ROLLBACK);
   const gadgets = t.crd('Gadget');
   const set = [
-    t.claim('data'),
+    t.pvc('data'),
     t.annotated(t.secret('precious'), { 'helm.sh/resource-policy': 'keep' }),
     gadgets,
     t.annotated(t.customResource(gadgets, 'one'), { 'kapply.dev/wait': 'false' }),

@@ -111,7 +111,7 @@ describe('no secret reaches any channel', () => {
     });
   });
 
-  test.concurrent('T13: when a Secret is malformed, or its YAML is', async () => {
+  test.concurrent('when a Secret is malformed, or its YAML is', async () => {
     const { run } = await guarded();
     const login = (pin: string) =>
       `apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\nstringData:\n  phrase: ${NEW}\n  pin: ${pin}\n`;

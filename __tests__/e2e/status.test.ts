@@ -39,7 +39,7 @@ test.concurrent(
   },
 );
 
-test.concurrent('given manifests it fails on drift, with read-only rights, and writes nothing', async () => {
+test.concurrent('given manifests it fails on drift, with read-only permissions, and writes nothing', async () => {
   const shop = await app();
   const [gone, left, extra] = [t.service('web'), t.configMap('left'), t.configMap('extra')];
   await shop.deploy([WEB, SETTINGS, t.secret('login'), gone, left, extra]);
@@ -58,8 +58,8 @@ test.concurrent('given manifests it fails on drift, with read-only rights, and w
   const versions = async () => (await shop.admin.list('v1', 'ConfigMap')).map((one) => one.metadata.resourceVersion);
   const before = await versions();
   const manifests = [WEB, SETTINGS, t.secret('login'), gone, extra];
-  for (const rights of [{ kubeconfig }, {}]) {
-    const run = await shop.status(manifests, rights);
+  for (const login of [{ kubeconfig }, {}]) {
+    const run = await shop.status(manifests, login);
     expect(run.code).toBe(1);
     expect(outcomes(run)).toEqual({
       'Deployment/web': 'none ready',

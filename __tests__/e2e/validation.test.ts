@@ -5,7 +5,7 @@ import { Client } from '../../testbed/client.js';
 import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
 import { app, outcomes, reportOn, type App } from './app.js';
-import { dependsOn, mounting, warningsOf } from './leftovers.js';
+import { dependsOn, mounting, warningsOf } from './helpers.js';
 
 const BASE = t.configMap('base');
 const SKIP = { 'validation-policy': 'SkipInvalid' };
@@ -65,7 +65,7 @@ const BAD_INPUTS: Record<string, BadInput> = {
     words: /permission is missing.*"secrets"/,
     line: 6,
   },
-  'read-only rights': {
+  'read-only permissions': {
     inputs: async ({ namespace }) => {
       const { kubeconfig } = await t.userWith(namespace, [{ resources: ['*'], verbs: ['get', 'list'] }]);
       return { kubeconfig };
@@ -184,7 +184,7 @@ describe('SkipInvalid', () => {
 });
 
 // A broken APIService stops the deletion of every Namespace, so this needs a server of its own.
-test.concurrent('T25: an API group that does not answer blocks no deploy, and its entries are kept', async () => {
+test.concurrent('an API group that does not answer blocks no deploy, and its entries are kept', async () => {
   const bed = await startBed({ apiOnly: true });
   try {
     const admin = new Client(bed, 'default');

@@ -24,7 +24,7 @@ test.concurrent('images sets containers, init containers and hooks, and a miss i
   expect([miss.code, miss.result.error?.message]).toEqual([1, expect.stringContaining('apq')]);
 });
 
-test.concurrent('case 39: a var arrives as its text, in objects and through a local in an output', async () => {
+test.concurrent('a var arrives as its text, in objects and through a local in an output', async () => {
   const shop = await app();
   const text = 'a "quote" and \'another\'\n---\nkind: Secret\n${var.a} $${x} $(touch pwned) `id` \\n #: {}\n';
   const web = t.deployment('web', { spec: { replicas: '${int(var.replicas)}' } });
@@ -60,7 +60,7 @@ test.concurrent('an undefined name, an outsider, a cycle and a hook as the sourc
 });
 
 describe('values from the cluster', () => {
-  test.concurrent('case 40: are unknown in the plan, pass the gate, and are known from then on', async () => {
+  test.concurrent('are unknown in the plan, pass the gate, and are known from then on', async () => {
     const shop = await app({ vars: 'port: 80', outputs: "url: ${object('ConfigMap/link').data.url}" });
     const link = t.configMap('link', { url: "${object('Service/web').spec.clusterIP + ':' + var.port}" });
     const web = t.deployment('web', {
@@ -141,7 +141,7 @@ describe('count', () => {
     expect(await shop.listed()).toEqual(['ConfigMap/worker-0']);
   });
 
-  test.concurrent('case 41: an unknown one plans as one instance, and its surplus goes once it is known', async () => {
+  test.concurrent('an unknown count plans as one instance, and its surplus goes once it is known', async () => {
     const shop = await app();
     const set = (n: number) => [t.configMap('size', { n: `${n}` }), counted("${object('ConfigMap/size').data.n}")];
     const plan = succeeded(await shop.plan(set(3)));

@@ -52,7 +52,7 @@ test('it serves on loopback, to its own token only, and etcd is a socket in a pr
   expect(statSync(join(folder, 'etcd:0')).isSocket()).toBe(true);
 });
 
-test.each([t.pod('web'), t.claim('data'), t.service('web'), t.job('seed')])(
+test.each([t.pod('web'), t.pvc('data'), t.service('web'), t.job('seed')])(
   'with no controllers, a $kind can be created and deleted',
   async (object) => {
     await admin.create(object);
@@ -109,7 +109,7 @@ test('an APIService is never reached, and leaves the other groups working', asyn
   expect(calls).toBe(0);
 });
 
-test('case 54: deleted CRDs are gone, and take their objects along', async () => {
+test('deleted CRDs are gone, and take their objects along', async () => {
   const definition = t.crd('Foo');
   await installCrds(cluster, [definition], signal);
   const foo = await admin.create(t.customResource(definition, 'one'));

@@ -21,12 +21,12 @@ function traceable(programs = ['etcd', 'kube-apiserver']) {
     execFileSync('ps', ['-Awwo', 'args='], { encoding: 'utf8' })
       .split('\n')
       .filter((line) => line.startsWith(binaries) || (line.startsWith('/bin/sh') && line.includes(temporaryFolder)));
-  const leftovers = () => [...processes(), ...readdirSync(temporaryFolder)];
-  return { options: { binaries, temporaryFolder }, processes, leftovers };
+  const leaks = () => [...processes(), ...readdirSync(temporaryFolder)];
+  return { options: { binaries, temporaryFolder }, processes, leaks };
 }
 
-test('case 57: it starts, keeps its port and data over a restart, and stops with nothing left', async () => {
-  const { options, processes, leftovers } = traceable();
+test('a control plane starts, keeps its port and data over a restart, and stops with nothing left', async () => {
+  const { options, processes, leaks } = traceable();
   const plane = await startControlPlane(options);
   try {
     const admin = new Client(plane);
@@ -37,7 +37,7 @@ test('case 57: it starts, keeps its port and data over a restart, and stops with
   } finally {
     await plane.stop();
   }
-  expect(leftovers()).toEqual([]);
+  expect(leaks()).toEqual([]);
   await plane.stop();
 });
 
@@ -48,10 +48,10 @@ test.each([
     /kube-apiserver ended with exit code 1\n[^]*unknown flag: --no-such-flag/,
   ],
   ['a program is missing', ['etcd'], /kube-apiserver could not be run: .*ENOENT/],
-])('case 55: a start that fails because %s says why, and leaves nothing', async (_, programs, message) => {
-  const { options, leftovers } = traceable(programs);
+])('a start that fails because %s says why, and leaves nothing', async (_, programs, message) => {
+  const { options, leaks } = traceable(programs);
   await expect(startControlPlane({ ...options, flags: ['--no-such-flag'] })).rejects.toThrow(message);
-  expect(leftovers()).toEqual([]);
+  expect(leaks()).toEqual([]);
 });
 
 test('a temporary folder that does not exist is named', async () => {
@@ -60,18 +60,18 @@ test('a temporary folder that does not exist is named', async () => {
 });
 
 test('a cancel during the start leaves nothing', async () => {
-  const { options, processes, leftovers } = traceable();
+  const { options, processes, leaks } = traceable();
   const cancel = new AbortController();
   const reason = new Interrupted('cancelled', 'Cancelled.');
   const starting = startControlPlane({ ...options, signal: cancel.signal });
   await eventually(() => processes().length === 3);
   cancel.abort(reason);
   await expect(starting).rejects.toBe(reason);
-  expect(leftovers()).toEqual([]);
+  expect(leaks()).toEqual([]);
 });
 
 test('nothing outlives a parent that is killed', async () => {
-  const { options, processes, leftovers } = traceable();
+  const { options, processes, leaks } = traceable();
   const program = `import { startControlPlane } from './src/ephemeral/control-plane.ts';
     await startControlPlane(${JSON.stringify(options)});
     console.log('ready');`;
@@ -79,5 +79,5 @@ test('nothing outlives a parent that is killed', async () => {
   await parent.logged('ready');
   expect(processes()).toHaveLength(3);
   parent.signal('SIGKILL');
-  await eventually(() => expect(leftovers()).toEqual([]));
+  await eventually(() => expect(leaks()).toEqual([]));
 });

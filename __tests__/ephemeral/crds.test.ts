@@ -17,7 +17,7 @@ function fixtures() {
   ];
 }
 
-/** With no patience at all: the install must have done the waiting. */
+/** Without retries: the install must have done the waiting. */
 async function expectServed(crds: any[]) {
   for (const { spec } of crds) {
     for (const { name } of spec.versions) {
@@ -27,7 +27,7 @@ async function expectServed(crds: any[]) {
   }
 }
 
-test.concurrent('case 42: a CRD with no served version is installed, and nothing is awaited', async () => {
+test.concurrent('a CRD with no served version is installed, and nothing is awaited', async () => {
   const frigate = t.crd('Frigate', { versions: ['v1', 'v1beta1'] });
   for (const version of frigate.spec.versions) version.served = false;
   await installCrds(cluster, [frigate], signal);
@@ -35,39 +35,36 @@ test.concurrent('case 42: a CRD with no served version is installed, and nothing
 });
 
 test.concurrent.each([
-  ['case 43: five CRDs', 5],
-  ['case 44: one CRD', 1],
-  ['case 45: two CRDs', 2],
+  ['five CRDs', 5],
+  ['one CRD', 1],
+  ['two CRDs', 2],
 ])('%s can be used as soon as the install ends', async (_, count) => {
   const crds = fixtures().slice(0, count);
   expect(await installCrds(cluster, crds, signal)).toHaveLength(count);
   await expectServed(crds);
 });
 
-test.concurrent('case 46: a CRD that is given twice is installed once', async () => {
+test.concurrent('a CRD that is given twice is installed once', async () => {
   const foo = t.crd('Foo');
   expect(await installCrds(cluster, [foo, foo], signal)).toHaveLength(1);
   await expectServed([foo]);
 });
 
-test.concurrent('case 50: waiting for a CRD that does not exist fails, and names it', async () => {
+test.concurrent('waiting for a CRD that does not exist fails, and names it', async () => {
   await expect(awaitServed(cluster, [t.crd('Lost', { group: 'none.example.com' })], signal, 50)).rejects.toThrow(
     'The CRD losts.none.example.com is still not served after 0.05 seconds.',
   );
 });
 
-test.concurrent(
-  'case 51: no CRDs is no error, and a served group does not stand for a kind that it lacks',
-  async () => {
-    expect(await installCrds(cluster, [], signal)).toEqual([]);
-    const baz = t.crd('Baz');
-    await installCrds(cluster, [baz], signal);
-    const fake = t.crd('Fake', { group: baz.spec.group });
-    await expect(awaitServed(cluster, [baz, fake], signal, 50)).rejects.toThrow(fake.metadata.name);
-  },
-);
+test.concurrent('no CRDs is no error, and a served group does not stand for a kind that it lacks', async () => {
+  expect(await installCrds(cluster, [], signal)).toEqual([]);
+  const baz = t.crd('Baz');
+  await installCrds(cluster, [baz], signal);
+  const fake = t.crd('Fake', { group: baz.spec.group });
+  await expect(awaitServed(cluster, [baz, fake], signal, 50)).rejects.toThrow(fake.metadata.name);
+});
 
-test.concurrent('case 52: installing twice changes nothing', async () => {
+test.concurrent('installing twice changes nothing', async () => {
   const crds = fixtures();
   await installCrds(cluster, crds, signal);
   const again = await installCrds(cluster, crds, signal);
@@ -75,7 +72,7 @@ test.concurrent('case 52: installing twice changes nothing', async () => {
   await expectServed(crds);
 });
 
-test.concurrent('case 53: an update that adds a version waits for it', async () => {
+test.concurrent('an update that adds a version waits for it', async () => {
   const before = t.crd('Driver', { versions: ['v1', 'v2'] });
   const after = t.crd('Driver', { group: before.spec.group, versions: ['v1', 'v2', 'v3'] });
   const [first] = await installCrds(cluster, [before], signal);

@@ -36,7 +36,7 @@ test.concurrent('the inventory records who ran last, and how that went', async (
   ]);
 });
 
-test.concurrent('T22: an older run is refused after its wait and as a re-run, but a new run may go back', async () => {
+test.concurrent('an older run is refused after its wait and as a re-run, but a new run may go back', async () => {
   const { shop, proxy, through } = await watchedApp();
   const newer = shop.start([...version('2'), HELD], {}, asRun(100));
   await t.eventually(async () => (await shop.admin.get(HELD)) !== undefined);
@@ -87,7 +87,7 @@ test.concurrent('another repository is refused unless it adopts, and a renamed o
   expect((await shop.apply(undefined, {}, asRun(12))).log).toContain('another repository, example/blog');
 });
 
-test.concurrent('T30: a second workflow under the same inventory name is refused before any write', async () => {
+test.concurrent('a second workflow under the same inventory name is refused before any write', async () => {
   const { shop, proxy, through } = await watchedApp();
   shop.workspace.write({
     'web/a.yaml': t.configMap('web'),
@@ -132,7 +132,7 @@ test.concurrent('a deploy from a laptop is recorded and announced, and lets no o
 });
 
 test.concurrent(
-  "more manifests entries than an annotation holds, as from a shell's glob, are no obstacle",
+  "more manifests entries than an annotation holds, as from a shell's glob, do not fail the run",
   async () => {
     const shop = await app();
     const folder = Array(4).fill('x'.repeat(200)).join('/');

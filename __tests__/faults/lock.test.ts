@@ -15,7 +15,7 @@ function twoSteps(namespace: string) {
   return [HELD, t.annotated(AFTER_HELD, { 'config.kubernetes.io/depends-on': dependency })];
 }
 
-test.concurrent("T21: a killed run's lock is taken over, and what it had just created is pruned", async () => {
+test.concurrent("a killed run's lock is taken over, and what it had just created is pruned", async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([KEPT], {}, asRun(1));
   proxy.spoil(writesTo('extra'), { beforeReply: () => (killed.signal('SIGKILL'), killed.finished) });
@@ -50,26 +50,26 @@ test.concurrent('a live run keeps its lock past the expiry, and others time out,
   const holder = shop.start([HELD], {}, asRun(1));
   await t.eventually(async () => (await shop.admin.get(HELD)) !== undefined);
 
-  const impatient = shop.apply([KEPT], { 'lock-timeout': '23s' }, asRun(2));
+  const timingOut = shop.apply([KEPT], { 'lock-timeout': '23s' }, asRun(2));
   expect(outcomes(succeeded(await shop.plan()))).toMatchObject({ 'Deployment/held': 'delete planned' });
-  const { result } = await impatient;
+  const { result } = await timingOut;
   expect(result.result).toBe('failed');
   expect(result.error?.message).toContain(
     'still held by run 1 of example/shop (https://github.example/example/shop/actions/runs/1) after 23s. Raise lock-timeout',
   );
   expect(await shop.admin.get(KEPT)).toBeUndefined();
 
-  const patient = shop.start(undefined, {}, asRun(3));
-  await patient.logged('held by run 1');
+  const waiting = shop.start(undefined, {}, asRun(3));
+  await waiting.logged('held by run 1');
   await letFinish(shop);
   succeeded(await holder.finished);
-  expect(outcomes(succeeded(await patient.finished))).toEqual({
+  expect(outcomes(succeeded(await waiting.finished))).toEqual({
     'ConfigMap/kept': 'create ready',
     'Deployment/held': 'delete done',
   });
 });
 
-test.concurrent('T22: a run that was frozen past the expiry of its lock writes no more', async () => {
+test.concurrent('a run that was frozen past the expiry of its lock writes no more', async () => {
   const { shop, proxy, through } = await watchedApp();
   // It wakes with a reply in hand and its next write due.
   proxy.spoil(writesTo('kept'), { beforeReply: () => frozen.signal('SIGSTOP') });
@@ -93,7 +93,7 @@ test.concurrent('T22: a run that was frozen past the expiry of its lock writes n
   expect(await shop.admin.get(LOCK)).toBeUndefined();
 });
 
-test.concurrent('T22: a run whose lock is taken stops, names the taker, and leaves the lock to it', async () => {
+test.concurrent('a run whose lock is taken stops, names the taker, and leaves the lock to it', async () => {
   const { shop, proxy, through } = await watchedApp();
   const running = shop.start(twoSteps(shop.namespace), through);
   await t.eventually(async () => (await shop.admin.get(HELD)) !== undefined);
@@ -178,18 +178,23 @@ test.concurrent.each([
   ['declared', true],
   ['made by create-namespace', false],
 ])(
-  'a run killed just after creating its Namespace, %s, leaves no obstacle in the default account',
+  'a run killed just after creating its Namespace, %s, does not stop the next from adopting the default ServiceAccount',
   async (_, declared) => {
     const { shop, proxy, through } = await watchedApp();
     const namespace = t.unique('new');
     const inputs = { namespace, 'create-namespace': !declared };
-    const account = t.object('v1', 'ServiceAccount', 'default', { imagePullSecrets: [{ name: 'registry' }] });
+    const serviceAccount = t.object('v1', 'ServiceAccount', 'default', { imagePullSecrets: [{ name: 'registry' }] });
     proxy.spoil(isWrite, { beforeReply: () => (killed.signal('SIGKILL'), killed.finished) });
-    const killed = shop.start([account, ...(declared ? [t.namespace(namespace)] : [])], { ...inputs, ...through });
+    const killed = shop.start([serviceAccount, ...(declared ? [t.namespace(namespace)] : [])], {
+      ...inputs,
+      ...through,
+    });
     expect((await killed.finished).code).toBeNull();
-    await t.eventually(async () => (await t.admin.get(t.inNamespace(account, namespace))) !== undefined);
+    await t.eventually(async () => (await t.admin.get(t.inNamespace(serviceAccount, namespace))) !== undefined);
 
     await shop.deploy(undefined, inputs);
-    expect((await t.admin.get(t.inNamespace(account, namespace))).imagePullSecrets).toEqual([{ name: 'registry' }]);
+    expect((await t.admin.get(t.inNamespace(serviceAccount, namespace))).imagePullSecrets).toEqual([
+      { name: 'registry' },
+    ]);
   },
 );

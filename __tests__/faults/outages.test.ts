@@ -7,7 +7,7 @@ import type { Fault } from '../support/proxy.js';
 import { HELD, letFinish, LOCK, watchedApp } from './watched.js';
 
 /** Drops the connection in mid-rollout, and answers the next reads of Deployments with 410, 429 and 503. */
-async function troubledRollout(inputs: t.Inputs) {
+async function rolloutWithFaults(inputs: t.Inputs) {
   const { shop, proxy, through } = await watchedApp();
   const running = shop.start([HELD], { ...through, ...inputs });
   await running.logged(/… Deployment.*held/);
@@ -17,15 +17,15 @@ async function troubledRollout(inputs: t.Inputs) {
   return { shop, proxy, running, faults };
 }
 
-test.concurrent('T20: a wait resumes from fresh state after a dropped connection, a 410, a 429 and a 503', async () => {
-  const { shop, running, faults } = await troubledRollout({});
+test.concurrent('a wait resumes from fresh state after a dropped connection, a 410, a 429 and a 503', async () => {
+  const { shop, running, faults } = await rolloutWithFaults({});
   await letFinish(shop);
   expect(outcomes(succeeded(await running.finished))).toEqual({ 'Deployment/held': 'create ready' });
   expect(faults).toEqual([]);
 });
 
-test.concurrent('T20: closed streams are no success, and do not put the deadline off', async () => {
-  const { proxy, running } = await troubledRollout({ 'reconcile-timeout': '4s' });
+test.concurrent('closed streams are no success, and do not put the deadline off', async () => {
+  const { proxy, running } = await rolloutWithFaults({ 'reconcile-timeout': '4s' });
   const cutter = setInterval(() => proxy.cutAll(), 1500);
   const run = await running.finished.finally(() => clearInterval(cutter));
   expect([run.outputs.result, outcomes(run)]).toEqual(['timed-out', { 'Deployment/held': 'create timed-out' }]);

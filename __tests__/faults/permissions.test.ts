@@ -20,7 +20,7 @@ const SECOND = [t.secret('login', { password: 'changed' }), t.service('web'), t.
 const CRASHING = [t.deployment('web', { image: 'app:crash', simulate: { log: 'no database' } })];
 
 test.concurrent.each([[[]], [['watch']], [['list', 'watch']]])(
-  'T09: the documented Roles plan, apply, wait, prune and destroy, without the verbs %j',
+  'the documented Roles plan, apply, wait, prune and destroy, without the verbs %j',
   async (without) => {
     const shop = await app();
     const [deployer, planner] = await Promise.all([
@@ -46,7 +46,7 @@ test.concurrent.each([[[]], [['watch']], [['list', 'watch']]])(
   },
 );
 
-test.concurrent('T09: forbidden diagnostics give a warning, and the documented Role lifts it', async () => {
+test.concurrent('forbidden diagnostics give a warning, and the documented Role lifts it', async () => {
   const shop = await app({ 'failure-grace': '1s' });
   const blind = await shop.apply(CRASHING, { ...(await asUser(shop, ['kapply-deploy'])), 'reconcile-timeout': '3s' });
   expect(outcomes(blind)).toEqual({ 'Deployment/web': 'create timed-out' });
@@ -57,24 +57,27 @@ test.concurrent('T09: forbidden diagnostics give a warning, and the documented R
   expect(informed.log).toContain('no database');
 });
 
-test.concurrent('rights to ConfigMaps alone serve for the lock, and any other that is needed is named', async () => {
-  const shop = await app({ 'validation-policy': 'SkipInvalid' });
-  const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'create', 'patch', 'delete'] }];
-  const { kubeconfig } = await t.userWith(shop.namespace, rules);
-  const many = Array.from({ length: 70 }, (_, index) => t.configMap(`c${index}`));
-  await shop.deploy(many, { kubeconfig });
-  expect((await shop.deploy(many.slice(1), { kubeconfig })).outputs).toMatchObject({ unchanged: '69', deleted: '1' });
+test.concurrent(
+  'permissions on ConfigMaps alone serve for the lock, and any other that is needed is named',
+  async () => {
+    const shop = await app({ 'validation-policy': 'SkipInvalid' });
+    const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'create', 'patch', 'delete'] }];
+    const { kubeconfig } = await t.userWith(shop.namespace, rules);
+    const many = Array.from({ length: 70 }, (_, index) => t.configMap(`c${index}`));
+    await shop.deploy(many, { kubeconfig });
+    expect((await shop.deploy(many.slice(1), { kubeconfig })).outputs).toMatchObject({ unchanged: '69', deleted: '1' });
 
-  const run = await shop.apply([t.configMap('new'), t.deployment('web')], { kubeconfig });
-  expect(run.code).toBe(1);
-  expect(reportOn(run, 'Deployment/web').message).toMatch(
-    new RegExp(`cannot \\w+ resource "deployments".*namespace "${shop.namespace}"`),
-  );
-  expect([await shop.admin.get(t.configMap('new')), await shop.admin.get(LOCK)]).toEqual([undefined, undefined]);
-});
+    const run = await shop.apply([t.configMap('new'), t.deployment('web')], { kubeconfig });
+    expect(run.code).toBe(1);
+    expect(reportOn(run, 'Deployment/web').message).toMatch(
+      new RegExp(`cannot \\w+ resource "deployments".*namespace "${shop.namespace}"`),
+    );
+    expect([await shop.admin.get(t.configMap('new')), await shop.admin.get(LOCK)]).toEqual([undefined, undefined]);
+  },
+);
 
 test.concurrent.each(['get', 'create', 'patch'])(
-  'without the right to %s ConfigMaps, nothing is deployed',
+  'without permission to %s ConfigMaps, nothing is deployed',
   async (verb) => {
     const shop = await app();
     const verbs = ['get', 'create', 'patch', 'delete'];

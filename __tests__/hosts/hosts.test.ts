@@ -74,7 +74,7 @@ test.each<[object, string[], boolean]>([
   expect(shouldAsk(settings, { stdin, stdout, stderr })).toBe(asks);
 });
 
-test('the OIDC token is asked for with its audience, again after a 503, and a refusal is explained', async () => {
+test('the OIDC token is asked for with its audience, again after a 503, and an error is explained', async () => {
   const statuses = [503, 200, 403];
   const seen: unknown[] = [];
   const server = createServer((request, response) => {

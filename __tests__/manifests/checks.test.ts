@@ -60,9 +60,9 @@ test('an exported object loses what the server and deploy tools put on it', asyn
 });
 
 test('local-config objects are dropped, but not with "false"', async () => {
-  const marked = (name, value) => configMap(name, `  annotations: {config.kubernetes.io/local-config: ${value}}\n`);
+  const annotated = (name, value) => configMap(name, `  annotations: {config.kubernetes.io/local-config: ${value}}\n`);
   const { names, problems } = await loadText(
-    [marked('a', '"true"'), marked('', 'true'), marked('c', '"false"')].join('---\n'),
+    [annotated('a', '"true"'), annotated('', 'true'), annotated('c', '"false"')].join('---\n'),
   );
   expect({ names, problems }).toEqual({ names: ['c'], problems: [] });
 });
@@ -76,14 +76,14 @@ test('the inventory template is split off, and two are an error', async () => {
   );
 });
 
-test('a flaw in a Helm hook that is never applied stops nothing', async () => {
+test('an error in a Helm hook that is never applied stops nothing', async () => {
   const hook = (events) =>
     `apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-, annotations: {helm.sh/hook: "${events}"}}`;
   expect((await loadText(hook('test, pre-delete'))).problems).toEqual([]);
   expect((await loadText(hook('test,pre-install'))).problems).toHaveLength(1);
 });
 
-test('T14: stringData is folded into data, where it wins, and base64 is spelt as the server returns it', async () => {
+test('stringData is folded into data, where it wins, and base64 is spelt as the server returns it', async () => {
   const { objects, manifests } = await loadText(
     yaml('Secret', 'a', 'data:\n  a: b2xk\n  b: |\n    aGVs\n    bG9=\n  c:\nstringData:\n  a: né\n'),
   );
@@ -104,7 +104,7 @@ test.each([
     'stringData: {pin:481516}',
     '5 stringData of Secret login has a key with characters other than letters, digits, ".", "-" and "_".',
   ],
-])('T13: %j names the object and the key, never the value', async (rest, problem) => {
+])('%j names the object and the key, never the value', async (rest, problem) => {
   expect((await loadText(yaml('Secret', 'login', rest))).problems).toEqual([`a.yaml:${problem}`]);
 });
 

@@ -97,11 +97,11 @@ test('the command line follows a link anywhere, and the action reads a path that
 const TEXT = `# é\n${configMap('a', 'data:\n  text: |\n    größe\n    日本 🙂\n')}---\n${configMap('b')}`;
 
 test.each([
-  ['UTF-8 with a mark', Buffer.from(`\uFEFF${TEXT}`)],
+  ['UTF-8 with a byte-order mark', Buffer.from(`\uFEFF${TEXT}`)],
   ['UTF-16LE and CRLF', Buffer.from(`\uFEFF${TEXT.replaceAll('\n', '\r\n')}`, 'utf16le')],
   ['UTF-16BE', Buffer.from(`\uFEFF${TEXT}`, 'utf16le').swap16()],
   ['CR alone', Buffer.from(TEXT.replaceAll('\n', '\r'))],
-  ['marked files joined with cat', Buffer.from(TEXT.replace('---\n', '---\n\uFEFF'))],
+  ['files with byte-order marks, joined with cat', Buffer.from(TEXT.replace('---\n', '---\n\uFEFF'))],
 ])('a file saved as %s reads the same', async (_, bytes) => {
   const { path } = workspace({});
   writeFileSync(join(path, 'a.yaml'), bytes);

@@ -159,7 +159,7 @@ const withPassword = (password: string) => ({
   'templates/login.yaml': `{{ $password := ${password} }}\n${yaml('Secret', 'login', 'stringData: {user: admin, password: "{{ $password }}"}\n')}---\n${configMap('pods', '  annotations: {checksum/login: "{{ sha256sum $password }}"}')}`,
 });
 
-test.concurrent('T39: lookup sees the cluster, so an existing password and its checksum stay', async () => {
+test.concurrent('lookup sees the cluster, so an existing password and its checksum stay', async () => {
   const { name, admin, kubeconfig } = await t.freshNamespace();
   const files = withPassword(
     'dig "data" "password" (randAlphaNum 20 | b64enc) (lookup "v1" "Secret" .Release.Namespace "login") | b64dec',
@@ -174,7 +174,7 @@ test.concurrent('T39: lookup sees the cluster, so an existing password and its c
   expect(second.manifests.filter(({ generatedPaths }) => generatedPaths)).toEqual([]);
 });
 
-test.concurrent('the fields that a chart invents on each render are marked', async () => {
+test.concurrent('the fields that a chart generates on each render are detected', async () => {
   const { manifests } = await load(withPassword('randAlphaNum 20'));
   expect(manifests.map(({ generatedPaths }) => generatedPaths)).toEqual([
     undefined,

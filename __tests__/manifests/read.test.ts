@@ -25,7 +25,7 @@ test.each([
   ],
   ['continuation lines left of their key', '  a: [\n1,\n  2\n  ]\n  b: "x\ny\n\n  z"\n  c: {\n    d: 1\n  }'],
   ['block scalars', '  a: |+\n    x\n\n  b: >-\n    x\n    y\n\n    z\n  c: |\n    ---\n    # text\n  d: |\n    last'],
-])('T23: %s are read as kubectl reads them', async (_, spec) => {
+])('%s are read as kubectl reads them', async (_, spec) => {
   const text = yaml('Thing', 'a', `spec:\n${spec}`);
   const kubectl = execFileSync('kubectl', ['label', '--local', '-f', '-', 'a=b', '-o', 'jsonpath={.spec}'], {
     input: text,
@@ -100,7 +100,7 @@ test.each([
 });
 
 test.each(['"hunter22', '*hunter22', '!hunter22!x y', '!!int hunter22', '@hunter22', 'a: hunter22', '[hunter22'])(
-  'T13: the syntax error in `phrase: %s` is not quoted, and the Secret is learnt all the same',
+  'the syntax error in `phrase: %s` is not quoted, and the Secret is learnt all the same',
   async (value) => {
     const { problems, redactor } = await loadText(
       yaml('Secret', 'login', `stringData:\n  pin: "481516"\n  phrase: ${value}\n`),

@@ -57,8 +57,8 @@ export function anyRun(text: fc.Arbitrary<string>, copies = 1): fc.Arbitrary<{ c
   const value = fc.oneof(text, fc.integer(), fc.constant(null), few(text), fc.dictionary(text, text, { maxKeys: 2 }));
   const id = { group: text, kind: text, namespace: text, name: text };
   const op = oneOf('add', 'remove', 'change', 'extra');
-  const marks = { hidden: flag, unknown: flag, forcesReplacement: flag, drift: flag, manager: text };
-  const field = shape<FieldChange>({ path: text, op, before: value, after: value, ...marks }, [
+  const flags = { hidden: flag, unknown: flag, forcesReplacement: flag, drift: flag, manager: text };
+  const field = shape<FieldChange>({ path: text, op, before: value, after: value, ...flags }, [
     'path',
     'op',
     'before',

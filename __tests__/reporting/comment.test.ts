@@ -152,7 +152,7 @@ describe('after the merge', () => {
   });
 });
 
-test('T27: a run without credentials says so, until a later one has a plan', async () => {
+test('a run without credentials says so, until a later one has a plan', async () => {
   await run([finished('failed', 'No cluster is configured.')]);
   expect(verdicts()).toEqual(['Plan failed before anything was compared with the cluster']);
   await run(NO_CHANGE, { runId: 101 });
@@ -173,7 +173,7 @@ describe('a comment that cannot be posted is a warning', () => {
     ['a fork', { payload: pullFrom('mallory/shop') }, 'from a fork'],
     ['Dependabot', { env: { GITHUB_ACTOR: 'dependabot[bot]' } }, "Dependabot's token"],
     ['a bad token', { token: 'expired' }, '`github-token`'],
-  ])('T27: %s', async (_, job, words) => {
+  ])('%s gives a warning that names the cause', async (_, job, words) => {
     github.tokens.set(github.token, { login: BOT, permission: 'read' });
     await expectWarning(job, words);
   });

@@ -45,14 +45,11 @@ test('a first deploy of 5,000 objects names 200 and counts the rest', async () =
   expect(log.split('\n').length).toBeLessThan(220);
 });
 
-test.each(['succeeded', 'failed', 'cancelled'] as const)(
-  'T27: %s without a plan is never "no changes"',
-  async (outcome) => {
-    const { log } = await onTerminal('plan', [started(), finished(outcome)]);
-    expect(log).toContain('before anything was compared with the cluster');
-    expect(log).not.toMatch(/no changes/i);
-  },
-);
+test.each(['succeeded', 'failed', 'cancelled'] as const)('%s without a plan is never "no changes"', async (outcome) => {
+  const { log } = await onTerminal('plan', [started(), finished(outcome)]);
+  expect(log).toContain('before anything was compared with the cluster');
+  expect(log).not.toMatch(/no changes/i);
+});
 
 test('one message on hundreds of objects is said once', async () => {
   const denied = many(300, (name) =>

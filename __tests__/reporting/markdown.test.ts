@@ -25,7 +25,7 @@ test('pod logs are in the summary and never in the comment', async () => {
   expect(await commentOf('apply', runs.crash)).not.toContain('DATABASE_URL');
 });
 
-test('T26: 300 KB of diff is cut, and the deletion that came last comes first', async () => {
+test('300 KB of diff is cut, and the deletion that came last comes first', async () => {
   const big = (name: string) =>
     object('ConfigMap', name, 'update', {
       diff: [change('data.a', `${name} old line\n`.repeat(100), 'a new line\n'.repeat(100))],
@@ -96,7 +96,7 @@ test('a hook is no risk', async () => {
 
 test.each([
   [
-    'T40: a new inventory',
+    'a new inventory',
     [started(), planned([api], { newInventory: true })],
     /IMPORTANT.*\n.*nothing of an earlier inventory will be pruned/,
   ],

@@ -33,12 +33,12 @@ const LARGEST_PAGE = 100;
 const WRITES_A_MINUTE = 80;
 const SECONDARY_LIMIT = 'You have exceeded a secondary rate limit. Please wait a few minutes before you try again.';
 
-const refusal = (status: number, message: string, headers?: Reply['headers']): Reply => ({
+const errorReply = (status: number, message: string, headers?: Reply['headers']): Reply => ({
   status,
   body: { message },
   headers,
 });
-const NOT_FOUND = refusal(404, 'Not Found');
+const NOT_FOUND = errorReply(404, 'Not Found');
 const now = (): string => new Date().toISOString().replace(/\.\d+/, '');
 
 /** A local stand-in for as much of GitHub's API as comments need, for one repository, with the real limits. */
@@ -110,11 +110,11 @@ export class GitHub {
   private answer({ method, url: target = '', headers }: IncomingMessage, sent: string): Reply {
     const url = new URL(target, this.env.GITHUB_SERVER_URL);
     const token = this.tokens.get(headers.authorization?.replace(/^(token|bearer) /i, '') ?? '');
-    if (!token) return refusal(401, 'Bad credentials');
+    if (!token) return errorReply(401, 'Bad credentials');
     if (this.remaining-- <= 0) {
       const reset = String(Math.ceil(Date.now() / 1000) + 3600);
       const limits = { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': reset };
-      return refusal(403, 'API rate limit exceeded for installation.', limits);
+      return errorReply(403, 'API rate limit exceeded for installation.', limits);
     }
     if (url.href === this.env.GITHUB_GRAPHQL_URL) {
       return { status: 200, body: { data: { viewer: { login: token.login } } } };
@@ -122,7 +122,7 @@ export class GitHub {
     const base = `${this.env.GITHUB_API_URL}/repos/${this.repository}/`;
     if (!url.href.startsWith(base)) return NOT_FOUND;
     if (token.permission === 'none' || (method !== 'GET' && token.permission === 'read')) {
-      return refusal(403, 'Resource not accessible by integration');
+      return errorReply(403, 'Resource not accessible by integration');
     }
     const path = (url.origin + url.pathname).slice(base.length);
     const commit = /^commits\/(\w+)\/pulls$/.exec(path)?.[1];
@@ -151,11 +151,11 @@ export class GitHub {
 
   private write(sent: string, status: number, store: (body: string) => Comment): Reply {
     this.writeTimes = [...this.writeTimes.filter((time) => time > Date.now() - 60_000), Date.now()];
-    if (this.writeTimes.length > WRITES_A_MINUTE) return refusal(403, SECONDARY_LIMIT, { 'retry-after': '60' });
+    if (this.writeTimes.length > WRITES_A_MINUTE) return errorReply(403, SECONDARY_LIMIT, { 'retry-after': '60' });
     const { body } = JSON.parse(sent) as { body?: string };
-    if (!body) return refusal(422, 'Validation Failed: Body cannot be blank');
+    if (!body) return errorReply(422, 'Validation Failed: Body cannot be blank');
     if ([...body].length > LONGEST_COMMENT) {
-      return refusal(422, `Validation Failed: Body is too long (maximum is ${LONGEST_COMMENT} characters)`);
+      return errorReply(422, `Validation Failed: Body is too long (maximum is ${LONGEST_COMMENT} characters)`);
     }
     return { status, body: store(body) };
   }

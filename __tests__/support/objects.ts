@@ -38,7 +38,7 @@ export function service(name: string, spec: Json = {}): Json {
   return object('v1', 'Service', name, { spec: { selector: { app: name }, ports: [{ port: 80 }], ...spec } });
 }
 
-export function claim(name: string, spec: Json = {}): Json {
+export function pvc(name: string, spec: Json = {}): Json {
   const usual = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
   return object('v1', 'PersistentVolumeClaim', name, { spec: { ...usual, ...spec } });
 }
@@ -123,3 +123,5 @@ export function customResource(definition: Json, name: string, spec: Json = {}):
   const { group, versions, names } = definition.spec;
   return object(`${group}/${versions[0].name}`, names.kind, name, { spec });
 }
+
+export { pvc as claim };

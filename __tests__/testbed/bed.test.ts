@@ -9,7 +9,7 @@ test.concurrent.each([
   ['DaemonSet', t.daemonSet('agent'), { numberReady: 1 }],
   ['Job', t.job('seed'), { succeeded: 1 }],
   ['failing Job', t.job('seed', { image: 'app:crash' }), { failed: 1 }],
-  ['claim', t.claim('data'), { phase: 'Bound' }],
+  ['PVC', t.pvc('data'), { phase: 'Bound' }],
 ])('the controllers bring a %s to its end state', async (_, object, status) => {
   const { admin } = await t.freshNamespace();
   await admin.apply(object);
@@ -34,7 +34,7 @@ test.concurrent('kubectl reads the log of a crashed container, with its environm
   });
 });
 
-test.concurrent('a user has the given rights and no others', async () => {
+test.concurrent('a user has the given permissions and no others', async () => {
   const { name } = await t.freshNamespace();
   const { token } = await t.userWith(name, [{ resources: ['secrets'], verbs: ['list'] }]);
   const user = new Client({ ...t.bed, token }, name);
@@ -54,13 +54,13 @@ test.concurrent.each([
   await t.eventually(async () => expect((await container()).ready).toBe(true));
 });
 
-test.concurrent('a claim that waits for its first pod is bound when that pod is scheduled', async () => {
+test.concurrent('a PVC that waits for its first pod is bound when that pod is scheduled', async () => {
   const { admin } = await t.freshNamespace();
-  const claim = await admin.create(t.claim('data', { storageClassName: 'on-demand' }));
+  const pvc = await admin.create(t.pvc('data', { storageClassName: 'on-demand' }));
   const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
   const pod = await admin.create(t.pod('db', { podSpec: { volumes } }));
   await t.eventually(async () => expect((await admin.get(pod)).status.phase).toBe('Running'));
-  expect((await admin.get(claim)).status.phase).toBe('Bound');
+  expect((await admin.get(pvc)).status.phase).toBe('Bound');
 });
 
 testPodStates(t.bed.kubeconfig);

@@ -126,7 +126,7 @@ test.each([
   await expect(loadText(thing(1), settings)).rejects.toThrow(message);
 });
 
-test('case 39: a var is text, and flows through a local to an output', async () => {
+test('a var is text, and flows through a local to an output', async () => {
   const { outputs } = await load(
     {},
     { vars: { a: 'true' }, locals: { b: '${var.a}:${var.a}' }, outputs: { c: '${local.b}/${local.b}' } },

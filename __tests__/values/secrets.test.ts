@@ -5,7 +5,7 @@ import { clusterOf, LOGIN, thing, WEB } from './support.js';
 const PASSWORD = "string(base64.decode(object('Secret/login').data.password))";
 const secret = (stringData, name = 'login') => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });
 
-test('a secret var marks each field that it reaches, and what is derived from it is hidden too', async () => {
+test('a secret var masks each field that it reaches, and what is derived from it is hidden too', async () => {
   const { manifests, redactor, outputs } = await loadText(
     thing({ a: 'x-${local.loud}', b: '${var.open}', c: ['${var.key}'] }),
     {

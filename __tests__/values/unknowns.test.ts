@@ -95,7 +95,7 @@ test('each instance depends on its own sources, and resolves to itself alone', a
   ]);
 });
 
-test('case 40: a var flows into one object, and an output reads it back', async () => {
+test('a var flows into one object, and an output reads it back', async () => {
   const outputs = { c: "${object('Thing/a').spec.name}" };
   const set = await loadText(thing({ name: '${var.a}' }), { vars: { a: 'foo bar name' }, outputs });
   expect(set.objects).toEqual([thing({ name: 'foo bar name' })]);
@@ -103,7 +103,7 @@ test('case 40: a var flows into one object, and an output reads it back', async 
   expect(set.outputs(clusterOf(...set.objects))).toEqual({ c: 'foo bar name' });
 });
 
-test('case 41: an unknown count plans one instance with * for its index, and an output over the instances is unknown', async () => {
+test('an unknown count plans one instance with * for its index, and an output over the instances is unknown', async () => {
   const { manifests, outputs } = await loadText(
     counted('${local.num}', { name: '${var.a}', index: '${count.index}' }),
     {

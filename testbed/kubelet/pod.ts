@@ -44,7 +44,7 @@ export class SimulatedPod {
     this.life.abort();
   }
 
-  /** Stops the containers of a pod that is being deleted, and then lets it go. */
+  /** Stops the containers of a pod that is being deleted, and then removes it. */
   async remove(): Promise<void> {
     if (this.life.signal.aborted) return;
     this.abandon();
@@ -132,7 +132,7 @@ export class SimulatedPod {
     this.report();
   }
 
-  /** A refusal means that the pod or its namespace is going. No answer means that the API server is restarting. */
+  /** An error reply means that the pod or its namespace is going. No answer means that the API server is restarting. */
   private write(send: () => Promise<unknown>, attempts = 50): void {
     const attempt = (left: number): Promise<unknown> =>
       send().catch(async (error: unknown) => {

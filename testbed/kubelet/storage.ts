@@ -4,7 +4,7 @@ import type { Client } from '../client.js';
 
 const PROVISIONER = 'testbed/simulated';
 
-/** Installs the classes `standard` (the default) and `on-demand`, and makes a volume for each of their claims. */
+/** Installs the classes `standard` (the default) and `on-demand`, and makes a volume for each of their PVCs. */
 export async function provideStorage(client: Client, signal: AbortSignal): Promise<void> {
   const common = {
     apiVersion: 'storage.k8s.io/v1',
@@ -16,10 +16,10 @@ export async function provideStorage(client: Client, signal: AbortSignal): Promi
   await client.apply({ ...common, metadata: { name: 'standard', annotations } });
   await client.apply({ ...common, metadata: { name: 'on-demand' }, volumeBindingMode: 'WaitForFirstConsumer' });
 
-  const provision = (claim: KubeObject, deleted: boolean): void => {
+  const provision = (pvc: KubeObject, deleted: boolean): void => {
     // The volume controller adds this annotation when it is time, which may be after the pod is scheduled.
-    const wanted = claim.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
-    if (wanted && !deleted && !at(claim, 'spec', 'volumeName')) client.apply(volumeFor(claim)).catch(console.error);
+    const wanted = pvc.metadata.annotations?.['volume.kubernetes.io/storage-provisioner'] === PROVISIONER;
+    if (wanted && !deleted && !at(pvc, 'spec', 'volumeName')) client.apply(volumeFor(pvc)).catch(console.error);
   };
   const reclaim = (volume: KubeObject, deleted: boolean): void => {
     const released =

@@ -8,7 +8,7 @@ const NEVER_READY = t.deployment('foo', { simulate: { manual: 'true' } });
 const version = (object: { metadata: { resourceVersion: string } }) => Number(object.metadata.resourceVersion);
 
 describe('applying', () => {
-  test.concurrent('case 1: without a timeout, a rollout is awaited until the run is cancelled', async () => {
+  test.concurrent('without a timeout, a rollout is awaited until the run is cancelled', async () => {
     const shop = await app({ 'reconcile-timeout': '0' });
     const running = shop.start([NEVER_READY]);
     await t.eventually(async () => (await shop.admin.list('v1', 'Pod')).length === 1);
@@ -23,7 +23,7 @@ describe('applying', () => {
     expect(await shop.admin.get(t.configMap('shop.kapply-lock'))).toBeUndefined();
   });
 
-  test.concurrent('cases 2 and 11: the Secret goes first, and both are awaited within the deadline', async () => {
+  test.concurrent('a Secret is applied before a Deployment, and both are awaited within the deadline', async () => {
     const shop = await app({ timeout: '90s' });
     const run = await shop.deploy([D, S]);
     expect(outcomes(run)).toEqual({ 'Deployment/foo': 'create ready', 'Secret/secret': 'create ready' });
@@ -41,7 +41,7 @@ describe('applying', () => {
     expect(version(await shop.admin.get(D))).toBe(version(before));
   });
 
-  test.concurrent('case 3: AdoptIfNoInventory adopts an object that has no owner', async () => {
+  test.concurrent('AdoptIfNoInventory adopts an object that has no owner', async () => {
     const shop = await app({ 'inventory-policy': 'AdoptIfNoInventory' });
     const { metadata } = await shop.admin.create(D);
     const run = await shop.deploy([D, S]);
@@ -54,7 +54,7 @@ describe('applying', () => {
   });
 
   test.concurrent(
-    "case 5: another inventory's object is invalid, where cli-utils skips it, and the owner is named",
+    "another inventory's object is invalid, where cli-utils skips it, and the owner is named",
     async () => {
       const shop = await app();
       await shop.admin.create(t.annotated(S, { [OWNER]: 'unmatched' }));
@@ -74,29 +74,22 @@ describe('applying', () => {
 });
 
 describe('pruning', () => {
-  test.concurrent(
-    'cases 4, 7 and 15: what left the manifests is deleted, the workload first, given allow-empty',
-    async () => {
-      const shop = await app();
-      await shop.deploy([D, S]);
-      const refused = await shop.apply('# nothing\n');
-      expect([refused.code, refused.result.error?.message]).toEqual([1, expect.stringContaining('allow-empty: true')]);
-      expect(await shop.admin.get(S)).toBeDefined();
+  test.concurrent('what left the manifests is deleted, the workload first, given allow-empty', async () => {
+    const shop = await app();
+    await shop.deploy([D, S]);
+    const refused = await shop.apply('# nothing\n');
+    expect([refused.code, refused.result.error?.message]).toEqual([1, expect.stringContaining('allow-empty: true')]);
+    expect(await shop.admin.get(S)).toBeDefined();
 
-      const run = await shop.deploy(undefined, { 'allow-empty': true });
-      expect(outcomes(run)).toEqual({ 'Deployment/foo': 'delete done', 'Secret/secret': 'delete done' });
-      expect(run.log.search(/deleted.*Deployment|Deployment.*deleted/)).toBeLessThan(
-        run.log.search(/deleted.*Secret|Secret.*deleted/),
-      );
-      expect([await shop.admin.get(D), await shop.admin.get(S), await shop.listed()]).toEqual([
-        undefined,
-        undefined,
-        [],
-      ]);
-    },
-  );
+    const run = await shop.deploy(undefined, { 'allow-empty': true });
+    expect(outcomes(run)).toEqual({ 'Deployment/foo': 'delete done', 'Secret/secret': 'delete done' });
+    expect(run.log.search(/deleted.*Deployment|Deployment.*deleted/)).toBeLessThan(
+      run.log.search(/deleted.*Secret|Secret.*deleted/),
+    );
+    expect([await shop.admin.get(D), await shop.admin.get(S), await shop.listed()]).toEqual([undefined, undefined, []]);
+  });
 
-  test.concurrent('case 6: a leftover with another owner is let go', async () => {
+  test.concurrent('a prune candidate with another owner is orphaned', async () => {
     const shop = await app({ 'allow-empty': true });
     await shop.deploy([S]);
     await shop.admin.patch(S, { metadata: { annotations: { [OWNER]: 'unmatched' } } });
@@ -113,7 +106,7 @@ describe('pruning', () => {
 describe('invalid manifests', () => {
   const broken = [{ ...D, metadata: { name: '' } }, { ...D, kind: '' }, S];
 
-  test.concurrent('case 8: SkipInvalid warns of each and applies the rest', async () => {
+  test.concurrent('SkipInvalid warns of each invalid object and applies the rest', async () => {
     const shop = await app({ 'validation-policy': 'SkipInvalid' });
     const run = await shop.deploy(broken);
     const warnings = run.annotations.filter(({ level }) => level === 'warning').map(({ message }) => message);
@@ -122,7 +115,7 @@ describe('invalid manifests', () => {
     expect(await shop.listed()).toEqual(['Secret/secret']);
   });
 
-  test.concurrent('case 9: ExitEarly reports both in the order of the file, and writes nothing', async () => {
+  test.concurrent('ExitEarly reports every invalid object in the order of the file, and writes nothing', async () => {
     const shop = await app();
     const run = await shop.apply(broken);
     expect(run.code).toBe(1);
@@ -135,7 +128,7 @@ describe('invalid manifests', () => {
 });
 
 test.concurrent(
-  'case 10: the deadline of the run acts as a cancellation, and unlike cli-utils saves the inventory',
+  'the deadline of the run acts as a cancellation, and unlike cli-utils saves the inventory',
   async () => {
     const shop = await app({ timeout: '8s' });
     const run = await shop.apply([NEVER_READY]);
@@ -154,12 +147,12 @@ describe('what is applied and what is pruned', () => {
       metadata: { namespace, labels: { 'cli-utils.sigs.k8s.io/inventory-id': 'test-app-label' } },
     });
 
-  test.concurrent('case 12: a run without an inventory is an error', async () => {
+  test.concurrent('a run without an inventory is an error', async () => {
     const run = await (await app({ inventory: '' })).apply([S]);
     expect([run.code, run.result.error?.message]).toEqual([1, expect.stringContaining('inventory is required')]);
   });
 
-  test.concurrent('case 13: an inventory template names the inventory and is no object to apply', async () => {
+  test.concurrent('an inventory template names the inventory and is no object to apply', async () => {
     const shop = await app({ inventory: '' });
     const alone = await shop.apply([template(shop.namespace)]);
     expect([alone.code, alone.result.error?.message]).toEqual([1, expect.stringContaining('hold no objects')]);
@@ -170,12 +163,12 @@ describe('what is applied and what is pruned', () => {
     expect(await shop.listed('test-inventory-obj')).toEqual(['Secret/secret']);
   });
 
-  test.concurrent('case 14: no manifests and no entries are no work', async () => {
+  test.concurrent('no manifests and no entries are no work', async () => {
     const run = await (await app({ 'allow-empty': true })).deploy('');
     expect([run.result.objects, run.outputs.changed]).toEqual([[], 'false']);
   });
 
-  test.concurrent('case 16: listed objects that are not live are created', async () => {
+  test.concurrent('listed objects that are not live are created', async () => {
     const [shop, R] = [await app({ wait: false }), role()];
     await shop.deploy([P1, R]);
     await Promise.all([shop.admin.delete(P1), shop.admin.delete(R)]);
@@ -183,7 +176,7 @@ describe('what is applied and what is pruned', () => {
     expect(Object.values(outcomes(await shop.deploy()))).toEqual(['create done', 'create done']);
   });
 
-  test.concurrent('cases 17 and 18: a listed object is pruned only if the manifests lack it', async () => {
+  test.concurrent('a listed object is pruned only if the manifests lack it', async () => {
     const [shop, R] = [await app(), role()];
     const created = { 'Pod/obj1': 'create planned', [`ClusterRole/${R.metadata.name}`]: 'create planned' };
     await shop.deploy([P2]);

@@ -1,4 +1,4 @@
-// Objects and readings that the tests of pruning, destroying and validation share.
+// Helpers that the tests of pruning, destroying and validation share.
 import * as t from '../support/index.js';
 
 export function dependsOn(object: object, reference: string) {
