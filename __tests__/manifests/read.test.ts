@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { execFileSync } from 'node:child_process';
-import { Reader } from '../../src/manifests/read.js';
+import { Reader } from '../../src/files/read.js';
 import { toJson } from '../../src/model/json.js';
 import { Redactor } from '../../src/model/redactor.js';
 import { configMap, load, loadText, yaml } from './support.js';
@@ -163,15 +163,15 @@ test('any JSON reads back as itself', async () => {
   await fc.assert(
     fc.asyncProperty(value, fc.constantFrom('', '\t', '  '), async (spec, indent) => {
       const text = JSON.stringify({ spec }, null, indent);
-      const { drafts, findings } = await read(text);
-      expect(findings).toEqual([]);
+      const { drafts, errors } = await read(text);
+      expect(errors).toEqual([]);
       expect(toJson(drafts[0]?.value)).toBe(toJson(JSON.parse(text)));
     }),
     { seed: 1, numRuns: 500 },
   );
 });
 
-test('damaged manifests give only objects, or findings with a line of the file', async () => {
+test('damaged manifests give only objects, or errors with a line of the file', async () => {
   const sample = [
     yaml('Secret', 'a', '  labels: &l {a: b}\nstringData:\n  a: "${var.a}"\ndata:\n  b: YQ==\n'),
     yaml(

@@ -1,9 +1,8 @@
-import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { runProgram } from '../model/child-process.js';
 import { messageOf, UserError } from '../model/errors.js';
 import type { Sources } from './releases.js';
 import { newestFirst, satisfies } from './versions.js';
@@ -33,7 +32,7 @@ export async function givenAssets(
   const folder = resolve(env.KUBEBUILDER_ASSETS);
   if (!programs.every((program) => existsSync(join(folder, program)))) return undefined;
   if (wanted === undefined) return folder;
-  const { stdout } = await promisify(execFile)(join(folder, 'kube-apiserver'), ['--version'], { env: {} });
+  const stdout = await runProgram(join(folder, 'kube-apiserver'), ['--version'], { env: {} });
   const [, release = '', preRelease = ''] = /v(\d+\.\d+\.\d+)(-(?:alpha|beta|rc)\.\d+)?/.exec(stdout) ?? [];
   return satisfies(release + preRelease, wanted) ? folder : undefined;
 }

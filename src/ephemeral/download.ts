@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
@@ -6,9 +5,9 @@ import { basename, join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { promisify } from 'node:util';
 import { HttpClient } from '@actions/http-client';
 import { Lifetime } from '../cluster/transport/aborts.js';
+import { runProgram } from '../model/child-process.js';
 import { messageOf, UserError } from '../model/errors.js';
 
 export interface Download {
@@ -49,7 +48,7 @@ export async function install(
   const actual = (hash.read() as Buffer).toString('hex');
   if (actual !== checksum) throw new UserError(`${url} has the checksum ${actual}, but should have ${checksum}.`);
   if (!file.endsWith('.tar.gz')) return;
-  await promisify(execFile)('tar', ['-xzf', file, '-C', folder, `--strip-components=${depth}`], { signal });
+  await runProgram('tar', ['-xzf', file, '-C', folder, `--strip-components=${depth}`], { signal });
   await rm(file);
 }
 

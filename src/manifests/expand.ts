@@ -1,8 +1,11 @@
+import type { Draft } from '../files/read.js';
+import { looksLikeSecret } from '../files/secrets.js';
+import { parseDocument } from '../files/yaml/parse.js';
+import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Selector } from '../model/identity.js';
 import { at, type JsonRecord } from '../model/json.js';
 import type { Manifest, ObjectLookup } from '../model/manifest.js';
-import { Annotation } from '../model/annotations.js';
 import type { Redactor } from '../model/redactor.js';
 import { countOf } from '../values/count.js';
 import type { Evaluator } from '../values/evaluator.js';
@@ -10,13 +13,11 @@ import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
 import { holdsTemplate } from '../values/template.js';
 import { atField, FieldError, NOTHING_KNOWN, type Filled } from '../values/value.js';
-import { findingOf, looksLikeSecret, type Draft } from './draft.js';
-import { finish, finishedPaths, rawAnnotation, type Outcome } from './finish.js';
-import { identify, IDENTITY_PATHS } from './identify.js';
+import { finish, finishedPaths, rawAnnotation, type Finished } from './finish.js';
 import type { ImageOverrides } from './images.js';
+import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
 import type { LoadOptions } from './options.js';
 import { SECRET_FIELDS } from './secret.js';
-import { parseDocument } from './yaml/parse.js';
 
 const MUTATION_PATH = ['metadata', 'annotations', Annotation.mutation];
 const SUBSTITUTE_PATH = ['metadata', 'annotations', Annotation.substitute];
@@ -30,10 +31,10 @@ function isCounted({ value }: Draft): boolean {
 }
 
 function checkSubstitute(draft: Draft): void {
-  const mark = at(draft.value, ...SUBSTITUTE_PATH) ?? 'true';
-  if (mark !== 'true' && mark !== 'false')
+  const flag = at(draft.value, ...SUBSTITUTE_PATH) ?? 'true';
+  if (flag !== 'true' && flag !== 'false')
     throw new FieldError(`${Annotation.substitute} must be "true" or "false", in quotes.`, SUBSTITUTE_PATH);
-  if (mark === 'false' && isCounted(draft)) {
+  if (flag === 'false' && isCounted(draft)) {
     throw new FieldError(
       `${Annotation.count} needs count.index in the name, so ${Annotation.substitute} cannot be "false".`,
       SUBSTITUTE_PATH,
@@ -41,10 +42,10 @@ function checkSubstitute(draft: Draft): void {
   }
 }
 
-function manifestsOf(outcomes: Outcome[]): Manifest[] {
-  const [finding] = outcomes.flatMap(({ findings }) => findings);
-  if (finding) throw new UserError(finding.message, finding.source);
-  return outcomes.flatMap(({ manifests }) => manifests);
+function manifestsOf(results: Finished[]): Manifest[] {
+  const [error] = results.flatMap(({ errors }) => errors);
+  if (error) throw new UserError(error.message, error.source);
+  return results.flatMap(({ manifests }) => manifests);
 }
 
 /** Turns drafts into manifests: evaluates their expressions and mutations, as far as the cluster is known. */
@@ -82,8 +83,8 @@ export class Expander {
     );
   }
 
-  /** One outcome for each instance of the draft. */
-  expand(draft: Draft, lookup: ObjectLookup = NOTHING_KNOWN): Outcome[] {
+  /** One result for each instance of the draft. */
+  expand(draft: Draft, lookup: ObjectLookup = NOTHING_KNOWN): Finished[] {
     try {
       checkSubstitute(draft);
       const scope = this.scopeFor(draft, lookup);
@@ -100,14 +101,14 @@ export class Expander {
     return this.templates.has(draft) ? this.evaluator?.scopeFor(lookup) : undefined;
   }
 
-  private instance(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Outcome {
+  private instance(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Finished {
     const found = new Map<string, Selector>();
     const filled = this.mutated(
       this.scopeFor(draft, lookup)?.fill(body, found, index) ?? unfilled(body),
       lookup,
       found,
     );
-    const { manifests, findings } = finish(draft, filled, this.images, this.redactor);
+    const { manifests, errors } = finish(draft, filled, this.images, this.redactor);
     const countUnknown = index === '*';
     const [manifest] = manifests;
     if (manifest && filled.unknownPaths.length > 0) {
@@ -123,14 +124,14 @@ export class Expander {
       };
       manifest.pending = { sources, paths: finishedPaths(manifest.object, filled.unknownPaths), countUnknown, resolve };
     }
-    // A name with `*` identifies none of the instances that may exist, and without an identity nothing is pruned.
+    // A name with `*` identifies no real instance. The errors drop their identity, which stops pruning.
     return {
       manifests,
-      findings: countUnknown ? findings.map(({ message, source }) => ({ message, source })) : findings,
+      errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors,
     };
   }
 
-  private resolved(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Outcome {
+  private resolved(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Finished {
     try {
       return this.instance(draft, body, index, lookup);
     } catch (error) {
@@ -138,10 +139,10 @@ export class Expander {
     }
   }
 
-  private failure(draft: Draft, error: unknown): Outcome {
+  private failure(draft: Draft, error: unknown): Finished {
     if (!(error instanceof FieldError)) throw error;
     const hasFixedName = !isCounted(draft) && !IDENTITY_PATHS.some((path) => holdsTemplate(at(draft.value, ...path)));
-    return { manifests: [], findings: [findingOf(draft, error, hasFixedName ? identify(draft.value, []) : undefined)] };
+    return { manifests: [], errors: [errorAt(draft, error, hasFixedName ? identify(draft.value, []) : undefined)] };
   }
 
   private mutated(

@@ -1,21 +1,21 @@
-import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
-import type { ValidationError, Manifest } from '../model/manifest.js';
+import type { Draft } from '../files/read.js';
+import { ENCRYPTED, learnSecret } from '../files/secrets.js';
 import { Annotation, Label } from '../model/annotations.js';
+import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
+import type { Manifest, ValidationError } from '../model/manifest.js';
 import { isSecret, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Filled } from '../values/value.js';
-import { findingOf, type Draft, type Flaw } from './draft.js';
-import { identify, IDENTITY_PATHS } from './identify.js';
 import type { ImageOverrides } from './images.js';
-import { normalMetadata } from './metadata.js';
-import { ENCRYPTED, foldedPath, foldSecret, learnSecret } from './secret.js';
+import { errorAt, identify, IDENTITY_PATHS, normalMetadata, type InvalidField } from './metadata.js';
+import { foldedPath, foldSecret } from './secret.js';
 
-/** For one object. More would bury the other objects' findings. */
-const MOST_FLAWS = 20;
+/** For one object. More would bury the other objects' errors. */
+const MOST_ERRORS = 20;
 
-export interface Outcome {
+export interface Finished {
   manifests: Manifest[];
-  findings: ValidationError[];
+  errors: ValidationError[];
 }
 
 export function rawAnnotation(value: JsonRecord, name: string): unknown {
@@ -31,8 +31,8 @@ function hasInventoryId(value: JsonRecord): boolean {
 }
 
 export function isLocalConfig(value: JsonRecord): boolean {
-  const mark = rawAnnotation(value, Annotation.localConfig);
-  return mark !== undefined && mark !== 'false' && mark !== false && !isInventoryTemplate(value);
+  const flag = rawAnnotation(value, Annotation.localConfig);
+  return flag !== undefined && flag !== 'false' && flag !== false && !isInventoryTemplate(value);
 }
 
 /** A chart's test, rollback and delete hooks are never applied, so a flaw in one must not stop a deploy. */
@@ -50,8 +50,8 @@ function covers(paths: Path[], field: Path): boolean {
   return paths.some((path) => path.every((step, index) => step === field[index]));
 }
 
-/** The identity decides what is pruned and is shown everywhere, and the marks in `metadata` shape the plan. */
-function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): Flaw | undefined {
+/** The identity is shown everywhere, so it cannot be secret. The plan needs it, and the labels and annotations, known. */
+function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): InvalidField | undefined {
   const secret = IDENTITY_PATHS.find((path) => covers(secretPaths, path));
   if (secret)
     return {
@@ -70,34 +70,29 @@ function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): Flaw | 
 }
 
 /** Checks one object and brings it into the form that is applied. Every manifest comes through here. */
-export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOverrides, redactor: Redactor): Outcome {
+export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOverrides, redactor: Redactor): Finished {
   const { value, unknownPaths } = filled;
   if (value !== draft.value) learnSecret(redactor, value);
-  if (isLocalConfig(value)) return { manifests: [], findings: [] };
-  const fatal = isEncrypted(value)
-    ? {
-        path: ['sops'],
-        message: `The document ${ENCRYPTED}`,
-      }
-    : unplannable(filled);
-  if (fatal) return { manifests: [], findings: [findingOf(draft, fatal)] };
+  if (isLocalConfig(value)) return { manifests: [], errors: [] };
+  const fatal = isEncrypted(value) ? { path: ['sops'], message: `The document ${ENCRYPTED}` } : unplannable(filled);
+  if (fatal) return { manifests: [], errors: [errorAt(draft, fatal)] };
 
-  const flaws: Flaw[] = [];
-  const id = identify(value, flaws);
+  const invalid: InvalidField[] = [];
+  const id = identify(value, invalid);
   if (hasInventoryId(value) && !isInventoryTemplate(value)) {
-    flaws.push({
+    invalid.push({
       path: ['metadata', 'labels', Label.inventoryId],
       message: `Only a ConfigMap, as the inventory template, may have the label ${Label.inventoryId}.`,
     });
   }
-  let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), flaws) };
+  let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), invalid) };
   const secret = isSecret(normal as KubeObject);
-  if (secret) normal = foldSecret(normal, (path) => covers(unknownPaths, path), flaws);
+  if (secret) normal = foldSecret(normal, (path) => covers(unknownPaths, path), invalid);
   const object = images.apply(normal as KubeObject);
-  if (flaws.length > 0)
+  if (invalid.length > 0)
     return {
       manifests: [],
-      findings: isNeverApplied(value) ? [] : flaws.slice(0, MOST_FLAWS).map((flaw) => findingOf(draft, flaw, id)),
+      errors: isNeverApplied(value) ? [] : invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id)),
     };
 
   const manifest: Manifest = { object, source: draft.source };
@@ -105,7 +100,7 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (lineOf) manifest.lineOf = secret ? (path) => lineOf(unfoldedPath(value, path)) : lineOf;
   if (filled.secretPaths.length > 0) manifest.secretPaths = finishedPaths(object, filled.secretPaths);
   if (draft.generatedPaths?.length) manifest.generatedPaths = finishedPaths(object, draft.generatedPaths);
-  return { manifests: [manifest], findings: [] };
+  return { manifests: [manifest], errors: [] };
 }
 
 /** Where fields of a draft are in its finished object. */

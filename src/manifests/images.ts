@@ -1,19 +1,17 @@
-import { UserError } from '../model/errors.js';
-import { listAt, textAt, withValue } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
 import { podTemplatesOf } from '../kube/pods.js';
+import { UserError } from '../model/errors.js';
+import { isRecord, withValue, type Path } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
 import { listed } from '../model/words.js';
 
 /** `[registry[:port]/]path`, then any `:tag` and any `@digest`. */
 const REFERENCE =
   /^((?:(?:[a-zA-Z\d.-]+|\[[\da-fA-F:]+\])(?::\d+)?\/)?[a-z\d][a-z\d._/-]*)((?::\w[\w.-]{0,127})?(?:@[a-z\d+._-]+:[\da-fA-F]{32,})?)$/;
 
-/** Where a pod spec names images: a list, and the field in each of its items. */
-const IMAGE_FIELDS = [
-  ['initContainers', 'image'],
-  ['containers', 'image'],
-  ['volumes', 'image', 'reference'],
-] as const;
+/** Like `itemsOf`, but each item keeps its index in the list. */
+function indexed<Item extends object>(list: Item[] | undefined): [number, Item][] {
+  return Array.isArray(list) ? [...list.entries()].filter(([, item]) => isRecord(item)) : [];
+}
 
 /** Lenient, since a manifest may hold a placeholder such as `APP_IMAGE` or `app:<tag>`. */
 function split(image: string): { name: string; version: string } {
@@ -62,12 +60,14 @@ export class ImageOverrides {
     if (this.byName.size === 0) return object;
     let result = object;
     for (const { path, spec } of podTemplatesOf(object)) {
-      for (const [list, ...field] of IMAGE_FIELDS) {
-        listAt(spec, list).forEach((item, index) => {
-          const image = this.replacementFor(textAt(item, ...field));
-          if (image) result = withValue(result, [...path, list, index, ...field], image);
-        });
-      }
+      const override = (image: unknown, ...field: Path): void => {
+        const replacement = typeof image === 'string' && this.replacementFor(image);
+        if (replacement) result = withValue(result, [...path, ...field], replacement);
+      };
+      for (const list of ['initContainers', 'containers'] as const)
+        for (const [index, { image }] of indexed(spec[list])) override(image, list, index, 'image');
+      for (const [index, { image }] of indexed(spec.volumes))
+        override(image?.reference, 'volumes', index, 'image', 'reference');
     }
     return result;
   }

@@ -1,53 +1,48 @@
+import { Reader, type Draft, type Parsed } from '../files/read.js';
+import { Workspace } from '../files/workspace.js';
 import { UserError } from '../model/errors.js';
-import type { Manifest, ManifestSet, Source } from '../model/manifest.js';
-import type { Draft, Reading } from './draft.js';
+import { formatSource, type Manifest, type ManifestSet } from '../model/manifest.js';
 import { Expander } from './expand.js';
-import { Workspace } from './files/workspace.js';
-import { isInventoryTemplate, isLocalConfig, type Outcome } from './finish.js';
+import { isInventoryTemplate, isLocalConfig, type Finished } from './finish.js';
 import { ImageOverrides } from './images.js';
 import { readInputs } from './inputs.js';
 import type { LoadOptions } from './options.js';
-import { Reader } from './read.js';
 
 export type { ChartContext, LoadOptions } from './options.js';
-
-function placeOf({ file, line }: Source): string {
-  return `${file}:${line}`;
-}
 
 function templateAmong(manifests: Manifest[]): Manifest | undefined {
   const [first, second] = manifests.filter(({ object }) => isInventoryTemplate(object));
   if (first && second) {
     throw new UserError(
-      `The manifests hold two inventory templates, at ${placeOf(first.source)} and ${placeOf(second.source)}. Keep one.`,
+      `The manifests hold two inventory templates, at ${formatSource(first.source)} and ${formatSource(second.source)}. Keep one.`,
       second.source,
     );
   }
   return first;
 }
 
-function deployedIn({ drafts }: Reading): Draft[] {
+function deployedIn({ drafts }: Parsed): Draft[] {
   return drafts.filter(({ value }) => !isLocalConfig(value));
 }
 
-function outcomeOf(reading: Reading, expander: Expander): Outcome {
-  const outcomes = deployedIn(reading).flatMap((draft) => expander.expand(draft));
-  const findings = [reading, ...outcomes].flatMap((outcome) => outcome.findings);
+function finishAll(parsed: Parsed, expander: Expander): Finished {
+  const results = deployedIn(parsed).flatMap((draft) => expander.expand(draft));
+  const errors = [parsed, ...results].flatMap((result) => result.errors);
   return {
-    manifests: outcomes.flatMap((outcome) => outcome.manifests),
-    findings: findings.sort(({ source: a }, { source: b }) =>
+    manifests: results.flatMap((result) => result.manifests),
+    errors: errors.sort(({ source: a }, { source: b }) =>
       a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1,
     ),
   };
 }
 
-/** From the user's files to checked objects. What concerns one document is a finding; the rest is a `UserError`. */
+/** From the user's files to checked objects. A bad document is a `ValidationError`. Any other failure throws. */
 export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
   const { entries, settings, host, redactor, signal, warn } = options;
   for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
   const images = new ImageOverrides(settings.images);
   let hasChart = false;
-  const readings = await readInputs({
+  const files = await readInputs({
     ...options,
     chartContext: () => {
       hasChart = true;
@@ -56,27 +51,27 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
     workspace: new Workspace(host),
     reader: new Reader(redactor, signal),
   });
-  const drafts = readings.flatMap(deployedIn);
+  const drafts = files.flatMap(deployedIn);
 
   const expander = await Expander.for(drafts, images, options);
-  const outcomes = readings.map((reading) => outcomeOf(reading, expander));
-  const manifests = outcomes.flatMap((outcome) => outcome.manifests);
-  const findings = outcomes.flatMap((outcome) => outcome.findings);
+  const results = files.map((parsed) => finishAll(parsed, expander));
+  const manifests = results.flatMap((result) => result.manifests);
+  const errors = results.flatMap((result) => result.errors);
 
   const unmatched = entries.length > 0 && !options.imagesMayMatchNothing && images.unmatched();
   if (unmatched) {
-    const cause = findings[0]
-      ? ` The image may be in ${placeOf(findings[0].source)}, which is invalid: ${findings[0].message}`
+    const cause = errors[0]
+      ? ` The image may be in ${formatSource(errors[0].source)}, which is invalid: ${errors[0].message}`
       : '';
     throw new UserError(unmatched + cause);
   }
   const { evaluator } = expander;
-  // A finding already reports a broken local that a manifest uses, with its file and line.
-  if (findings.length === 0) evaluator?.checkLocals();
+  // A validation error already reports a broken local that a manifest uses, with its file and line.
+  if (errors.length === 0) evaluator?.checkLocals();
   const inventoryTemplate = templateAmong(manifests);
   return {
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
-    errors: findings,
+    errors: errors,
     ...(inventoryTemplate && { inventoryTemplate }),
     hasChart,
     outputSources: evaluator?.outputSources() ?? [],

@@ -1,20 +1,12 @@
+import type { Reader } from '../files/read.js';
+import type { Workspace } from '../files/workspace.js';
+import type { ChartContext } from '../helm/chart.js';
+import type { Notice } from '../model/events.js';
 import type { Host } from '../model/host.js';
 import type { Redactor } from '../model/redactor.js';
-import type { Notice } from '../model/events.js';
 import type { Settings } from '../model/settings.js';
-import type { Workspace } from './files/workspace.js';
-import type { Reader } from './read.js';
 
-/** What a chart is told about the release and the cluster. */
-export interface ChartContext {
-  release: string;
-  namespace: string;
-  isUpgrade: boolean;
-  kubeVersion: string;
-  apiVersions: string[];
-  /** The text of a kubeconfig, for `lookup`. */
-  kubeconfig: string;
-}
+export type { ChartContext };
 
 export interface LoadOptions {
   entries: string[];
@@ -22,14 +14,14 @@ export interface LoadOptions {
   host: Pick<Host, 'workspace' | 'confined' | 'env' | 'readStandardInput'>;
   redactor: Redactor;
   signal: AbortSignal;
-  warn: (problem: Notice) => void;
+  warn: (notice: Notice) => void;
   imagesMayMatchNothing?: boolean;
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;
 }
 
 /** What the steps of one load share. */
-export interface Loading extends LoadOptions {
+export interface LoadContext extends LoadOptions {
   workspace: Workspace;
   reader: Reader;
 }

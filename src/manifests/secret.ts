@@ -1,31 +1,7 @@
 import { formatPath, isRecord, textAt, type JsonRecord, type Path } from '../model/json.js';
-import type { Redactor } from '../model/redactor.js';
-import { looksLikeSecret, type Flaw } from './draft.js';
+import type { InvalidField } from './metadata.js';
 
 export const SECRET_FIELDS = ['data', 'stringData'];
-
-export const ENCRYPTED = 'is encrypted with SOPS. Decrypt it in an earlier step, with `sops --decrypt`.';
-
-export function learnSecret(redactor: Redactor, value: JsonRecord): void {
-  if (looksLikeSecret(value))
-    redactor.addSecret({ ...value, apiVersion: 'v1', kind: 'Secret', metadata: { name: '' } });
-}
-
-/** For a document that does not parse: learns whatever is written under `data` and `stringData`. */
-export function learnUnparsedSecret(redactor: Redactor, text: string): void {
-  if (!/\bkind["']?: *["']?Secret\b/.test(text)) return;
-  let dataIndent = Infinity;
-  for (const [line] of text.matchAll(/.+/g)) {
-    const indent = line.search(/\S/);
-    if (indent === -1) continue;
-    if (indent <= dataIndent || dataIndent === Infinity) {
-      dataIndent = /^\s*["']?(data|stringData)["']?:/.test(line) ? indent : Infinity;
-      if (dataIndent === Infinity) continue;
-    }
-    const value = line.replace(/^\s*["']?[\w.-]+["']?:(\s+|$)/, '').trim();
-    redactor.add(value.replace(/^["']|["'],?$/g, ''));
-  }
-}
 
 /** Where a field of a Secret is after `foldSecret`. */
 export function foldedPath(path: Path): Path {
@@ -40,9 +16,13 @@ function normalBase64(text: string): string | undefined {
 }
 
 /** Moves `stringData` into `data`. The server never returns `stringData`, so a key removed from it would stay for good. */
-export function foldSecret(secret: JsonRecord, isUnknown: (path: Path) => boolean, flaws: Flaw[]): JsonRecord {
-  const refuse = (path: Path, problem: string): void => {
-    flaws.push({
+export function foldSecret(
+  secret: JsonRecord,
+  isUnknown: (path: Path) => boolean,
+  invalid: InvalidField[],
+): JsonRecord {
+  const reject = (path: Path, problem: string): void => {
+    invalid.push({
       path,
       message: `${formatPath(path)} of Secret ${textAt(secret, 'metadata', 'name') ?? 'without a name'} ${problem}`,
     });
@@ -54,18 +34,18 @@ export function foldSecret(secret: JsonRecord, isUnknown: (path: Path) => boolea
     const values = secret[field] ?? {};
     delete folded[field];
     if (isUnknown([field])) unknownData = values;
-    else if (!isRecord(values)) refuse([field], 'must be a mapping from keys to strings.');
+    else if (!isRecord(values)) reject([field], 'must be a mapping from keys to strings.');
     else {
       for (const [key, written] of Object.entries(values)) {
         const value = written ?? '';
         // A line that lacks the space after its colon becomes a key, value and all.
         if (!/^[\w.-]+$/.test(key))
-          refuse([field], 'has a key with characters other than letters, digits, ".", "-" and "_".');
-        else if (typeof value !== 'string') refuse([field, key], 'must be a string. Put its value in quotes.');
+          reject([field], 'has a key with characters other than letters, digits, ".", "-" and "_".');
+        else if (typeof value !== 'string') reject([field, key], 'must be a string. Put its value in quotes.');
         else if (isUnknown([field, key])) data.set(key, value);
         else {
           const encoded = field === 'data' ? normalBase64(value) : Buffer.from(value).toString('base64');
-          if (encoded === undefined) refuse([field, key], 'is not valid base64. Encode it, or move it to stringData.');
+          if (encoded === undefined) reject([field, key], 'is not valid base64. Encode it, or move it to stringData.');
           else data.set(key, encoded);
         }
       }

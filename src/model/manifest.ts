@@ -2,10 +2,14 @@ import type { ObjectId, Selector } from './identity.js';
 import type { Path } from './json.js';
 import type { KubeObject } from './object.js';
 
-/** A place in the user's files. `file` is relative to the workspace and `line` starts at 1. */
+/** A position in the user's files. `file` is relative to the workspace and `line` starts at 1. */
 export interface Source {
   file: string;
   line: number;
+}
+
+export function formatSource({ file, line }: Source): string {
+  return `${file}:${line}`;
 }
 
 /** One object as the user declared it. Its namespace is not yet defaulted, as that takes discovery. */
@@ -16,7 +20,7 @@ export interface Manifest {
   lineOf?: (path: Path) => number;
   /** Fields that hold a secret var or a value read from a Secret. */
   secretPaths?: Path[];
-  /** Fields that a chart invents anew on each render. */
+  /** Fields that a chart generates anew on each render. */
   generatedPaths?: Path[];
   /** For an object that a rollback restores: the digest of the manifest that it was made from. */
   digest?: string;

@@ -1,5 +1,4 @@
 import { nameOf, type ObjectId } from '../model/identity.js';
-import type { Source } from '../model/manifest.js';
 import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
 
@@ -16,10 +15,6 @@ const RISKIEST_FIRST: Action[] = ['delete', 'replace', 'update', 'create', 'keep
 
 export function labelOf(id: ObjectId): string {
   return nameOf(id) || 'document';
-}
-
-export function placeOf({ file, line }: Source): string {
-  return `${file}:${line}`;
 }
 
 export function statusWords(status: Status): string {

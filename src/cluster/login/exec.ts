@@ -1,5 +1,5 @@
-import { execFile, type ExecFileException } from 'node:child_process';
 import path from 'node:path';
+import { ProgramError, runProgram } from '../../model/child-process.js';
 import { formatDuration } from '../../model/duration.js';
 import { UserError } from '../../model/errors.js';
 import { at, listAt, recordAt, textAt } from '../../model/json.js';
@@ -13,7 +13,7 @@ const API_VERSIONS = ['client.authentication.k8s.io/v1', 'client.authentication.
 const CONFIG_EXTENSION = 'client.authentication.k8s.io/exec';
 /** Long enough for a person to log in through a browser. */
 const LIMIT_MS = 300_000;
-/** A plugin that has spoken and then waits this long is probably asking for something. */
+/** A plugin that prints to stderr and then waits this long is probably prompting, so its text is shown. */
 const PROMPT_AFTER_MS = 2000;
 const SECRET_NAME = /(secret|secret_access_key|password|token)$/i;
 
@@ -73,46 +73,38 @@ function flagsIn(args: string[]): (string | undefined)[][] {
   });
 }
 
-function run(plugin: Plugin, { host, closed, warn }: LoginContext): Promise<string> {
-  return new Promise((resolve, reject) => {
-    let prompt: NodeJS.Timeout | undefined;
-    let said = '';
-    const options = {
-      env: plugin.env,
-      cwd: host.workspace,
-      signal: closed,
-      timeout: LIMIT_MS,
-      killSignal: 'SIGKILL',
-    } as const;
-    const child = execFile(plugin.command, plugin.args, options, (error, stdout, stderr) => {
-      clearTimeout(prompt);
-      if (error) reject(new UserError(`The ${plugin.name} ${failureOf(plugin, error, stderr)}`));
-      else resolve(stdout);
-    });
-    child.stdin?.end();
-    child.stderr?.on('data', (text: string) => {
-      said += text;
-      clearTimeout(prompt);
-      prompt = setTimeout(() => {
-        warn(`The ${plugin.name} says: ${lastLines(said)}`);
-        said = '';
-      }, PROMPT_AFTER_MS).unref();
-    });
-  });
+async function run(plugin: Plugin, { host, closed, warn }: LoginContext): Promise<string> {
+  let prompt: NodeJS.Timeout | undefined;
+  let unshown = '';
+  const onStderr = (text: string): void => {
+    unshown += text;
+    clearTimeout(prompt);
+    prompt = setTimeout(() => {
+      warn(`The ${plugin.name} says: ${lastLines(unshown)}`);
+      unshown = '';
+    }, PROMPT_AFTER_MS).unref();
+  };
+  const { command, args, env } = plugin;
+  try {
+    return await runProgram(command, args, { env, cwd: host.workspace, signal: closed, timeout: LIMIT_MS, onStderr });
+  } catch (error) {
+    throw error instanceof ProgramError ? new UserError(`The ${plugin.name} ${failureOf(plugin, error)}`) : error;
+  } finally {
+    clearTimeout(prompt);
+  }
 }
 
 function lastLines(text: string): string {
   return text.trim().split('\n').slice(-10).join('\n');
 }
 
-/** Not the error's own message, which quotes the arguments. */
-function failureOf({ installHint }: Plugin, { code, killed, signal }: ExecFileException, stderr: string): string {
+function failureOf({ installHint }: Plugin, { code, timedOut, signal, stderr }: ProgramError): string {
   if (code === 'ENOENT') return `is not installed. ${installHint?.trim() || 'Install it before kapply runs.'}`;
   if (typeof code === 'string') return `could not be run (${code}).`;
-  const outcome = killed
+  const outcome = timedOut
     ? `gave no credential within ${formatDuration(LIMIT_MS)}`
     : `failed with ${signal ?? `status ${code}`}`;
-  return stderr.trim() ? `${outcome}: ${lastLines(stderr)}` : `${outcome}.`;
+  return stderr ? `${outcome}: ${lastLines(stderr)}` : `${outcome}.`;
 }
 
 function credentialIn(output: string, name: string): Credential {

@@ -1,18 +1,17 @@
 import { dirname, resolve } from 'node:path';
+import { readSettingsFile } from '../../files/renderer.js';
+import { locate, type Location } from '../../files/walk.js';
+import { exists, type Workspace } from '../../files/workspace.js';
 import { UserError } from '../../model/errors.js';
 import { isRecord, listAt, textAt, type JsonRecord } from '../../model/json.js';
-import { kustomizationFileIn } from '../files/find.js';
-import { exists } from '../files/pattern.js';
-import { placeAt, type Place } from '../files/walk.js';
-import type { Workspace } from '../files/workspace.js';
-import { readSettingsFile } from './settings-file.js';
+import { kustomizationFileIn } from '../find.js';
 
 /** The fields of a kustomization that may name another one. */
 const REFERRING_FIELDS = ['resources', 'bases', 'components', 'generators', 'transformers', 'validators'];
 
-/** What a kustomization draws on in the workspace, through all its bases. */
+/** What a kustomization refers to in the workspace, through all its bases. */
 export interface Kustomization {
-  place: Place;
+  location: Location;
   file: string;
   isComponent: boolean;
   /** The real paths of its bases and components. */
@@ -28,7 +27,7 @@ function textsAt(root: unknown, field: string): string[] {
   return listAt(root, field).filter((item) => typeof item === 'string');
 }
 
-function noteSecrets(content: JsonRecord, folder: string, found: Kustomization): void {
+function collectSecretSources(content: JsonRecord, folder: string, found: Kustomization): void {
   for (const generator of listAt(content, 'secretGenerator').filter(isRecord)) {
     found.secretLiterals.push(...textsAt(generator, 'literals'));
     for (const file of textsAt(generator, 'envs')) found.secretFiles.add(resolve(folder, file));
@@ -44,10 +43,10 @@ function noteSecrets(content: JsonRecord, folder: string, found: Kustomization):
  * Follows the references between kustomizations. Kustomize keeps each one's files inside its own folder,
  * links included, so only a base can lead out of the workspace.
  */
-export async function surveyKustomization(workspace: Workspace, place: Place): Promise<Kustomization> {
+export async function scanKustomization(workspace: Workspace, location: Location): Promise<Kustomization> {
   const found: Kustomization = {
-    place,
-    file: kustomizationFileIn(place.path) ?? place.path,
+    location,
+    file: kustomizationFileIn(location.path) ?? location.path,
     isComponent: false,
     bases: new Set(),
     resourceFiles: new Set(),
@@ -55,13 +54,13 @@ export async function surveyKustomization(workspace: Workspace, place: Place): P
     secretFiles: new Set(),
     secretLiterals: [],
   };
-  const folders = new Set([place.real]);
+  const folders = new Set([location.real]);
   for (const folder of folders) {
     const file = kustomizationFileIn(folder);
     if (!file) continue;
     const content = await readSettingsFile(workspace, file);
-    if (folder === place.real) found.isComponent = content.kind === 'Component';
-    noteSecrets(content, folder, found);
+    if (folder === location.real) found.isComponent = content.kind === 'Component';
+    collectSecretSources(content, folder, found);
     // Kustomize matches the names of fields in any letter case, by Unicode's rules.
     for (const field of Object.keys(content).filter((key) =>
       REFERRING_FIELDS.includes(key.toUpperCase().toLowerCase()),
@@ -70,10 +69,10 @@ export async function surveyKustomization(workspace: Workspace, place: Place): P
         if (/^(git::)?file:/i.test(reference) && workspace.confines(file)) {
           throw new UserError(`${workspace.label(file)} refers to a file: URL. Use a path inside the workspace.`);
         }
-        // What is not here is remote, or a mistake that Kustomize reports.
+        // A path that does not exist is remote, or a mistake that Kustomize reports.
         const path = resolve(dirname(file), reference);
         if (!exists(path)) continue;
-        const target = placeAt(workspace, workspace.realPath(path, file));
+        const target = locate(workspace, workspace.realPath(path, file));
         if (!target.isFolder) found.resourceFiles.add(target.real);
         else {
           found.bases.add(target.real);
@@ -82,7 +81,7 @@ export async function surveyKustomization(workspace: Workspace, place: Place): P
       }
     }
   }
-  if (found.bases.has(place.real))
+  if (found.bases.has(location.real))
     throw new UserError(`${workspace.label(found.file)} is its own base, which makes a loop.`);
   return found;
 }

@@ -1,23 +1,23 @@
+import { Limit } from '../../files/limits.js';
+import type { Draft, Parsed } from '../../files/read.js';
+import { readNamedFile, withoutQuotedInput, type RenderContext } from '../../files/renderer.js';
+import { exists } from '../../files/workspace.js';
+import { isNotInstalled, ProgramError, runProgram } from '../../model/child-process.js';
 import { UserError } from '../../model/errors.js';
 import { textAt } from '../../model/json.js';
-import type { Source } from '../../model/manifest.js';
-import type { Draft, Reading } from '../draft.js';
-import { exists } from '../files/pattern.js';
-import type { Loading } from '../options.js';
+import { formatSource, type Source } from '../../model/manifest.js';
 import type { Kustomization } from './kustomization.js';
-import { MissingProgram, ProgramFailure, runProgram, withoutQuotedInput } from './program.js';
-import { readNamedFile } from './settings-file.js';
 
 /** The folder is an absolute path, so it cannot be taken for a flag. */
-async function build({ place, file }: Kustomization, { host, signal, workspace }: Loading): Promise<string> {
+async function build({ location, file }: Kustomization, { host, signal, workspace }: RenderContext): Promise<string> {
   for (const [program, command] of [
     ['kustomize', 'build'],
     ['kubectl', 'kustomize'],
   ] as const) {
     try {
-      return await runProgram(program, [command, place.real], host.env, signal);
+      return await runProgram(program, [command, location.real], { env: host.env, signal, maxBuffer: Limit.fileBytes });
     } catch (error) {
-      if (!(error instanceof MissingProgram)) throw error;
+      if (!isNotInstalled(error)) throw error;
     }
   }
   throw new UserError(
@@ -25,11 +25,10 @@ async function build({ place, file }: Kustomization, { host, signal, workspace }
   );
 }
 
-async function readFiles(files: Iterable<string>, { reader, workspace }: Loading): Promise<Reading[]> {
-  const readings: Reading[] = [];
-  for (const file of files)
-    readings.push(await reader.read(workspace.label(file), () => readNamedFile(workspace, file)));
-  return readings;
+async function readFiles(files: Iterable<string>, { reader, workspace }: RenderContext): Promise<Parsed[]> {
+  const parsed: Parsed[] = [];
+  for (const file of files) parsed.push(await reader.read(workspace.label(file), () => readNamedFile(workspace, file)));
+  return parsed;
 }
 
 /** Kustomize adds prefixes and suffixes to names, so the origin is the one object of that kind with the longest name that fits. */
@@ -53,56 +52,53 @@ function originFinder(originals: Draft[]): (rendered: Draft) => Source | undefin
 }
 
 async function explainFailure(
-  complaint: string,
-  originals: Reading[],
+  stderr: string,
+  originals: Parsed[],
   kustomization: Kustomization,
-  loading: Loading,
+  context: RenderContext,
 ): Promise<UserError> {
-  const { redactor, workspace } = loading;
-  await readFiles([...kustomization.patchFiles].filter(exists), loading);
+  const { redactor, workspace } = context;
+  await readFiles([...kustomization.patchFiles].filter(exists), context);
   const envFiles = await Promise.all(
     [...kustomization.secretFiles].map((file) => readNamedFile(workspace, file).catch(() => '')),
   );
   for (const line of [...kustomization.secretLiterals, ...envFiles.flatMap((text) => text.split(/\r?\n/))]) {
     redactor.add(line.slice(line.indexOf('=') + 1).replace(/^["']|["']$/g, ''));
   }
-  const opening = `Kustomize cannot build ${workspace.label(kustomization.place.path)}`;
-  const [broken] = originals.flatMap(({ findings }) => findings);
-  if (broken && /yaml|json/i.test(complaint) && complaint.includes(broken.source.file.replace(/.*\//, ''))) {
-    return new UserError(
-      `${opening}: see ${broken.source.file}:${broken.source.line}. ${broken.message}`,
-      broken.source,
-    );
+  const opening = `Kustomize cannot build ${workspace.label(kustomization.location.path)}`;
+  const [broken] = originals.flatMap(({ errors }) => errors);
+  if (broken && /yaml|json/i.test(stderr) && stderr.includes(broken.source.file.replace(/.*\//, ''))) {
+    return new UserError(`${opening}: see ${formatSource(broken.source)}. ${broken.message}`, broken.source);
   }
-  const advice = complaint.includes('--enable-helm')
+  const advice = stderr.includes('--enable-helm')
     ? 'For `helmCharts`, run `kustomize build --enable-helm` in an earlier step and deploy its output.'
     : 'Run `kustomize build` on that folder to see it in full.';
-  const cause = withoutQuotedInput(redactor.clean(complaint.replace(/^# Warning.*\n/gm, '')));
+  const cause = withoutQuotedInput(redactor.clean(stderr.replace(/^# Warning.*\n/gm, '')));
   return new UserError(`${opening}: ${cause}\n${advice}`, { file: workspace.label(kustomization.file), line: 1 });
 }
 
 /** The source files are read while Kustomize runs, to learn their Secrets and where each object is written. */
-export async function renderKustomization(kustomization: Kustomization, loading: Loading): Promise<Reading> {
-  const source = { file: loading.workspace.label(kustomization.file), line: 1 };
+export async function renderKustomization(kustomization: Kustomization, context: RenderContext): Promise<Parsed> {
+  const source = { file: context.workspace.label(kustomization.file), line: 1 };
   if (kustomization.isComponent) {
-    loading.warn({
+    context.warn({
       message: `${source.file} is a Component that no kustomization uses, so it is not deployed.`,
       source,
     });
-    return { drafts: [], findings: [] };
+    return { drafts: [], errors: [] };
   }
   const [output, originals] = await Promise.all([
-    build(kustomization, loading).catch((error: unknown) => {
-      if (error instanceof ProgramFailure) return error;
+    build(kustomization, context).catch((error: unknown) => {
+      if (error instanceof ProgramError) return error;
       throw error;
     }),
-    readFiles(kustomization.resourceFiles, loading),
+    readFiles(kustomization.resourceFiles, context),
   ]);
-  if (output instanceof ProgramFailure) throw await explainFailure(output.message, originals, kustomization, loading);
-  const { drafts, findings } = await loading.reader.read(source.file, () => output);
-  const originOf = originFinder(originals.flatMap((reading) => reading.drafts));
+  if (output instanceof ProgramError) throw await explainFailure(output.message, originals, kustomization, context);
+  const { drafts, errors } = await context.reader.read(source.file, () => output);
+  const originOf = originFinder(originals.flatMap((parsed) => parsed.drafts));
   return {
     drafts: drafts.map((draft) => ({ value: draft.value, source: originOf(draft) ?? source })),
-    findings: findings.map(({ message }) => ({ message, source })),
+    errors: errors.map(({ message }) => ({ message, source })),
   };
 }

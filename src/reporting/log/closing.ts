@@ -1,14 +1,15 @@
 import { formatDuration } from '../../model/duration.js';
 import type { Notice } from '../../model/events.js';
+import { formatSource } from '../../model/manifest.js';
 import type { ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
 import { entryLines } from '../diff/values.js';
-import { isBad, placeOf } from '../objects.js';
+import { isBad } from '../objects.js';
 import { MOST_WARNINGS, problemsOf, severityOf, unfinishedOf } from '../problems.js';
-import { firstOf } from '../text.js';
 import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
+import { firstOf } from '../text.js';
 import { verdictOf } from '../verdict.js';
 import { complaintOf, unfinishedLines } from './problems.js';
 import { BLANK, indented, type Complaint, type Line, type Screen } from './screen.js';
@@ -17,7 +18,7 @@ const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
 
 export function complaintAbout({ message, source }: Notice, severity: Complaint['severity']): Complaint {
-  return { severity, message, source, details: source && [{ text: `  in ${placeOf(source)}` }] };
+  return { severity, message, source, details: source && [{ text: `  in ${formatSource(source)}` }] };
 }
 
 export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Complaint['severity']): void {

@@ -1,16 +1,7 @@
+import { formatSource } from '../../model/manifest.js';
 import type { Action, ObjectReport } from '../../model/report.js';
 import { diffOf, type DiffLine } from '../diff/fields.js';
-import {
-  ACTIONS,
-  bracketed,
-  isHookRun,
-  isLeftOut,
-  labelOf,
-  placeOf,
-  tagsOf,
-  verbOf,
-  worthShowing,
-} from '../objects.js';
+import { ACTIONS, bracketed, isHookRun, isLeftOut, labelOf, tagsOf, verbOf, worthShowing } from '../objects.js';
 import { remarkOf } from '../problems.js';
 import { firstOf, groupsOf } from '../text.js';
 import { BLANK, indented, type Line, type Tone } from './screen.js';
@@ -68,6 +59,6 @@ function fieldLine({ mark, text }: DiffLine): Line {
 /** Names alone: the reasons close the log, when it is known whether they are errors. */
 function leftOutLines(objects: readonly ObjectReport[]): Line[] {
   const describe = (object: ObjectReport): string =>
-    `${object.status} ${labelOf(object)}${bracketed(object.source ? [placeOf(object.source)] : [])}`;
+    `${object.status} ${labelOf(object)}${bracketed(object.source ? [formatSource(object.source)] : [])}`;
   return firstOf(objects, MOST_LEFT_OUT, describe, String).map((text) => ({ text: `! ${text}`, tone: 'red' }));
 }

@@ -1,5 +1,6 @@
+import { formatSource } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport } from '../../model/report.js';
-import { labelOf, placeOf } from '../objects.js';
+import { labelOf } from '../objects.js';
 import { plainLinesOf, titleOf, type Alike } from '../problems.js';
 import { firstOf } from '../text.js';
 import { indented, type Complaint, type Line } from './screen.js';
@@ -10,7 +11,7 @@ const MOST_NAMED = 10;
 export function complaintOf(alike: Alike, severity: Complaint['severity']): Complaint {
   const [first] = alike;
   const places =
-    alike.length > 1 ? memberLines(alike) : first.source ? [{ text: `  in ${placeOf(first.source)}` }] : [];
+    alike.length > 1 ? memberLines(alike) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
   return {
     severity,
     message: `${titleOf(alike)}${first.message && `: ${first.message}`}`,
@@ -25,7 +26,7 @@ export function unfinishedLines(alike: Alike): Line[] {
 
 function memberLines(objects: readonly ObjectReport[]): Line[] {
   const describe = (object: ObjectReport): string =>
-    labelOf(object) + (object.source ? ` at ${placeOf(object.source)}` : '');
+    labelOf(object) + (object.source ? ` at ${formatSource(object.source)}` : '');
   return firstOf(objects, MOST_NAMED, describe, String).map((text) => ({ text: `  ${text}` }));
 }
 

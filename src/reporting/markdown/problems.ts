@@ -1,10 +1,10 @@
 import type { Notice } from '../../model/events.js';
-import type { Source } from '../../model/manifest.js';
+import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
-import { isBad, labelOf, placeOf } from '../objects.js';
+import { isBad, labelOf } from '../objects.js';
 import { plainLinesOf, titleOf, type Alike } from '../problems.js';
-import { clip, firstOf, linesOf } from '../text.js';
 import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
+import { clip, firstOf, linesOf } from '../text.js';
 import { fitting } from './budget.js';
 import { alert, bullet, code, details, fence, htmlCode, prose } from './syntax.js';
 
@@ -21,7 +21,7 @@ const ROOM = { line: 900, text: 3000, log: 40_000 };
 
 function placeLink(source: Source, { linkTo }: ProblemStyle): string {
   const url = linkTo(source);
-  return url ? `[${code(placeOf(source))}](${url})` : code(placeOf(source));
+  return url ? `[${code(formatSource(source))}](${url})` : code(formatSource(source));
 }
 
 function textFence(texts: readonly string[], room = ROOM.text): string {

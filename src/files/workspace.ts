@@ -1,11 +1,11 @@
-import { createReadStream, readFileSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, lstatSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { UserError } from '../../model/errors.js';
-import type { Host } from '../../model/host.js';
-import { textAt } from '../../model/json.js';
-import { decodeText } from '../../model/text.js';
-import { checkFileSize, Limit } from '../limits.js';
+import { UserError } from '../model/errors.js';
+import type { Host } from '../model/host.js';
+import { textAt } from '../model/json.js';
+import { decodeText } from '../model/text.js';
+import { checkFileSize, Limit } from './limits.js';
 
 const REASONS = new Map([
   ['ENOENT', 'it does not exist, or is a link to nothing'],
@@ -21,8 +21,8 @@ export function pathFrom(folder: string, path: string): string {
 }
 
 export function isWithin(folder: string, path: string): boolean {
-  const way = pathFrom(folder, path);
-  return way !== '..' && !way.startsWith('../') && !isAbsolute(way);
+  const relativePath = pathFrom(folder, path);
+  return relativePath.split('/')[0] !== '..' && !isAbsolute(relativePath);
 }
 
 /** The user's files. Paths are absolute here, and relative in what the user sees. */
@@ -34,7 +34,7 @@ export class Workspace {
   constructor({ workspace, confined }: Pick<Host, 'workspace' | 'confined'>) {
     this.root = resolve(workspace);
     this.confined = confined;
-    this.realRoot = this.explaining(this.root, () => realpathSync(this.root));
+    this.realRoot = this.access(this.root, () => realpathSync(this.root));
   }
 
   label(path: string): string {
@@ -42,14 +42,14 @@ export class Workspace {
     return root === undefined ? path : pathFrom(root, path) || '.';
   }
 
-  /** True when `path` may not lead out of the workspace. One that the workflow itself names elsewhere may. */
+  /** Whether links under `path` must stay in the workspace. A path outside it, which the workflow named, is exempt. */
   confines(path: string): boolean {
     return this.confined && (isWithin(this.root, path) || isWithin(this.realRoot, path));
   }
 
   /** Follows the links in `path`, which `namedBy` refers to. */
   realPath(path: string, namedBy = path): string {
-    const real = this.explaining(path, () => realpathSync(path));
+    const real = this.access(path, () => realpathSync(path));
     if (this.confines(namedBy) && !isWithin(this.realRoot, real)) {
       const how = namedBy === path ? 'is a link that leads' : 'refers to a path';
       throw new UserError(`${this.label(namedBy)} ${how} out of the workspace. Only files inside it are read.`);
@@ -58,18 +58,18 @@ export class Workspace {
   }
 
   async readText(path: string): Promise<string> {
-    const stats = this.explaining(path, () => statSync(path));
+    const stats = this.access(path, () => statSync(path));
     checkFileSize(stats.size);
     // A pipe, as from `<(command)`, has no size, and may have no end.
     const bytes =
       stats.isFIFO() || stats.isCharacterDevice()
         ? await buffer(createReadStream(path, { end: Limit.fileBytes }))
-        : this.explaining(path, () => readFileSync(path));
+        : this.access(path, () => readFileSync(path));
     return textOf(bytes);
   }
 
   /** Runs a call to the file system, and turns its failure into a `UserError`. */
-  explaining<T>(path: string, call: () => T): T {
+  access<T>(path: string, call: () => T): T {
     try {
       return call();
     } catch (error) {
@@ -83,4 +83,12 @@ export class Workspace {
 export function textOf(bytes: Uint8Array): string {
   checkFileSize(bytes.length);
   return decodeText(bytes);
+}
+
+export function exists(path: string): boolean {
+  try {
+    return Boolean(lstatSync(path));
+  } catch {
+    return false;
+  }
 }

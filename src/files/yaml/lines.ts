@@ -1,6 +1,6 @@
 import { EVENT_ID, getScalarValue, type Event } from 'js-yaml';
 import type { Path } from '../../model/json.js';
-import { lineCounter, type Piece } from './split.js';
+import { lineCounter, type DocumentText } from './split.js';
 
 /** The line of a value, or of its key, and those of its fields or items. */
 export interface LineTree {
@@ -19,7 +19,7 @@ function offsetOf(event: Event): number {
 }
 
 /** Walks the events of a document that parsed, and keeps lines down to `depth` levels. */
-export function lineTree(events: Event[], { text, line }: Piece, depth: number): LineTree {
+export function lineTree(events: Event[], { text, line }: DocumentText, depth: number): LineTree {
   const lineAt = lineCounter(text, line);
   let next = 1;
   const read = (levelsLeft: number, keyLine?: number): LineTree => {

@@ -1,6 +1,5 @@
-import { lstatSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isWithin, pathFrom } from './workspace.js';
+import { exists, isWithin, pathFrom } from '../files/workspace.js';
 
 /** An entry of `manifests`: a path, or a glob under a path. */
 export interface Pattern {
@@ -11,14 +10,6 @@ export interface Pattern {
     namesHidden: boolean;
   };
   matches: (path: string) => boolean;
-}
-
-export function exists(path: string): boolean {
-  try {
-    return Boolean(lstatSync(path));
-  } catch {
-    return false;
-  }
 }
 
 export async function patternOf(root: string, entry: string): Promise<Pattern> {
@@ -35,8 +26,8 @@ export async function patternOf(root: string, entry: string): Promise<Pattern> {
     base,
     glob: { depth: glob.includes('**') ? Infinity : glob.split('/').length, namesHidden: /(^|[/{,])\./.test(glob) },
     matches(other) {
-      const way = isWithin(base, other) ? pathFrom(base, other) : '';
-      return isMatch(way) || isMatch(way.replace(/\.\w+$/, (extension) => extension.toLowerCase()));
+      const relative = isWithin(base, other) ? pathFrom(base, other) : '';
+      return isMatch(relative) || isMatch(relative.replace(/\.\w+$/, (extension) => extension.toLowerCase()));
     },
   };
 }

@@ -4,7 +4,7 @@ import { at, isList, type Path } from '../../model/json.js';
 import { checkDocumentSize, expandedSize, Limit, TOO_DEEP, type Size } from '../limits.js';
 import { lineIn, lineTree, type LineTree } from './lines.js';
 import { construct, KEY_NOT_TEXT } from './schema.js';
-import { lineCounter, type Piece } from './split.js';
+import { lineCounter, type DocumentText } from './split.js';
 
 export interface Document {
   value: unknown;
@@ -15,10 +15,10 @@ export interface Document {
 
 export const DUPLICATE_KEY = 'This key appears twice in one mapping. Remove one, or put --- between two objects.';
 const UNCLOSED = 'A quote or bracket that opens on or before this line is not closed, or its lines are not indented.';
-/** Each mended line costs another parse of the document, so both the lines and the characters are bounded. */
-const MENDING = { lines: 200, characters: 20_000_000 };
+/** Each re-indented line costs another parse of the document, so both lines and characters are bounded. */
+const MOST_REINDENTED = { lines: 200, characters: 20_000_000 };
 
-/** What copying from a web page or a template leaves behind, and the parser's reason does not name. */
+/** Hints for text pasted from a web page or a template, where the parser's own reason is no help. */
 const PASTED: [RegExp, string][] = [
   [/^```/m, ' Remove the Markdown fence (```).'],
   [/(^ *|:)\u00a0/m, ' The document has a no-break space where a plain one belongs.'],
@@ -42,19 +42,19 @@ function explain(reason: string, text: string): string {
  * kubectl lets a quoted or bracketed value continue left of its key, which YAML forbids.
  * Indenting such a line changes neither the value nor any line number.
  */
-function parseMending(piece: Piece, file: string): { events: Event[]; mended: Piece } {
-  let { text } = piece;
+function parseLeniently(yaml: DocumentText, file: string): { events: Event[]; indented: DocumentText } {
+  let { text } = yaml;
   let run: { before: number; last: number } | undefined;
-  for (let triesLeft = Math.min(MENDING.lines, MENDING.characters / text.length); ; triesLeft--) {
+  for (let triesLeft = Math.min(MOST_REINDENTED.lines, MOST_REINDENTED.characters / text.length); ; triesLeft--) {
     try {
-      return { events: parseEvents(text, { maxDepth: Limit.depth + 2 }), mended: { text, line: piece.line } };
+      return { events: parseEvents(text, { maxDepth: Limit.depth + 2 }), indented: { text, line: yaml.line } };
     } catch (error) {
       if (!(error instanceof YAMLException) || !error.mark) throw error;
       const { line, position, column } = error.mark;
       const continuesRun = run !== undefined && line <= run.last + 1;
       if (error.reason !== 'deficient indentation' || triesLeft <= 0 || position >= text.length) {
         const opened = continuesRun ? run?.before : error.reason === 'deficient indentation' ? line - 1 : undefined;
-        throw opened === undefined ? error : new UserError(UNCLOSED, { file, line: piece.line + opened });
+        throw opened === undefined ? error : new UserError(UNCLOSED, { file, line: yaml.line + opened });
       }
       run = { before: run && continuesRun ? run.before : line - 1, last: line };
       text = text.slice(0, position - column) + ' '.repeat(64) + text.slice(position - column);
@@ -62,40 +62,40 @@ function parseMending(piece: Piece, file: string): { events: Event[]; mended: Pi
   }
 }
 
-function lineOfError({ reason, mark }: YAMLException, { text, line }: Piece): number {
+function lineOfError({ reason, mark }: YAMLException, { text, line }: DocumentText): number {
   // js-yaml has no position for a key that is a mapping, which is how it reads `{{ name }}`.
   if (reason === KEY_NOT_TEXT && !mark?.position) return lineCounter(text, line)(text.search(/[:-] +\{\{|^ *\{\{/m));
   return line + (mark?.line ?? 0);
 }
 
-/** Its own function, so that the closure holds the text and never the events. */
-function lazyLines(piece: Piece, outline: LineTree): (path: Path) => number {
+/** A separate function, so that the closure keeps the text alive but not the parser events, which are large. */
+function lazyLines(yaml: DocumentText, outline: LineTree): (path: Path) => number {
   let whole: LineTree | undefined;
   return (path) => {
     if (path.length === 0 || (outline.children && path.length === 2 && path[0] === 'items'))
       return lineIn(outline, path);
-    whole ??= lineTree(parseEvents(piece.text, { maxDepth: Limit.depth + 2 }), piece, Infinity);
+    whole ??= lineTree(parseEvents(yaml.text, { maxDepth: Limit.depth + 2 }), yaml, Infinity);
     return lineIn(whole, path);
   };
 }
 
 /** Parses one document as kubectl would. A `UserError` gives the line, and never any of the text. */
-export function parseDocument(piece: Piece, file: string, lastKeyWins = false): Document {
-  const startLine = (): number => lineCounter(piece.text, piece.line)(piece.text.search(/\S/));
+export function parseDocument(yaml: DocumentText, file: string, lastKeyWins = false): Document {
+  const startLine = (): number => lineCounter(yaml.text, yaml.line)(yaml.text.search(/\S/));
   try {
-    checkDocumentSize(piece.text);
-    const { events, mended } = parseMending(piece, file);
-    const [value, ...more] = construct(events, mended.text, lastKeyWins);
+    checkDocumentSize(yaml.text);
+    const { events, indented } = parseLeniently(yaml, file);
+    const [value, ...more] = construct(events, indented.text, lastKeyWins);
     if (more.length > 0) throw new UserError('A document separator must stand alone at the start of its line.');
-    const size = expandedSize(value, piece.text.length);
+    const size = expandedSize(value, yaml.text.length);
     const root = events[1];
     const outline = isList(at(value, 'items'))
-      ? lineTree(events, mended, 2)
-      : { line: root?.type === EVENT_ID.MAPPING ? lineCounter(mended.text, piece.line)(root.start) : startLine() };
-    return { value, size, line: outline.line, lineOf: lazyLines(mended, outline) };
+      ? lineTree(events, indented, 2)
+      : { line: root?.type === EVENT_ID.MAPPING ? lineCounter(indented.text, yaml.line)(root.start) : startLine() };
+    return { value, size, line: outline.line, lineOf: lazyLines(indented, outline) };
   } catch (error) {
     if (error instanceof YAMLException)
-      throw new UserError(explain(error.reason, piece.text), { file, line: lineOfError(error, piece) });
+      throw new UserError(explain(error.reason, yaml.text), { file, line: lineOfError(error, yaml) });
 
     throw error instanceof UserError && !error.source
       ? new UserError(error.message, { file, line: startLine() })

@@ -40,7 +40,7 @@ export function checkLineCount(text: string): void {
   }
 }
 
-/** An estimate from punctuation, because the parser needs some hundred bytes for each value before it can be counted. */
+/** Estimates the values from punctuation before parsing, as the parser takes some hundred bytes for each. */
 export function checkDocumentSize(text: string): void {
   if (occursMoreThan(Limit.valuesInDocument, VALUE_START, text)) {
     throw new UserError(tooMany('document', Limit.valuesInDocument, 'values'));

@@ -1,25 +1,25 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { UserError } from '../../model/errors.js';
+import { UserError } from '../model/errors.js';
 import { isWithin, type Workspace } from './workspace.js';
 
 /** A file or folder, by the path that the user knows and by its path without links. */
-export interface Place {
+export interface Location {
   path: string;
   real: string;
   isFolder: boolean;
 }
 
-export function placeAt(workspace: Workspace, path: string): Place {
+export function locate(workspace: Workspace, path: string): Location {
   const real = workspace.realPath(path);
-  return { path, real, isFolder: workspace.explaining(path, () => statSync(path)).isDirectory() };
+  return { path, real, isFolder: workspace.access(path, () => statSync(path)).isDirectory() };
 }
 
 export interface Visitor {
-  /** Asked before a link is followed, so that a bad link that does not matter is no error. `isFolder` is a guess for a broken one. */
+  /** Called before a link is followed, so an unwanted bad link is no error. For a broken link `isFolder` is a guess. */
   wants: (path: string, isFolder: boolean) => boolean;
   /** Returns true to enter a folder. */
-  visit: (place: Place) => boolean;
+  visit: (location: Location) => boolean;
 }
 
 function leadsToFolder(link: string): boolean {
@@ -31,22 +31,22 @@ function leadsToFolder(link: string): boolean {
 }
 
 /** Visits what a folder holds, in the order of the names. A folder that two links lead to is entered once. */
-export function walk(workspace: Workspace, top: Place, { wants, visit }: Visitor): void {
+export function walk(workspace: Workspace, top: Location, { wants, visit }: Visitor): void {
   const entered = new Set<string>();
-  const enter = (folder: Place, ancestors: string[]): void => {
+  const enter = (folder: Location, ancestors: string[]): void => {
     entered.add(folder.real);
-    const entries = workspace.explaining(folder.path, () => readdirSync(folder.path, { withFileTypes: true }));
+    const entries = workspace.access(folder.path, () => readdirSync(folder.path, { withFileTypes: true }));
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder.path, entry.name);
       const isLink = entry.isSymbolicLink();
       if (!isLink && !entry.isFile() && !entry.isDirectory()) continue;
       const isFolder = isLink ? leadsToFolder(path) : entry.isDirectory();
       if (!wants(path, isFolder)) continue;
-      const place = { path, isFolder, real: isLink ? workspace.realPath(path) : join(folder.real, entry.name) };
-      if (isLink && ancestors.some((ancestor) => isWithin(place.real, ancestor))) {
+      const location = { path, isFolder, real: isLink ? workspace.realPath(path) : join(folder.real, entry.name) };
+      if (isLink && ancestors.some((ancestor) => isWithin(location.real, ancestor))) {
         throw new UserError(`${workspace.label(path)} is a link to a folder that holds it, which makes a loop.`);
       }
-      if (visit(place) && isFolder && !entered.has(place.real)) enter(place, [...ancestors, place.real]);
+      if (visit(location) && isFolder && !entered.has(location.real)) enter(location, [...ancestors, location.real]);
     }
   };
   enter(top, [top.real]);

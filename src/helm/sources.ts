@@ -1,12 +1,11 @@
 import { cpSync, readdirSync } from 'node:fs';
 import { isAbsolute, join, parse, resolve } from 'node:path';
-import { listAt, textAt } from '../../model/json.js';
-import { CHART_FILE } from '../files/find.js';
-import { exists } from '../files/pattern.js';
-import type { Workspace } from '../files/workspace.js';
-import { filesOfChart } from './chart-scan.js';
-import { ProgramFailure } from './program.js';
-import { readSettingsFile } from './settings-file.js';
+import { readSettingsFile } from '../files/renderer.js';
+import { exists, type Workspace } from '../files/workspace.js';
+import { ProgramError } from '../model/child-process.js';
+import { listAt, textAt } from '../model/json.js';
+import { CHART_FILE, isChartFolder } from './chart.js';
+import { filesOfChart } from './scan.js';
 
 /** Runs Helm, with a folder of its own that is removed afterwards. */
 export interface Helm {
@@ -15,7 +14,7 @@ export interface Helm {
 }
 
 function failedWith(error: unknown, cause: string): boolean {
-  return error instanceof ProgramFailure && error.message.includes(cause);
+  return error instanceof ProgramError && error.message.includes(cause);
 }
 
 /** Downloads `oci://host/path/chart`, with any `:version` or `@digest`, and gives its folder. */
@@ -27,7 +26,7 @@ export async function pullChart(reference: string, { scratch, run }: Helm): Prom
   try {
     await run(['pull', ...flags, '--', chart]);
   } catch (error) {
-    // As for Docker, only a registry on this machine may do without TLS.
+    // As in Docker, only a registry on this machine may use plain HTTP.
     if (!/^oci:\/\/(localhost|127\.0\.0\.1)[:/]/.test(chart) || !failedWith(error, 'HTTP response to HTTPS client'))
       throw error;
     await run(['pull', ...flags, '--plain-http', '--', chart]);
@@ -35,16 +34,16 @@ export async function pullChart(reference: string, { scratch, run }: Helm): Prom
   return (
     readdirSync(folder)
       .map((name) => join(folder, name))
-      .find((path) => exists(join(path, CHART_FILE))) ?? folder
+      .find(isChartFolder) ?? folder
   );
 }
 
-interface Dependency {
+interface ChartDependency {
   name: string;
   repository: string;
 }
 
-async function dependenciesOf(workspace: Workspace, folder: string): Promise<Dependency[]> {
+async function dependenciesOf(workspace: Workspace, folder: string): Promise<ChartDependency[]> {
   const files = [CHART_FILE, 'requirements.yaml'].map((name) => join(folder, name)).filter(exists);
   const contents = await Promise.all(files.map((file) => readSettingsFile(workspace, file)));
   return contents
@@ -52,13 +51,13 @@ async function dependenciesOf(workspace: Workspace, folder: string): Promise<Dep
     .map((entry) => ({ name: textAt(entry, 'name') ?? '', repository: textAt(entry, 'repository') ?? '' }));
 }
 
-function lacksAny(dependencies: Dependency[], folder: string): boolean {
+function lacksAny(dependencies: ChartDependency[], folder: string): boolean {
   const present = exists(join(folder, 'charts')) ? readdirSync(join(folder, 'charts')) : [];
   const names = new Set(present.flatMap((entry) => [entry, entry.replace(/-v?\d+\.\d+\.\d+.*\.tgz$/, '')]));
   return dependencies.some(({ name, repository }) => repository !== '' && !names.has(name));
 }
 
-async function fetchDependencies(copy: string, dependencies: Dependency[], { scratch, run }: Helm): Promise<void> {
+async function fetchDependencies(copy: string, dependencies: ChartDependency[], { scratch, run }: Helm): Promise<void> {
   try {
     await run(['dependency', 'build', '--', copy]);
   } catch (error) {
@@ -85,8 +84,8 @@ export async function withDependencies(workspace: Workspace, chart: string, helm
     if (copied.has(folder)) return;
     copied.add(folder);
     filesOfChart(workspace, folder);
-    // With a filter, Node 22 and later follow nested links too.
-    workspace.explaining(folder, () =>
+    // Node 22 and later follow nested links only when there is a filter.
+    workspace.access(folder, () =>
       cpSync(workspace.realPath(folder), copyOf(folder), { recursive: true, dereference: true, filter: () => true }),
     );
     const dependencies = await dependenciesOf(workspace, folder);

@@ -1,7 +1,7 @@
 import { checkLineCount } from '../limits.js';
 
 /** The text of one document, and the line of the file on which it starts. */
-export interface Piece {
+export interface DocumentText {
   text: string;
   line: number;
 }
@@ -40,11 +40,11 @@ function* jsonBoundaries(text: string): Generator<number> {
 }
 
 /** Cuts a file into documents before parsing, as kubectl does, so that a broken one does not hide the others. */
-export function* splitDocuments(fileText: string): Generator<Piece> {
+export function* splitDocuments(fileText: string): Generator<DocumentText> {
   checkLineCount(fileText);
   const text = fileText.replace(/\r\n?/g, '\n');
   const lineAt = lineCounter(text, 1);
-  function* between(start: number, end: number): Generator<Piece> {
+  function* between(start: number, end: number): Generator<DocumentText> {
     let from = start;
     for (const boundary of jsonBoundaries(text.slice(start, end))) {
       yield { text: text.slice(from, start + boundary), line: lineAt(from) };

@@ -1,0 +1,59 @@
+// What Helm and Kustomize both need.
+import { UserError } from '../model/errors.js';
+import type { Notice } from '../model/events.js';
+import type { Host } from '../model/host.js';
+import { isRecord, type JsonRecord } from '../model/json.js';
+import type { Redactor } from '../model/redactor.js';
+import type { Reader } from './read.js';
+import type { Workspace } from './workspace.js';
+import { parseDocument } from './yaml/parse.js';
+import { splitDocuments } from './yaml/split.js';
+
+const LONGEST_ERROR = 2000;
+
+export interface RenderContext {
+  workspace: Workspace;
+  reader: Reader;
+  redactor: Redactor;
+  signal: AbortSignal;
+  warn: (notice: Notice) => void;
+  host: Pick<Host, 'env'>;
+}
+
+/** The mapping in a kustomization, a `Chart.yaml` or a values file. */
+export async function readSettingsFile(workspace: Workspace, path: string): Promise<JsonRecord> {
+  const file = workspace.label(path);
+  const text = await readNamedFile(workspace, path);
+  try {
+    return [...splitDocuments(text)].map((document) => parseDocument(document, file, true).value).find(isRecord) ?? {};
+  } catch (error) {
+    throw error instanceof UserError
+      ? new UserError(`Cannot read ${file}:${error.source?.line ?? 1}. ${error.message}`, error.source)
+      : error;
+  }
+}
+
+/** The text of a file that a renderer needs. Without it nothing can be rendered, so a failure ends the run. */
+export async function readNamedFile(workspace: Workspace, path: string): Promise<string> {
+  workspace.realPath(path);
+  try {
+    return await workspace.readText(path);
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(`${workspace.label(path)}: ${error.message}`) : error;
+  }
+}
+
+/** Both renderers quote their input in errors: the start of a value in backquotes, or a whole map, patch or literal. */
+export function withoutQuotedInput(stderr: string): string {
+  return stderr
+    .replace(/ with config: `\n[^]*\n`/, '')
+    .replace(/(cannot (?:unmarshal|decode) !!\w+) `[^]*?`(?= into| as)/g, '$1')
+    .replace(/unknown anchor '.*' referenced/g, 'unknown anchor referenced')
+    .replace(
+      /(map\[|\[\]interface ?\{|\[patch[=:]|patch from \[|literal sources? ?\[?|invalid literal source )[^]*/,
+      '$1…',
+    )
+    .replace(/\s*Use --debug flag to render out invalid YAML/, '')
+    .replace(/^Error: /i, '')
+    .slice(0, LONGEST_ERROR);
+}

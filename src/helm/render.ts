@@ -1,0 +1,149 @@
+import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Limit } from '../files/limits.js';
+import type { Parsed } from '../files/read.js';
+import { withoutQuotedInput, type RenderContext } from '../files/renderer.js';
+import { looksLikeSecret } from '../files/secrets.js';
+import { exists, pathFrom } from '../files/workspace.js';
+import { isNotInstalled, ProgramError, runProgram } from '../model/child-process.js';
+import { UserError } from '../model/errors.js';
+import type { Settings } from '../model/settings.js';
+import { CHART_FILE, chartLabel, isOciReference, type Chart, type ChartContext } from './chart.js';
+import { withGeneratedPaths } from './generated-values.js';
+import { scanChart } from './scan.js';
+import { pullChart, withDependencies, type Helm } from './sources.js';
+import { readValues, valuesRedactor } from './values.js';
+
+export interface HelmContext extends RenderContext {
+  settings: Pick<Settings, 'helmValues'>;
+  /** Called only when there is a chart. */
+  chartContext: () => Promise<ChartContext>;
+}
+
+/** Helm reads only the kubeconfig in `scratch`, and its own variables cannot point it at another cluster. */
+function helmIn(scratch: string, { host, signal }: HelmContext): Helm {
+  const inherited = Object.entries(host.env).filter(
+    ([name]) => !/^(HELM_(KUBE|NAMESPACE|DEBUG)|KUBERNETES_SERVICE_)/.test(name),
+  );
+  const env = { ...Object.fromEntries(inherited), KUBECONFIG: join(scratch, 'kubeconfig') };
+  const run: Helm['run'] = (args, own) =>
+    runProgram('helm', args, {
+      env,
+      signal: own ? AbortSignal.any([signal, own]) : signal,
+      maxBuffer: Limit.fileBytes,
+    });
+  return { scratch, run };
+}
+
+function writePrivate({ scratch }: Helm, name: string, text: string): string {
+  writeFileSync(join(scratch, name), text, { mode: 0o600 });
+  return join(scratch, name);
+}
+
+function contextFlags({ namespace, kubeVersion, apiVersions, isUpgrade }: ChartContext): string[] {
+  return [
+    `--namespace=${namespace}`,
+    `--kube-version=${kubeVersion}`,
+    ...apiVersions.map((version) => `--api-versions=${version}`),
+    ...(isUpgrade ? ['--is-upgrade'] : []),
+  ];
+}
+
+/** The template behind an output file. For a packed or fetched subchart, which has no file here, it is `Chart.yaml`. */
+function templateOf(outputFile: string, chart: Chart, context: HelmContext): string {
+  const template = outputFile.slice(outputFile.indexOf('/') + 1);
+  if (isOciReference(chart)) return `${chart}/${template}`;
+  return context.workspace.label(join(chart, exists(join(chart, template)) ? template : CHART_FILE));
+}
+
+async function readOutput(folder: string, chart: Chart, context: HelmContext): Promise<Parsed> {
+  const paths = exists(folder)
+    ? readdirSync(folder, { recursive: true, encoding: 'utf8' })
+        .sort()
+        .map((name) => join(folder, name))
+    : [];
+  const parsed: Parsed = { drafts: [], errors: [] };
+  for (const path of paths.filter((entry) => statSync(entry).isFile())) {
+    const source = { file: templateOf(pathFrom(folder, path), chart, context), line: 1 };
+    // Helm lets the last of two equal keys count, and many published charts rely on it.
+    const onDuplicateKey = (): void =>
+      context.warn({ message: `${source.file} renders a key twice. The last one counts.`, source });
+    const { drafts, errors } = await context.reader.read(
+      source.file,
+      () => context.workspace.readText(path),
+      onDuplicateKey,
+    );
+    parsed.drafts = parsed.drafts.concat(drafts.map(({ value }) => ({ value, source })));
+    parsed.errors = parsed.errors.concat(errors.map(({ message }) => ({ message, source })));
+  }
+  return parsed;
+}
+
+async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<Parsed> {
+  const { workspace, settings } = context;
+  const values = await Promise.all(settings.helmValues.map((file) => readValues(workspace, file)));
+  const folder = isOciReference(chart) ? await pullChart(chart, helm) : await withDependencies(workspace, chart, helm);
+  const { usesLookup, usesRandom, hasSecret } = scanChart(workspace, folder, values);
+  const chartContext = await context.chartContext();
+  // The values files are copied, because `--values` splits a path at commas, and Helm cannot read UTF-16.
+  const flags = [
+    ...contextFlags(chartContext),
+    ...values.map((text, index) => `--values=${writePrivate(helm, `values-${index}.yaml`, text)}`),
+  ];
+  if (usesLookup) {
+    writePrivate(helm, 'kubeconfig', chartContext.kubeconfig);
+    flags.push('--dry-run=server');
+  }
+
+  // `--output-dir` stops Helm from checking the objects against the cluster. That check costs a request for each,
+  // and rejects objects that Helm does not own and kinds whose CRD is not installed yet.
+  const template = async (name: string, signal?: AbortSignal): Promise<string> => {
+    const output = join(helm.scratch, name);
+    await helm.run(
+      ['template', '--include-crds', `--output-dir=${output}`, ...flags, '--', chartContext.release, folder],
+      signal,
+    );
+    return output;
+  };
+  const cancelSecond = new AbortController();
+  const second = usesRandom && hasSecret ? template('second', cancelSecond.signal) : undefined;
+  const secondEnded = second?.catch(() => undefined);
+  try {
+    const parsed = await readOutput(await template('first'), chart, context);
+    if (!second || !parsed.drafts.some(({ value }) => looksLikeSecret(value))) return parsed;
+    const again = await readOutput(await second, chart, { ...context, warn: () => undefined });
+    return { ...parsed, drafts: withGeneratedPaths(parsed.drafts, again.drafts) };
+  } finally {
+    cancelSecond.abort();
+    await secondEnded;
+  }
+}
+
+async function explainFailure(stderr: string, chart: Chart, helm: Helm, context: HelmContext): Promise<UserError> {
+  const { workspace, settings, redactor } = context;
+  const values = await valuesRedactor(workspace, chart, settings.helmValues);
+  const cause = withoutQuotedInput(values.clean(redactor.clean(stderr.replaceAll(join(helm.scratch, 'tree'), ''))));
+  const [, template, line = '1'] = /([^\s"():]+\/templates\/[^\s"():]+)(?::(\d+))?/.exec(stderr) ?? [];
+  const advice =
+    isOciReference(chart) && !template
+      ? 'Check the reference, and run `helm registry login` first for a private registry.'
+      : 'Run `helm template` with the same values to see it in full.';
+  const source = template ? { file: templateOf(template, chart, context), line: Number(line) } : undefined;
+  return new UserError(`Helm cannot render ${chartLabel(chart, context.workspace)}: ${cause}\n${advice}`, source);
+}
+
+export async function renderChart(chart: Chart, context: HelmContext): Promise<Parsed> {
+  const helm = helmIn(mkdtempSync(join(tmpdir(), 'kapply-helm-')), context);
+  try {
+    return await render(chart, helm, context);
+  } catch (error) {
+    if (!(error instanceof ProgramError)) throw error;
+    if (!isNotInstalled(error)) throw await explainFailure(error.message, chart, helm, context);
+    throw new UserError(
+      `${chartLabel(chart, context.workspace)} is a Helm chart, but helm is not on the PATH. Install Helm 3 or 4.`,
+    );
+  } finally {
+    rmSync(helm.scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
