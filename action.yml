@@ -62,16 +62,16 @@ inputs:
       owner, and `AdoptAll` any. A manifest that the policy bars is invalid.
     default: MustMatch
   prune:
-    description: Deletes what left the manifests. With `false`, leftovers stay in the inventory for a later prune.
+    description: Deletes what left the manifests. With `false`, prune candidates stay in the inventory for a later prune.
     default: 'true'
   allow-empty:
     description: Accepts manifests that hold no objects.
     default: 'false'
   allow-delete:
     description: >-
-      The Namespaces, CRDs, claims and volumes that may be deleted or replaced. It also guards an object whose
-      deletion would take one along. If one is not selected, `apply` keeps it and warns, and `destroy` refuses
-      before deleting anything.
+      The Namespaces, CRDs, PVCs and PersistentVolumes that may be deleted or replaced. It also guards an
+      object whose deletion would take one along. If one is not selected, `apply` keeps it and warns, and
+      `destroy` refuses before deleting anything.
   max-deletes:
     description: Refuses, before any write, a run that would delete more objects. `0` allows no deletion.
   allow-replace:
@@ -84,7 +84,7 @@ inputs:
   revert-edits:
     description: >-
       Removes fields that were added with kubectl and are not in the manifests. They show as drift either way.
-      A rollout restart's mark stays.
+      A rollout restart's annotation stays.
     default: 'false'
   wait:
     description: Waits for health and for deletion. With `false`, only for what another object depends on.
@@ -103,7 +103,7 @@ inputs:
     default: '0'
   failure-grace:
     description: >-
-      How long a fault that may heal must last before the run fails early. Such faults are a crash loop, a
+      How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a
       failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy
       makes progress. `0` waits out the timeout.
     default: 30s

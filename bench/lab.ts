@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { namespace, object, unique } from '../__tests__/support/objects.js';
 import { workspace } from '../__tests__/support/workspace.js';
-import { kubeconfigFor } from '../src/ephemeral/access.js';
+import { kubeconfigFor } from '../src/ephemeral/control-plane.js';
 import { textAt } from '../src/model/json.js';
 import { startBed } from '../testbed/bed.js';
 import { Client } from '../testbed/client.js';

@@ -3,10 +3,10 @@ import { parseArgs } from 'node:util';
 import { UserError } from '../src/model/errors.js';
 import { suggestion } from '../src/model/suggest.js';
 
-export const TOOL_NAMES = ['kapply', 'kubectl', 'helm'] as const;
-export const ROUTES = ['30ms', 'direct'] as const;
+const TOOL_NAMES = ['kapply', 'kubectl', 'helm'] as const;
+const ROUTES = ['30ms', 'direct'] as const;
 const CORE_SCENARIOS = ['first', 'unchanged', 'changed', 'preview'] as const;
-export const SCENARIO_NAMES = [...CORE_SCENARIOS, 'read-only', 'cli', 'prune', 'destroy'] as const;
+const SCENARIO_NAMES = [...CORE_SCENARIOS, 'read-only', 'cli', 'prune', 'destroy'] as const;
 const EXPERIMENTS = [
   'readiness',
   'hopeless',
@@ -22,7 +22,7 @@ const EXPERIMENTS = [
 export type ToolName = (typeof TOOL_NAMES)[number];
 export type Route = (typeof ROUTES)[number];
 export type ScenarioName = (typeof SCENARIO_NAMES)[number];
-export type ExperimentName = (typeof EXPERIMENTS)[number];
+type ExperimentName = (typeof EXPERIMENTS)[number];
 
 export interface Options {
   scenarios: ScenarioName[];

@@ -1,8 +1,8 @@
 import { dump } from 'js-yaml';
+import { OUTPUTS } from '../src/options/action-inputs.js';
 import { COMMAND_BY_EVENT, COMMANDS } from '../src/options/commands.js';
 import { SWITCHES } from '../src/options/flags.js';
 import { bySection, INPUTS, type Input } from '../src/options/inputs.js';
-import { OUTPUTS } from '../src/options/outputs.js';
 
 const NOTICE = 'Made from src/options/ by `npm run generate`. Edit it there.';
 

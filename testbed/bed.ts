@@ -1,10 +1,11 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { kubeconfigFor, type Access } from '../src/ephemeral/access.js';
 import {
   CERTIFICATE_FILE,
+  kubeconfigFor,
   SERVICE_ACCOUNT_KEY_FILE,
   startControlPlane,
+  type Access,
   type ControlPlane,
   type ControlPlaneOptions,
 } from '../src/ephemeral/control-plane.js';
@@ -14,7 +15,7 @@ import { startKubelet } from './kubelet/kubelet.js';
 import { ensureTools } from './tools.js';
 
 /** What another process needs to use a bed. */
-export interface BedInfo extends Access {
+interface BedInfo extends Access {
   /** An admin's kubeconfig, as text and as a file. */
   kubeconfig: string;
   kubeconfigPath: string;
@@ -24,9 +25,9 @@ export interface BedInfo extends Access {
   tls: { cert: string; key: string };
 }
 
-export interface Bed extends BedInfo, Pick<ControlPlane, 'restartApiServer' | 'stop'> {}
+interface Bed extends BedInfo, Pick<ControlPlane, 'restartApiServer' | 'stop'> {}
 
-export interface BedOptions extends Pick<ControlPlaneOptions, 'flags' | 'files'> {
+interface BedOptions extends Pick<ControlPlaneOptions, 'flags' | 'files'> {
   /** Leaves out the controllers, the scheduler and the kubelet. */
   apiOnly?: boolean;
   /** With `false` there is no node, so pods stay Pending. */

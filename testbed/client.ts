@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ObjectList } from '../src/cluster/api.js';
-import type { Access } from '../src/ephemeral/access.js';
+import type { Access } from '../src/ephemeral/control-plane.js';
 import { ApiError, ignoring } from '../src/kube/errors.js';
 import { recordAt, textAt, toJson } from '../src/model/json.js';
 import type { KubeObject } from '../src/model/object.js';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { afterAll } from '@jest/globals';
 import type { Cluster } from '../../src/cluster/api.js';
 import { connect, type ConnectOptions } from '../../src/cluster/connect.js';
-import type { Access } from '../../src/ephemeral/access.js';
+import type { Access } from '../../src/ephemeral/control-plane.js';
 import { UserError } from '../../src/model/errors.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { BedInfo } from '../../testbed/bed.js';

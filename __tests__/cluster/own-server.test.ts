@@ -197,7 +197,7 @@ test('a restart of the server is survived by requests, watches and discovery', a
   const definition = await admin.create(crd('Gadget'));
   const { metadata } = await eventually(() => admin.create(customResource(definition, 'gadget')));
   const gadgets = { ...CONFIG_MAPS, group: definition.spec.group, kind: 'Gadget', plural: 'gadgets' };
-  const { cluster, run } = await open({ ...keyless, maxRequests: 2000, timing: { patience: 100_000 } });
+  const { cluster, run } = await open({ ...keyless, maxRequests: 2000, timing: { retryLimit: 100_000 } });
   const { resourceVersion } = await cluster.list(gadgets);
   const events: string[] = [];
   const watch = cluster

@@ -69,7 +69,7 @@ test.concurrent.each<[string, Fault]>([
 
 test.concurrent('gives up on a stream that only ever fails', async () => {
   const { cluster } = await proxied(bed, {
-    timing: { patience: 300 },
+    timing: { retryLimit: 300 },
     intercept: ({ watch }) => (watch ? errorEvent(500) : undefined),
   });
   await expect((await following(cluster)).ended).rejects.toThrow('event 500');

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { kubeconfigFor } from '../../src/ephemeral/access.js';
+import { kubeconfigFor } from '../../src/ephemeral/control-plane.js';
 import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
 import { app, outcomes, succeeded } from './app.js';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { OUTPUTS } from '../../src/options/outputs.js';
+import { OUTPUTS } from '../../src/options/action-inputs.js';
 import { runAction, runCli } from '../support/run.js';
 
 test.concurrent('a bad input fails the action, with every output and a summary', async () => {

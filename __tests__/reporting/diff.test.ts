@@ -4,7 +4,7 @@ import { diffOf } from '../../src/reporting/diff/fields.js';
 import { change } from './runs.js';
 
 async function linesOf(field: FieldChange): Promise<string[]> {
-  return (await diffOf([field], 5000)).lines.map(({ mark, text }) => `${mark} ${text}`);
+  return (await diffOf([field], 5000)).lines.map(({ sign, text }) => `${sign} ${text}`);
 }
 
 const numbered = (count: number, word = 'line'): string =>

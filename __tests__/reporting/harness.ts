@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { jest } from '@jest/globals';
+import { actionHost } from '../../src/hosts/hosts.js';
 import type { Event } from '../../src/model/events.js';
 import type { Command, Settings } from '../../src/model/settings.js';
 import { actionReporter } from '../../src/reporting/action.js';
@@ -58,18 +59,15 @@ export async function inAction(command: Command, events: Event[], job: Job = {})
   process.env.GITHUB_OUTPUT = join(temp, 'output');
   const written = capture();
   const runId = String(job.runId ?? 100);
-  const reporter = actionReporter({
-    command,
-    comment: job.comment ?? 'auto',
-    githubToken: job.token,
-    runner: { actor: 'octocat', repository: 'example/shop', commit: COMMIT, runId, runUrl: origin.runUrl },
-    env: {
-      RUNNER_TEMP: temp,
-      GITHUB_STEP_SUMMARY: join(temp, 'summary'),
-      GITHUB_EVENT_PATH: join(temp, 'event'),
-      ...job.env,
-    },
-  });
+  const runner = { actor: 'octocat', repository: 'example/shop', commit: COMMIT, runId, runUrl: origin.runUrl };
+  const env = {
+    RUNNER_TEMP: temp,
+    GITHUB_STEP_SUMMARY: join(temp, 'summary'),
+    GITHUB_EVENT_PATH: join(temp, 'event'),
+    ...job.env,
+  };
+  const host = { ...actionHost(env, () => {}), runner };
+  const reporter = actionReporter({ command, comment: job.comment ?? 'auto', githubToken: job.token, host });
   events.slice(0, 1).forEach(reporter.emit);
   await job.meanwhile?.();
   events.slice(1).forEach(reporter.emit);

@@ -1,7 +1,7 @@
 // Importing this file starts the shared bed, if nothing has yet.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import { kubeconfigFor } from '../../src/ephemeral/access.js';
+import { kubeconfigFor } from '../../src/ephemeral/control-plane.js';
 import type { BedInfo } from '../../testbed/bed.js';
 import { Client, type Json } from '../../testbed/client.js';
 import { eventually } from '../../testbed/eventually.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
-import type { Access } from '../../src/ephemeral/access.js';
+import type { Access } from '../../src/ephemeral/control-plane.js';
 
 /** For a `Client`, from the text of a kubeconfig whose user has a token. */
 export function accessOf(kubeconfig: string): Access {

@@ -5,7 +5,7 @@ import http2 from 'node:http2';
 import https from 'node:https';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { kubeconfigFor, type Access } from '../../src/ephemeral/access.js';
+import { kubeconfigFor, type Access } from '../../src/ephemeral/control-plane.js';
 
 export interface ProxiedRequest {
   /** Counts from 0, in the order of arrival. */

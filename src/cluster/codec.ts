@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { toJson } from '../model/json.js';
 
-/** YAML refuses these when they are raw, or takes them for line breaks. */
+/** YAML rejects these characters unescaped, or takes them for line breaks. */
 const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
 /** YAML looks no further than this for the colon after a key. */
 const LONGEST_PLAIN_KEY = 1024;
@@ -41,12 +41,12 @@ function hasLongKey(value: unknown): boolean {
 /** Like `JSON.parse`, but an integer that a double cannot hold becomes a `bigint`, as it does in a manifest. */
 function decodeJson(text: string): unknown {
   if (!LONG_INTEGER.test(text)) return JSON.parse(text);
-  const mark = randomUUID();
-  const marked = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
-    number && isWideInteger(number) ? `"${mark}${number}"` : token,
+  const prefix = randomUUID();
+  const quoted = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
+    number && isWideInteger(number) ? `"${prefix}${number}"` : token,
   );
-  return JSON.parse(marked, (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  return JSON.parse(quoted, (_, value: unknown) =>
+    typeof value === 'string' && value.startsWith(prefix) ? BigInt(value.slice(prefix.length)) : value,
   );
 }
 

@@ -1,9 +1,8 @@
 import { UserError } from '../model/errors.js';
-import type { Host } from '../model/host.js';
-import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 import type { Cluster } from './api.js';
 import { Client } from './client.js';
+import type { LoginContext } from './login/context.js';
 import { logIn } from './login/login.js';
 import { Transport } from './transport/transport.js';
 import { TIMING, type Timing } from './transport/wire.js';
@@ -11,15 +10,9 @@ import { TIMING, type Timing } from './transport/wire.js';
 /** Enough to keep a server busy across a slow link, and leaves room on one connection for watches. */
 const DEFAULT_MAX_REQUESTS = 64;
 
-export interface ConnectOptions {
-  settings: Pick<
-    Settings,
-    'kubeconfig' | 'context' | 'server' | 'certificateAuthority' | 'oidcAudience' | 'maxRequests'
-  >;
-  host: Pick<Host, 'workspace' | 'env' | 'oidcToken' | 'maskCredential'>;
-  redactor: Redactor;
+export interface ConnectOptions extends Omit<LoginContext, 'closed'> {
+  settings: LoginContext['settings'] & Pick<Settings, 'maxRequests'>;
   signal: AbortSignal;
-  warn: (message: string) => void;
   timing?: Partial<Timing>;
 }
 

@@ -1,6 +1,9 @@
+import type { V1APIGroupList, V1APIResourceList, V1APIVersions } from '@kubernetes/client-node';
 import { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
-import { at, listAt, textAt } from '../model/json.js';
+import { itemsOf } from '../kube/types.js';
+import { at, listAt, textAt, type JsonRecord } from '../model/json.js';
+import type { Plain } from '../model/object.js';
 import type { Discovery } from './api.js';
 import { versionPath } from './paths.js';
 
@@ -10,7 +13,7 @@ const ACCEPT = ['v2', 'v2beta1']
   .concat('application/json')
   .join(',');
 
-type Read = (call: { path: string; accept?: string; acceptsUnavailable?: boolean }) => Promise<unknown>;
+type Read = (call: { path: string; accept?: string; acceptsUnavailable?: boolean }) => Promise<JsonRecord>;
 
 interface GroupVersion {
   group: string;
@@ -26,12 +29,12 @@ interface Kind extends Omit<Resource, 'group' | 'version'> {
 export async function discover(read: Read): Promise<Discovery> {
   const roots = ['/api', '/apis'].map(async (path) => {
     const root = await read({ path, accept: ACCEPT });
-    return at(root, 'kind') === 'APIGroupDiscoveryList' ? fromAggregated(root) : fromLegacy(root, read);
+    return root.kind === 'APIGroupDiscoveryList' ? fromAggregated(root) : fromLegacy(root, read);
   });
   return indexOf((await Promise.all(roots)).flat());
 }
 
-/** A group's versions come in the order that the server prefers. */
+/** The client has no types for aggregated discovery. A group's versions come in the order that the server prefers. */
 function fromAggregated(root: unknown): GroupVersion[] {
   return listAt(root, 'items').flatMap((group) =>
     listAt(group, 'versions').map((entry) => ({
@@ -52,20 +55,17 @@ function aggregatedKind(entry: unknown): Kind {
   };
 }
 
-function fromLegacy(root: unknown, read: Read): Promise<GroupVersion[]> {
-  const core = listAt(root, 'versions').map((version) => ({ group: '', version: String(version) }));
-  const named = listAt(root, 'groups').flatMap((group) => {
-    const entries = [at(group, 'preferredVersion'), ...listAt(group, 'versions')];
-    const versions = new Set(entries.flatMap((entry) => textAt(entry, 'version') ?? []));
-    return [...versions].map((version) => ({ group: textAt(group, 'name') ?? '', version }));
+function fromLegacy(root: Plain<V1APIVersions & V1APIGroupList>, read: Read): Promise<GroupVersion[]> {
+  const core = (root.versions ?? []).map((version) => ({ group: '', version }));
+  const named = itemsOf(root.groups).flatMap(({ name = '', preferredVersion, versions }) => {
+    const ordered = new Set([preferredVersion, ...itemsOf(versions)].flatMap((entry) => entry?.version ?? []));
+    return [...ordered].map((version) => ({ group: name, version }));
   });
   return Promise.all(
     [...core, ...named].map(async (id) => {
       try {
-        return {
-          ...id,
-          kinds: legacyKinds(await read({ path: versionPath(id), acceptsUnavailable: id.group !== '' })),
-        };
+        const list = await read({ path: versionPath(id), acceptsUnavailable: id.group !== '' });
+        return { ...id, kinds: legacyKinds(list) };
       } catch (error) {
         if (!(error instanceof ApiError) || id.group === '') throw error;
         return { ...id, kinds: undefined };
@@ -75,16 +75,16 @@ function fromLegacy(root: unknown, read: Read): Promise<GroupVersion[]> {
 }
 
 /** Subresources are entries of their own here, such as `deployments/scale`. */
-function legacyKinds(list: unknown): Kind[] {
-  const entries = listAt(list, 'resources').map((entry) => ({ entry, path: (textAt(entry, 'name') ?? '').split('/') }));
-  return entries
-    .filter(({ path }) => path.length === 1)
-    .map(({ entry, path: [plural = ''] }) => ({
-      kind: textAt(entry, 'kind') ?? '',
+function legacyKinds({ resources }: Plain<V1APIResourceList>): Kind[] {
+  const paths = itemsOf(resources).map(({ name = '' }) => name.split('/'));
+  return itemsOf(resources)
+    .filter(({ name }) => !name?.includes('/'))
+    .map(({ name: plural = '', kind = '', namespaced = false, verbs }) => ({
+      kind,
       plural,
-      namespaced: at(entry, 'namespaced') === true,
-      subresources: entries.flatMap(({ path }) => (path[0] === plural ? path.slice(1) : [])),
-      verbs: listAt(entry, 'verbs'),
+      namespaced,
+      subresources: paths.flatMap(([parent, ...rest]) => (parent === plural ? rest : [])),
+      verbs: verbs ?? [],
     }));
 }
 

@@ -1,20 +1,21 @@
+import type { V1Status } from '@kubernetes/client-node';
 import { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
 import { apiVersionOf } from '../model/identity.js';
 import { at } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import type { KubeObject, Plain } from '../model/object.js';
 import type { Query, WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
 import { acceptFor, queryPath } from './paths.js';
 import type { Lifetime } from './transport/aborts.js';
 import { errorFromStatus } from './transport/replies.js';
-import { backoff, outlookOf } from './transport/retry.js';
+import { backoff, classifyError } from './transport/retry.js';
 import type { Transport } from './transport/transport.js';
 
 /** The server ends each stream after this long, with a bookmark, so a stream that stays quiet for longer is lost. */
 const STREAM_SECONDS = 60;
-/** A stream that lasted this long was sound, even if it had nothing to tell. */
-const SOUND_AFTER_MS = 1000;
+/** A stream that lasted this long counts as healthy, even without events. */
+const HEALTHY_AFTER_MS = 1000;
 const NEWLINE = 0x0a;
 
 interface RawEvent<T> {
@@ -22,7 +23,7 @@ interface RawEvent<T> {
   object: T;
 }
 
-/** Lists leave these out, and a reply of metadata alone has a kind of its own. */
+/** Sets `apiVersion` and `kind`: list items lack them, and a metadata-only reply has a kind of its own. */
 export function withType<T extends KubeObject>(resource: Resource, object: T): T {
   object.apiVersion = apiVersionOf(resource);
   object.kind = resource.kind;
@@ -42,7 +43,7 @@ export function watch<T extends KubeObject>(
     let failure: ApiError | undefined;
     const stop = new AbortController();
     const onEvent = ({ type, object }: RawEvent<T>): void => {
-      if (type === 'ERROR') failure = errorFromStatus(object);
+      if (type === 'ERROR') failure = errorFromStatus(object as Plain<V1Status>);
       resourceVersion = (!failure && object.metadata.resourceVersion) || resourceVersion;
       if (type !== 'ERROR' && type !== 'BOOKMARK') report({ type, object: withType(resource, object) });
     };
@@ -68,18 +69,19 @@ export function watch<T extends KubeObject>(
 
   return transport.during(query.signal, async (lifetime) => {
     let failures = 0;
-    let lastSound = performance.now();
+    let lastHealthy = performance.now();
     try {
       for (;;) {
         const before = { resourceVersion, time: performance.now() };
         const failure = await follow(lifetime);
         const now = performance.now();
-        if (resourceVersion !== before.resourceVersion || (!failure && now - before.time > SOUND_AFTER_MS)) {
+        if (resourceVersion !== before.resourceVersion || (!failure && now - before.time > HEALTHY_AFTER_MS)) {
           failures = 0;
-          lastSound = now;
+          lastHealthy = now;
         }
-        if (failure) throwIfLasting(failure, now - lastSound > transport.options.timing.patience && failures > 0);
-        if (lastSound !== now) await lifetime.sleep(backoff(++failures));
+        if (failure)
+          throwUnlessRetriable(failure, now - lastHealthy > transport.options.timing.retryLimit && failures > 0);
+        if (lastHealthy !== now) await lifetime.sleep(backoff(++failures));
       }
     } catch (error) {
       if (!lifetime.aborted) throw error;
@@ -87,11 +89,11 @@ export function watch<T extends KubeObject>(
   });
 }
 
-function throwIfLasting(failure: ApiError, outOfPatience: boolean): void {
+function throwUnlessRetriable(failure: ApiError, isOutOfTime: boolean): void {
   // The version is ahead of this server, as after a restore of etcd. The remedy is that for an expired one.
   if (failure.details.causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge'))
     throw new ApiError(failure.message, 410, 'Expired');
-  if (outOfPatience || outlookOf(failure, { path: '' }) === 'lasting') throw failure;
+  if (isOutOfTime || classifyError(failure, { path: '' }) === 'permanent') throw failure;
 }
 
 /** A line that a broken connection leaves unfinished is never passed on. */

@@ -4,8 +4,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { runProgram } from '../model/child-process.js';
 import { messageOf, UserError } from '../model/errors.js';
-import type { Sources } from './releases.js';
-import { newestFirst, satisfies } from './versions.js';
+import { downloadRelease, newestFirst, satisfies, type ReleaseUrls } from './releases.js';
 
 const DEFAULT_VERSION = '1.34';
 const PROGRAMS = ['etcd', 'kube-apiserver'];
@@ -15,7 +14,7 @@ export interface BinariesOptions {
   kubernetesVersion?: string;
   env: NodeJS.ProcessEnv;
   signal: AbortSignal;
-  sources?: Sources;
+  sources?: ReleaseUrls;
 }
 
 export function cacheFolder(env: NodeJS.ProcessEnv): string {
@@ -57,7 +56,6 @@ async function cached(wanted: string, { env, signal, sources }: BinariesOptions)
   const found = newestFirst(await readdir(cache)).find((version) => satisfies(version, wanted));
   if (found) return join(cache, found);
 
-  const { downloadRelease } = await import('./releases.js');
   // A version appears under its name only when it is whole and verified.
   const staging = await mkdtemp(join(cache, 'partial-'));
   try {

@@ -1,19 +1,18 @@
 import { UserError } from '../model/errors.js';
-import { kubeconfigFor } from './access.js';
 import { findBinaries, type BinariesOptions } from './binaries.js';
-import { startControlPlane } from './control-plane.js';
+import { kubeconfigFor, startControlPlane } from './control-plane.js';
 
-export interface EphemeralCluster {
-  /** An admin's, as text. */
+interface EphemeralCluster {
+  /** The text of an admin's kubeconfig. */
   kubeconfig: string;
   stop(): Promise<void>;
 }
 
 const DISABLED_ADMISSION = [
-  // Their servers do not run here.
+  // No webhook server runs here.
   'MutatingAdmissionWebhook',
   'ValidatingAdmissionWebhook',
-  // These wait for a controller: to make the default ServiceAccount, or to remove a claim's finalizer.
+  // These wait for a controller: to make the default ServiceAccount, or to remove a PVC's finalizer.
   'ServiceAccount',
   'StorageObjectInUseProtection',
 ];
@@ -43,7 +42,7 @@ export async function startEphemeralCluster(options: BinariesOptions): Promise<E
       '--egress-selector-config-file=egress.json',
       // Without its controller, the garbage collector's finalizers would stay for good.
       '--enable-garbage-collector=false',
-      // Both cost time at the start, and pay only with many clients.
+      // These two features slow the start, and help only with many clients.
       '--watch-cache=false',
       '--enable-priority-and-fairness=false',
     ],

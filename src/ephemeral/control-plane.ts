@@ -6,8 +6,8 @@ import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatKubeconfig } from '../cluster/login/kubeconfig.js';
 import { UserError } from '../model/errors.js';
-import type { Access } from './access.js';
 import { Sandbox, type Daemon } from './sandbox.js';
 
 export interface ControlPlaneOptions {
@@ -22,6 +22,14 @@ export interface ControlPlaneOptions {
   files?: Record<string, string>;
   /** Checks of `/readyz` that are not worth waiting for. */
   skippedChecks?: string[];
+}
+
+/** How to reach a control plane as one user. */
+export interface Access {
+  server: string;
+  /** PEM. */
+  certificateAuthority: string;
+  token: string;
 }
 
 export interface ControlPlane extends Access {
@@ -47,7 +55,7 @@ const ETCD_FLAGS = [
   `--advertise-client-urls=${ETCD_URL}`,
   '--listen-peer-urls=unix://peer:0',
   '--unsafe-no-fsync',
-  // A lone member still waits out an election.
+  // Even a single etcd member waits for an election before it serves.
   '--heartbeat-interval=10',
   '--election-timeout=100',
 ];
@@ -67,6 +75,11 @@ const API_SERVER_FLAGS = [
   '--service-account-issuer=https://kubernetes.default.svc',
   '--service-cluster-ip-range=10.96.0.0/16',
 ];
+
+export function kubeconfigFor({ server, certificateAuthority, token }: Access, namespace?: string): string {
+  const cluster = { server, 'certificate-authority-data': Buffer.from(certificateAuthority).toString('base64') };
+  return formatKubeconfig('ephemeral', cluster, { token }, namespace);
+}
 
 /** Starts etcd and an API server on loopback, behind a fresh admin token. A start that fails leaves nothing behind. */
 export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {

@@ -2,16 +2,15 @@ import { load } from 'js-yaml';
 import { UserError } from '../model/errors.js';
 import { recordAt, textAt } from '../model/json.js';
 import { ARCHITECTURE, fetchText, install, published, type Download } from './download.js';
-import { minorOf, newestFirst, satisfies } from './versions.js';
 
-export interface Sources {
+export interface ReleaseUrls {
   /** The list of envtest archives, each with etcd, kube-apiserver and kubectl for Linux or macOS. */
   index: string;
   /** Every program of every Kubernetes release, but servers for Linux only, and no etcd. */
   kubernetes: string;
 }
 
-const OFFICIAL: Sources = {
+const OFFICIAL: ReleaseUrls = {
   index: 'https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml',
   kubernetes: 'https://dl.k8s.io',
 };
@@ -20,7 +19,7 @@ const OFFICIAL: Sources = {
 export async function downloadRelease(
   wanted: string,
   folder: string,
-  { signal, sources = OFFICIAL, extras = [] }: { signal: AbortSignal; sources?: Sources; extras?: string[] },
+  { signal, sources = OFFICIAL, extras = [] }: { signal: AbortSignal; sources?: ReleaseUrls; extras?: string[] },
 ): Promise<string> {
   const archives = await listArchives(sources, signal);
   const versions = newestFirst([...archives.keys()]);
@@ -47,7 +46,7 @@ export async function downloadRelease(
   return version;
 }
 
-async function listArchives(sources: Sources, signal: AbortSignal): Promise<Map<string, Download>> {
+async function listArchives(sources: ReleaseUrls, signal: AbortSignal): Promise<Map<string, Download>> {
   const releases = recordAt(load(await fetchText(sources.index, signal)), 'releases');
   const archives = new Map<string, Download>();
   for (const [tag, files] of Object.entries(releases)) {
@@ -57,4 +56,17 @@ async function listArchives(sources: Sources, signal: AbortSignal): Promise<Map<
     if (url && checksum) archives.set(tag.replace(/^v/, ''), { url, checksum });
   }
   return archives;
+}
+
+/** `1.34` stands for any of its patch releases, and for no pre-release. Neither has a leading `v`. */
+export function satisfies(version: string, wanted: string): boolean {
+  return version === wanted || /^(\d+\.\d+)\.\d+$/.exec(version)?.[1] === wanted;
+}
+
+export function newestFirst(versions: string[]): string[] {
+  return versions.toSorted((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+}
+
+function minorOf(version: string): string {
+  return version.split('.', 2).join('.');
 }

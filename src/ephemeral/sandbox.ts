@@ -4,8 +4,8 @@ import { rm } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { messageOf, UserError } from '../model/errors.js';
 
-/** Each line of input lists the live processes. Input ends when this process does, even by SIGKILL. */
-const GUARDIAN = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"';
+/** Kills the daemons and removes the folder when its input closes, even after a SIGKILL. Each line lists the live PIDs. */
+const REAPER = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || { kill -9 $pids; sleep 1; }; rm -rf "$0"';
 const LOG_LINES = 5;
 
 export interface Daemon {
@@ -17,7 +17,7 @@ export interface Daemon {
 /** A folder that only this user can enter, and the processes that run in it. None of them outlives this process. */
 export class Sandbox {
   readonly folder: string;
-  private readonly guardian: ChildProcess;
+  private readonly reaper: ChildProcess;
   private readonly running = new Map<ChildProcess, Daemon>();
 
   constructor(parent: string) {
@@ -27,12 +27,12 @@ export class Sandbox {
       throw new UserError(`The ephemeral cluster needs a temporary folder: ${messageOf(error)}`);
     }
     // Detached, as the daemons are: Ctrl-C must reach kapply alone, which still needs them to clean up.
-    this.guardian = spawn('/bin/sh', ['-c', GUARDIAN, this.folder], {
+    this.reaper = spawn('/bin/sh', ['-c', REAPER, this.folder], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
-    // `close` does the same work, so a guardian that is missing or dead is no reason to fail.
-    this.guardian.on('error', () => {}).stdin?.on('error', () => {});
+    // `close` does the same work, so a reaper that is missing or dead is no reason to fail.
+    this.reaper.on('error', () => {}).stdin?.on('error', () => {});
   }
 
   start(program: string, args: string[]): Daemon {
@@ -47,7 +47,7 @@ export class Sandbox {
       child.on('exit', (code, signal) => settle(`ended with ${signal ?? `exit code ${code}`}`));
     }).then((how) => {
       this.running.delete(child);
-      this.tellGuardian();
+      this.updateReaper();
       return new UserError([`${name} ${how}`, ...lastLines(logFile)].join('\n'));
     });
     const kill = (): Promise<unknown> => {
@@ -55,18 +55,18 @@ export class Sandbox {
       return ended;
     };
     this.running.set(child, { ended, kill });
-    this.tellGuardian();
+    this.updateReaper();
     return { ended, kill };
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.running.values()].map((daemon) => daemon.kill()));
     await rm(this.folder, { recursive: true, force: true });
-    this.guardian.kill('SIGKILL');
+    this.reaper.kill('SIGKILL');
   }
 
-  private tellGuardian(): void {
-    this.guardian.stdin?.write(`${[...this.running.keys()].map((child) => child.pid).join(' ')}\n`);
+  private updateReaper(): void {
+    this.reaper.stdin?.write(`${[...this.running.keys()].map((child) => child.pid).join(' ')}\n`);
   }
 }
 

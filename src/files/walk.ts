@@ -15,7 +15,7 @@ export function locate(workspace: Workspace, path: string): Location {
   return { path, real, isFolder: workspace.access(path, () => statSync(path)).isDirectory() };
 }
 
-export interface Visitor {
+interface Visitor {
   /** Called before a link is followed, so an unwanted bad link is no error. For a broken link `isFolder` is a guess. */
   wants: (path: string, isFolder: boolean) => boolean;
   /** Returns true to enter a folder. */

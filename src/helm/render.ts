@@ -15,7 +15,7 @@ import { scanChart } from './scan.js';
 import { pullChart, withDependencies, type Helm } from './sources.js';
 import { readValues, valuesRedactor } from './values.js';
 
-export interface HelmContext extends RenderContext {
+interface HelmContext extends RenderContext {
   settings: Pick<Settings, 'helmValues'>;
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;

@@ -1,11 +1,30 @@
-import type { Host } from '../model/host.js';
+import type { Host, Runner } from '../model/host.js';
 import type { Settings } from '../model/settings.js';
-import { isFromFork } from './forks.js';
+import { isFromFork, readEvent } from './github-event.js';
 import { oidcTokenSource } from './oidc.js';
-import { runnerOf } from './runner.js';
 
-function identityOf(env: NodeJS.ProcessEnv): Pick<Host, 'env' | 'runner' | 'fromFork' | 'oidcToken'> {
-  return { env, runner: runnerOf(env), fromFork: isFromFork(env), oidcToken: oidcTokenSource(env) };
+/** A workflow's identity, for the command line inside one too. Elsewhere, the user's name. */
+function runnerOf(env: NodeJS.ProcessEnv): Runner {
+  const { GITHUB_REPOSITORY: repository, GITHUB_RUN_ID: runId, GITHUB_SERVER_URL: server } = env;
+  const actor =
+    env.GITHUB_TRIGGERING_ACTOR || env.GITHUB_ACTOR || env.USER || env.USERNAME || env.LOGNAME || 'an unknown user';
+  if (!repository) return { actor };
+  return {
+    actor,
+    repository,
+    repositoryId: env.GITHUB_REPOSITORY_ID || undefined,
+    commit: env.GITHUB_SHA || undefined,
+    ...(runId &&
+      /^\d+$/.test(runId) && {
+        runId,
+        runUrl: `${server || 'https://github.com'}/${repository}/actions/runs/${runId}`,
+      }),
+  };
+}
+
+function identityOf(env: NodeJS.ProcessEnv): Pick<Host, 'env' | 'runner' | 'event' | 'fromFork' | 'oidcToken'> {
+  const event = readEvent(env);
+  return { env, event, runner: runnerOf(env), fromFork: isFromFork(event, env), oidcToken: oidcTokenSource(env) };
 }
 
 export function actionHost(env: NodeJS.ProcessEnv, maskCredential: Host['maskCredential']): Host {

@@ -28,7 +28,7 @@ async function supervise(work: Work, report: Emit): Promise<void> {
         resolve();
       }, CLEAN_UP_MS);
     };
-    // The message may quote anything, and only the command's redactor can clean it: so it travels in the abort alone.
+    // The error may quote a secret. It goes only into the abort reason, which passes the command's redactor.
     const crash = (error: unknown): void => {
       crashed = true;
       const message = 'Stopped by a fault in kapply';
@@ -51,7 +51,7 @@ export async function exit(status: number): Promise<never> {
 
 /** Does the work, writes the report however it ends, and exits. */
 export async function runToExit(reporter: { emit: Emit; finish(): Promise<Result> }, work: Work): Promise<never> {
-  // Should the event loop ever run dry first, that is no success.
+  // If the event loop empties before the report is written, the process must not exit with 0.
   process.exitCode = 1;
   // A reader that goes away, such as `head`, must not end a deploy halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);

@@ -16,6 +16,8 @@ export interface Host {
   workspace: string;
   /** True when links may not lead out of the workspace. */
   confined: boolean;
+  /** The payload of the event that started the workflow. */
+  event?: unknown;
   /** True for a pull request from another repository. */
   fromFork: boolean;
   env: NodeJS.ProcessEnv;

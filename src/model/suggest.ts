@@ -12,9 +12,9 @@ export function suggestion(typed: string, names: readonly string[]): string {
   if (names.length === 0) return '';
   const essences = names.map(essenceOf);
   const nearest = closest(essence, essences);
-  const isSlip = distance(essence, nearest) <= Math.min(essence.length - 2, Math.max(2, essence.length / 4));
+  const isTypo = distance(essence, nearest) <= Math.min(essence.length - 2, Math.max(2, essence.length / 4));
   const index =
-    isSlip || nearest === essence
+    isTypo || nearest === essence
       ? essences.indexOf(nearest)
       : essences.findIndex((name) => essence.length >= 3 && name.startsWith(essence));
   return index < 0 ? '' : ` Did you mean ${names[index]}?`;

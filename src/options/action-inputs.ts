@@ -1,12 +1,12 @@
 import { COMMAND_BY_EVENT, COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
-import { readSettings, type Reading } from './read-settings.js';
+import { readSettings, type ParsedSettings } from './read-settings.js';
 import { suggestion } from '../model/suggest.js';
 
 const PREFIX = 'INPUT_';
 
 /** Reads the variables themselves, as `core.getInput` cannot tell an empty input from an absent one. */
-export function readActionInputs(env: NodeJS.ProcessEnv): Reading {
+export function readActionInputs(env: NodeJS.ProcessEnv): ParsedSettings {
   const names = INPUTS.map(({ name }) => name);
   const texts = new Map<string, string[]>();
   const problems: string[] = [];
@@ -32,3 +32,19 @@ export function readActionInputs(env: NodeJS.ProcessEnv): Reading {
     fallback: command ? { command } : { problem },
   });
 }
+
+/** The action's outputs, by name. */
+export const OUTPUTS: Record<string, string> = {
+  result: '`succeeded`, `failed`, `timed-out`, `cancelled` or `rolled-back`.',
+  changed: '`true` if the run changed the cluster or, for a plan, would. Otherwise `false`.',
+  created: 'How many objects were created.',
+  updated: 'How many objects were updated.',
+  replaced: 'How many objects were deleted and created again.',
+  deleted: 'How many objects were deleted.',
+  unchanged: 'How many objects needed no change.',
+  skipped: 'How many objects were skipped, invalid ones included.',
+  failed: 'How many objects failed, timed-out ones included.',
+  'plan-id': "Identifies the plan's changes. Hand it to `expect-plan`.",
+  values: 'The input `outputs`, evaluated, as JSON.',
+  'result-file': 'The path of a JSON file with every object, its action, status and diff.',
+};

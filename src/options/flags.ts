@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
-import { readSettings, type Reading } from './read-settings.js';
+import { readSettings, type ParsedSettings } from './read-settings.js';
 import { suggestion } from '../model/suggest.js';
 import { BadValue, boolean } from './value-types.js';
 
@@ -17,7 +17,7 @@ export const SWITCHES = [
 
 type Switch = (typeof SWITCHES)[number]['name'];
 
-export type CommandLine = Reading & { switches: Set<Switch> };
+type CommandLine = ParsedSettings & { switches: Set<Switch> };
 
 const FLAGS = new Map<string, { type: 'string' | 'boolean'; short?: string }>(
   [...FLAG_INPUTS, ...SWITCHES].map((flag) => [

@@ -1,4 +1,3 @@
-import wrap from 'word-wrap';
 import { COMMANDS } from './commands.js';
 import { FLAG_INPUTS, SWITCHES } from './flags.js';
 import { bySection, type Input } from './inputs.js';
@@ -41,11 +40,9 @@ Kind/namespace/name. The exit status is 0 only when the run succeeded.
 Messages name a flag as the action does: "set allow-empty: true" means --allow-empty.`;
 
 function section(title: string, rows: [string, string][], column = 34): string {
-  const indent = ' '.repeat(column);
-  const lines = rows.map(([term, text]) => {
-    const wrapped = wrap(text.replaceAll('`', ''), { width: WIDTH - column - 1, indent, trim: true });
-    return `  ${term} `.padEnd(column) + wrapped.trimStart();
-  });
+  const line = new RegExp(`\\S.{0,${WIDTH - column - 2}}(?= |$)|\\S+`, 'g');
+  const wrap = (text: string): string => (text.match(line) ?? []).join('\n'.padEnd(column + 1));
+  const lines = rows.map(([term, text]) => `  ${term} `.padEnd(column) + wrap(text.replaceAll('`', '')));
   return [`${title}:`, ...lines].join('\n');
 }
 

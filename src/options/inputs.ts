@@ -3,7 +3,7 @@ import { COMMANDS, FOREIGN_COMMANDS } from './commands.js';
 import * as is from './value-types.js';
 import { healthChecks, templateMapping, textMapping } from './yaml-types.js';
 
-interface Row<T> {
+interface InputSpec<T> {
   type: is.ValueType<T>;
   /** Markdown. Its first sentence must stand alone, as `--help` shows no more. */
   description: string;
@@ -19,7 +19,7 @@ interface Row<T> {
   short?: string;
 }
 
-type Section = { [Key in keyof Settings]?: Row<Settings[Key]> };
+type Section = { [Key in keyof Settings]?: InputSpec<Settings[Key]> };
 
 /** Every input, by section and by the setting that it gives. Its name is that of the setting, with hyphens. */
 const TABLE = {
@@ -102,14 +102,15 @@ const TABLE = {
     prune: {
       type: is.boolean,
       default: 'true',
-      description: 'Deletes what left the manifests. With `false`, leftovers stay in the inventory for a later prune.',
+      description:
+        'Deletes what left the manifests. With `false`, prune candidates stay in the inventory for a later prune.',
     },
     allowEmpty: { type: is.boolean, default: 'false', description: 'Accepts manifests that hold no objects.' },
     allowDelete: {
       type: is.selectors,
       default: '',
       description:
-        'The Namespaces, CRDs, claims and volumes that may be deleted or replaced. It also guards an object whose deletion would take one along. If one is not selected, `apply` keeps it and warns, and `destroy` refuses before deleting anything.',
+        'The Namespaces, CRDs, PVCs and PersistentVolumes that may be deleted or replaced. It also guards an object whose deletion would take one along. If one is not selected, `apply` keeps it and warns, and `destroy` refuses before deleting anything.',
     },
     maxDeletes: {
       type: is.wholeNumber(0),
@@ -132,7 +133,7 @@ const TABLE = {
       type: is.boolean,
       default: 'false',
       description:
-        "Removes fields that were added with kubectl and are not in the manifests. They show as drift either way. A rollout restart's mark stays.",
+        "Removes fields that were added with kubectl and are not in the manifests. They show as drift either way. A rollout restart's annotation stays.",
     },
   },
   'Waiting and failure': {
@@ -161,7 +162,7 @@ const TABLE = {
       type: is.duration,
       default: '30s',
       description:
-        'How long a fault that may heal must last before the run fails early. Such faults are a crash loop, a failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
+        'How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
     },
     podLogs: {
       type: is.choice('auto', 'always', 'never'),
@@ -266,7 +267,7 @@ const TABLE = {
 type KeysOf<Union> = Union extends unknown ? keyof Union : never;
 type Tabled = KeysOf<(typeof TABLE)[keyof typeof TABLE]>;
 
-export interface Input extends Row<unknown> {
+export interface Input extends InputSpec<unknown> {
   /** A setting with no row in the table fails to compile where this is set. */
   key: Tabled;
   name: string;
@@ -274,7 +275,7 @@ export interface Input extends Row<unknown> {
 }
 
 export const INPUTS: readonly Input[] = Object.entries(TABLE).flatMap(([section, rows]) =>
-  Object.entries<Row<unknown>>(rows).map(([key, row]) => ({
+  Object.entries<InputSpec<unknown>>(rows).map(([key, row]) => ({
     ...row,
     key: key as keyof Settings,
     name: key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`),

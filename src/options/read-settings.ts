@@ -3,8 +3,8 @@ import { COMMANDS } from './commands.js';
 import { INPUTS, type Input } from './inputs.js';
 import { BadValue } from './value-types.js';
 
-/** What the user typed, and how to speak of it. */
-export interface Given {
+/** What the user typed, and how to name it in messages. */
+interface RawInputs {
   /** By the input's name. */
   texts: Map<string, string[]>;
   /** `the input prune` or `--prune`. */
@@ -16,7 +16,7 @@ export interface Given {
 }
 
 /** With `error`, the settings are what could be read: enough to report it, never to run. */
-export type Reading = { settings: Settings; error?: undefined } | { settings: Partial<Settings>; error: string };
+export type ParsedSettings = { settings: Settings; error?: undefined } | { settings: Partial<Settings>; error: string };
 
 function valueOf(input: Input, texts: string[] | undefined): unknown {
   const filled = texts?.filter((text) => text.trim() !== '') ?? [];
@@ -28,7 +28,7 @@ function valueOf(input: Input, texts: string[] | undefined): unknown {
 }
 
 /** Inputs that merely do not matter to the command pass, so that one `with:` block can serve plan and apply. */
-function contradictions(settings: Settings, spell: Given['spell']): string[] {
+function contradictions(settings: Settings, spell: RawInputs['spell']): string[] {
   const { command, manifests, cluster, server } = settings;
   const setAmong = (...keys: (keyof Settings)[]): string[] =>
     INPUTS.filter(({ key }) => keys.includes(key) && [settings[key]].flat().some(Boolean)).map(({ name }) =>
@@ -56,7 +56,7 @@ function contradictions(settings: Settings, spell: Given['spell']): string[] {
 }
 
 /** Checks every input, so that one run names all that is wrong. */
-export function readSettings({ texts, spell, fallback, problems: known }: Given): Reading {
+export function readSettings({ texts, spell, fallback, problems: known }: RawInputs): ParsedSettings {
   const problems = [...known];
   const settings: Partial<Settings> = {};
   for (const input of INPUTS) {

@@ -19,7 +19,7 @@ export class BadValue extends Error {}
 
 const LONGEST_QUOTE = 80;
 
-export function refuse(text: string, allowed: string, hint = ''): never {
+export function reject(text: string, allowed: string, hint = ''): never {
   const shown = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
   throw new BadValue(`is ${JSON.stringify(shown)}, but must be ${allowed}.${hint}`);
 }
@@ -35,14 +35,14 @@ function list<T>(placeholder: string, parse: (entry: string) => T): ValueType<T[
 }
 
 function matching(pattern: RegExp, allowed: string): (text: string) => string {
-  return (text) => (pattern.test(text) ? text : refuse(text, allowed));
+  return (text) => (pattern.test(text) ? text : reject(text, allowed));
 }
 
 export function choice<const T extends string>(...choices: T[]): ValueType<T> {
   return hintedChoice(choices, []);
 }
 
-/** `hints` answer the wrong words that are no slips of the pen. */
+/** `hints` answer wrong words that are not typos, such as another tool's command. */
 export function hintedChoice<T extends string>(choices: T[], hints: [RegExp, string][]): ValueType<T> {
   const hintFor = (text: string): string => {
     const [, hint] = hints.find(([words]) => words.test(text)) ?? [];
@@ -50,13 +50,13 @@ export function hintedChoice<T extends string>(choices: T[], hints: [RegExp, str
   };
   const allowed = [choices.slice(0, -1).join(', '), choices.at(-1)].filter(Boolean).join(' or ');
   const parse = (text: string): T =>
-    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? refuse(text, allowed, hintFor(text));
+    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? reject(text, allowed, hintFor(text));
   return { ...single('CHOICE', parse), choices };
 }
 
 export function wholeNumber(least: number): ValueType<number> {
   return single('NUMBER', (text) =>
-    /^\d{1,15}$/.test(text) && +text >= least ? +text : refuse(text, `a whole number, ${least} or more`),
+    /^\d{1,15}$/.test(text) && +text >= least ? +text : reject(text, `a whole number, ${least} or more`),
   );
 }
 
@@ -66,7 +66,7 @@ export const text = single('TEXT', String);
 
 export const duration = single('DURATION', (text) => {
   const hint = /^\d+$/.test(text) ? ` Did you mean ${text}s?` : '';
-  return parseDuration(text) ?? refuse(text, 'a duration such as 90s, 5m or 1h30m, or 0 for no limit', hint);
+  return parseDuration(text) ?? reject(text, 'a duration such as 90s, 5m or 1h30m, or 0 for no limit', hint);
 });
 
 /** A path, or a whole file whose indentation must stay. */
@@ -96,7 +96,7 @@ export const configMapName = single(
 
 export const serverUrl = single('URL', (text) => {
   if (text.includes('@')) throw new BadValue('must be an https:// URL without a user name or password.');
-  return /^https:\/\//i.test(text) && URL.canParse(text) ? text : refuse(text, 'an https:// URL');
+  return /^https:\/\//i.test(text) && URL.canParse(text) ? text : reject(text, 'an https:// URL');
 });
 
 export const kubernetesVersion = single(
@@ -119,5 +119,5 @@ export const images = list(
 export const selectors = list(
   'SELECTOR',
   (entry): Selector =>
-    parseSelector(entry) ?? refuse(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name'),
+    parseSelector(entry) ?? reject(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name'),
 );

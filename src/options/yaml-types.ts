@@ -2,7 +2,7 @@ import { CORE_SCHEMA, FAILSAFE_SCHEMA, loadAll, YAMLException, type Schema } fro
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
 import type { HealthCheck } from '../model/settings.js';
 import { suggestion } from '../model/suggest.js';
-import { BadValue, refuse, type ValueType } from './value-types.js';
+import { BadValue, reject, type ValueType } from './value-types.js';
 
 /** Few enough that aliases of aliases cannot make an input huge. */
 const MOST_ALIASES = 20;
@@ -27,7 +27,7 @@ function entriesOf(text: string, schema: Schema, secret: boolean): [string, unkn
   if (isRecord(mapping)) return Object.entries(mapping);
   const allowed = 'a YAML mapping, with "name: value" on each line';
   if (secret) throw new BadValue(`must be ${allowed}.`);
-  return refuse(text.trim(), allowed);
+  return reject(text.trim(), allowed);
 }
 
 /** The failsafe schema knows only strings, so `1.10`, `007` and `null` stay as they were typed. */
@@ -54,8 +54,8 @@ const CHECK_KEYS = [...REQUIRED_KEYS, 'failed', 'inProgress'];
 const CHECK_SHAPE = 'apiVersion, kind and current, and optionally failed and inProgress';
 
 function asHealthCheck(item: unknown, index: number): HealthCheck {
-  const fail = (fault: string, hint = ''): never => {
-    throw new BadValue(`has an item, number ${index + 1}, that ${fault}. Each has ${CHECK_SHAPE}.${hint}`);
+  const fail = (problem: string, hint = ''): never => {
+    throw new BadValue(`has an item, number ${index + 1}, that ${problem}. Each has ${CHECK_SHAPE}.${hint}`);
   };
   if (!isRecord(item)) return fail('is not a mapping');
   for (const [key, value] of Object.entries(item)) {
@@ -72,7 +72,7 @@ export const healthChecks: ValueType<HealthCheck[]> = {
     texts
       .flatMap((text) => {
         const items = parseYaml(text, FAILSAFE_SCHEMA) ?? [];
-        return isList(items) ? items : refuse(text.trim(), `a YAML list whose items have ${CHECK_SHAPE}`);
+        return isList(items) ? items : reject(text.trim(), `a YAML list whose items have ${CHECK_SHAPE}`);
       })
       .map(asHealthCheck),
 };

@@ -2,55 +2,53 @@ import { appendFile } from 'node:fs/promises';
 import * as core from '@actions/core';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
-import type { Runner } from '../model/host.js';
+import type { Host } from '../model/host.js';
 import type { Result } from '../model/result.js';
 import type { Command, Settings } from '../model/settings.js';
 import { Commenter, hasAudience } from './github/comment.js';
 import { setOutputs, writeResultFile } from './github/outputs.js';
 import { readWorkflow } from './github/workflow.js';
-import { Log } from './log/log.js';
+import { Log, type Reporter } from './log/log.js';
 import { WorkflowScreen } from './log/workflow-screen.js';
 import { renderSummary } from './markdown/pages.js';
-import type { Reporter } from './reporter.js';
 
 interface ActionOptions {
   command: Command;
   comment: Settings['comment'];
   githubToken?: string;
-  runner: Runner;
-  env: NodeJS.ProcessEnv;
+  host: Host;
 }
 
 /** The time that a cancelled run leaves for its comment. */
-const PARTING_MS = 800;
+const CANCELLED_COMMENT_MS = 800;
 /** A job may also be cancelled after its work is done, while the report waits for GitHub. */
 const CANCELLING = ['SIGINT', 'SIGTERM'] as const;
 
-export function actionReporter(options: ActionOptions): Reporter & { maskCredential(value: string): void } {
-  const { command, comment, githubToken, env } = options;
+export const maskInLog = core.setSecret;
+
+export function actionReporter({ command, comment, githubToken, host }: ActionOptions): Reporter {
+  const { env } = host;
   const screen = new WorkflowScreen(env);
   const log = new Log(command, screen);
-  const workflow = readWorkflow(options.runner, env);
+  const workflow = readWorkflow(host);
   const requests = new AbortController();
   const wantsComment = comment !== 'never' && githubToken && hasAudience(command, workflow);
   const commenter = wantsComment ? new Commenter(comment, githubToken, workflow, requests.signal) : undefined;
-  const hurry = (): void => void setTimeout(() => requests.abort(), PARTING_MS).unref();
+  const hurry = (): void => void setTimeout(() => requests.abort(), CANCELLED_COMMENT_MS).unref();
 
   /** Reporting never decides a deploy, and one broken channel does not silence the others. */
   const attempt = async (what: string, write: () => Promise<void> | void): Promise<void> => {
     try {
       await write();
     } catch (error) {
-      screen.complain({ severity: 'warning', message: `Could not ${what}: ${messageOf(error)}` });
+      screen.report({ severity: 'warning', message: `Could not ${what}: ${messageOf(error)}` });
     }
   };
 
   return {
-    maskCredential: core.setSecret,
-
     emit(event: Event): void {
       log.emit(event);
-      // Loading the client takes the processor, so the cluster's first requests leave before it.
+      // Loading Octokit blocks the event loop, so it waits until the first requests to the cluster are sent.
       if (event.type === 'started' && commenter) setImmediate(() => commenter.prepare());
     },
 

@@ -2,13 +2,13 @@ import { nameOf, type ObjectId } from '../model/identity.js';
 import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
 import { isChange } from '../model/result.js';
 
-export const ACTIONS: Record<Action, { mark: string; verb: string; past: string }> = {
-  create: { mark: '+', verb: 'create', past: 'created' },
-  update: { mark: '~', verb: 'update', past: 'updated' },
-  replace: { mark: '±', verb: 'replace', past: 'replaced' },
-  delete: { mark: '-', verb: 'delete', past: 'deleted' },
-  keep: { mark: '=', verb: 'keep', past: 'kept' },
-  none: { mark: '=', verb: 'leave', past: 'unchanged' },
+export const ACTIONS: Record<Action, { sign: string; verb: string; past: string }> = {
+  create: { sign: '+', verb: 'create', past: 'created' },
+  update: { sign: '~', verb: 'update', past: 'updated' },
+  replace: { sign: '±', verb: 'replace', past: 'replaced' },
+  delete: { sign: '-', verb: 'delete', past: 'deleted' },
+  keep: { sign: '=', verb: 'keep', past: 'kept' },
+  none: { sign: '=', verb: 'leave', past: 'unchanged' },
 };
 
 const RISKIEST_FIRST: Action[] = ['delete', 'replace', 'update', 'create', 'keep', 'none'];
@@ -21,7 +21,7 @@ export function statusWords(status: Status): string {
   return status.replace('-', ' ');
 }
 
-export function isBad({ status }: ObjectReport): boolean {
+export function hasProblem({ status }: ObjectReport): boolean {
   return status === 'invalid' || status === 'failed' || status === 'timed-out';
 }
 

@@ -2,40 +2,40 @@ import { stripVTControlCharacters } from 'node:util';
 import type { ContainerLog, ObjectReport } from '../model/report.js';
 import type { Result } from '../model/result.js';
 import { counted } from '../model/words.js';
-import { isBad, labelOf, statusWords } from './objects.js';
+import { hasProblem, labelOf, statusWords } from './objects.js';
 import { groupsOf } from './text.js';
 
-/** Objects that share a status and a message. The first one speaks for all. */
-export type Alike = [ObjectReport, ...ObjectReport[]];
+/** Objects that share a status and a message. The first one is shown for all. */
+export type ProblemGroup = [ObjectReport, ...ObjectReport[]];
 
 /** Up to this many objects with one message each keep their own place in the files, and their own evidence. */
 const MOST_APART = 3;
 
-function groupAlike(objects: readonly ObjectReport[]): Alike[] {
+function groupByMessage(objects: readonly ObjectReport[]): ProblemGroup[] {
   return groupsOf(objects, ({ status, message }) => `${status} ${message}`);
 }
 
-export function problemsOf(objects: readonly ObjectReport[]): Alike[] {
-  return groupAlike(objects.filter(isBad)).flatMap((alike): Alike[] =>
-    alike.length > MOST_APART ? [alike] : alike.map((object) => [object]),
+export function problemsOf(objects: readonly ObjectReport[]): ProblemGroup[] {
+  return groupByMessage(objects.filter(hasProblem)).flatMap((group): ProblemGroup[] =>
+    group.length > MOST_APART ? [group] : group.map((object) => [object]),
   );
 }
 
 /** Objects that the run left out or gave up on, and whose message says why. */
-export function unfinishedOf(objects: readonly ObjectReport[]): Alike[] {
+export function unfinishedOf(objects: readonly ObjectReport[]): ProblemGroup[] {
   // One that the run never reached still has the plan's remark, which is not the reason.
   const hasRemark = ({ action, check, written }: ObjectReport): boolean =>
     !written && (action === 'keep' || check === 'deferred');
   const unfinished = objects.filter(({ status }) => status === 'skipped' || status === 'cancelled');
-  return groupAlike(unfinished.filter((object) => object.message && !hasRemark(object)));
+  return groupByMessage(unfinished.filter((object) => object.message && !hasRemark(object)));
 }
 
 /** `Job/migrate failed`, `40 objects are invalid`. `quote` sets a name apart from our own words. */
-export function titleOf(alike: Alike, quote = (name: string): string => name): string {
-  const [first] = alike;
-  const many = alike.length > 1;
+export function titleOf(group: ProblemGroup, quote = (name: string): string => name): string {
+  const [first] = group;
+  const many = group.length > 1;
   const link = { invalid: many ? 'are ' : 'is ', skipped: many ? 'were ' : 'was ', cancelled: many ? 'were ' : 'was ' };
-  const subject = many ? counted(alike.length, 'object') : first.kind ? quote(labelOf(first)) : 'A document';
+  const subject = many ? counted(group.length, 'object') : first.kind ? quote(labelOf(first)) : 'A document';
   return `${subject} ${link[first.status as keyof typeof link] ?? ''}${statusWords(first.status)}`;
 }
 

@@ -1,5 +1,5 @@
 import type { Action, ObjectReport, RollbackReport } from '../model/report.js';
-import { ACTIONS, isBad, labelOf } from './objects.js';
+import { ACTIONS, hasProblem, labelOf } from './objects.js';
 import { titleOf } from './problems.js';
 import { firstOf } from './text.js';
 
@@ -31,7 +31,7 @@ export function rollbackItemsOf({ objects, hooksNotUndone }: RollbackReport, quo
     const words = isDone ? `${name} was ${ACTIONS[object.action].past}` : titleOf([object], quote.name);
     return object.message ? `${words}: ${quote.message(object.message)}` : words;
   };
-  const touched = objects.filter((object) => !isBad(object) && object.action !== 'none');
+  const touched = objects.filter((object) => !hasProblem(object) && object.action !== 'none');
   return [
     ...hooksNotUndone.map((hook) => `The hook ${quote.name(labelOf(hook))} ran, and was not undone`),
     ...firstOf(touched, MOST_LISTED, describe, String),

@@ -1,6 +1,6 @@
 import type { Action, ObjectReport } from '../model/report.js';
 import type { RunCondition, RunRecord } from '../model/run-record.js';
-import { isBad, statusWords } from './objects.js';
+import { hasProblem, statusWords } from './objects.js';
 
 const DRIFT: Record<Action, string> = {
   create: 'missing',
@@ -21,7 +21,7 @@ export const MOST_HEALTH_ROWS = 200;
 
 /** Those that need attention come first, so that a cut table keeps them. */
 export function byAttention(objects: readonly ObjectReport[]): ObjectReport[] {
-  const rankOf = (object: ObjectReport): number => (isBad(object) ? 0 : driftOf(object) ? 1 : 2);
+  const rankOf = (object: ObjectReport): number => (hasProblem(object) ? 0 : driftOf(object) ? 1 : 2);
   return objects.toSorted((a, b) => rankOf(a) - rankOf(b));
 }
 

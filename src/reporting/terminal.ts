@@ -1,9 +1,8 @@
 import type { Result } from '../model/result.js';
 import type { Command } from '../model/settings.js';
-import { Log } from './log/log.js';
+import { Log, type Reporter } from './log/log.js';
 import { Printer } from './log/screen.js';
 import { TerminalScreen } from './log/terminal-screen.js';
-import type { Reporter } from './reporter.js';
 import { inertJson } from './text.js';
 
 interface TerminalOptions {

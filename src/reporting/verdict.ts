@@ -2,7 +2,7 @@ import type { ObjectReport } from '../model/report.js';
 import { countsOf, isChange, type Result } from '../model/result.js';
 import { isPreview, type Command } from '../model/settings.js';
 import { counted } from '../model/words.js';
-import { isBad, isLeftOut } from './objects.js';
+import { hasProblem, isLeftOut } from './objects.js';
 
 const NAMES: Record<Command, { noun: string; success: string }> = {
   plan: { noun: 'Plan', success: 'Plan' },
@@ -54,32 +54,32 @@ export function verdictOf(result: Result): string {
   if (command === 'status') return statusVerdictOf(result, ending);
   const totals = totalsOf(objects, isPreview(command) ? 'planned' : 'done');
   if (result.result === 'succeeded') {
-    const isSettled = !objects.some((object) => isChange(object) || isBad(object));
+    const isSettled = !objects.some((object) => isChange(object) || hasProblem(object));
     return `${isSettled ? 'No changes' : success}: ${totals}`;
   }
-  // A write that was under way when the run stopped may have landed, so only a refusal can promise this.
-  const wasRefused = result.result === 'failed' && objects.every((object) => isLeftOut(object) && !object.written);
-  if (isPreview(command) || !wasRefused) return `${ending}: ${totals}`;
-  const invalid = tally({ invalid: countWhere(objects, isBad) });
+  // A write that was under way when the run stopped may have landed, so only a plan that was rejected as a whole promises this.
+  const wasRejected = result.result === 'failed' && objects.every((object) => isLeftOut(object) && !object.written);
+  if (isPreview(command) || !wasRejected) return `${ending}: ${totals}`;
+  const invalid = tally({ invalid: countWhere(objects, hasProblem) });
   return `${ending} before any change${invalid && `: ${invalid}`}`;
 }
 
 function statusVerdictOf({ result, objects }: Result, ending: string): string {
   const totals = tally({
-    unhealthy: countWhere(objects, isBad),
+    unhealthy: countWhere(objects, hasProblem),
     healthy: countWhere(objects, ({ status }) => status === 'ready' || status === 'done'),
     drifted: countWhere(objects, (object) => isChange(object) || object.drifted),
   });
   return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;
 }
 
-interface Notice {
+interface Caveat {
   title: string;
   text: string;
 }
 
-/** What changes the meaning of the whole plan. */
-export function noticesOf(result: Result): Notice[] {
+/** What a reader must know to interpret the whole plan. */
+export function caveatsOf(result: Result): Caveat[] {
   const deferred = countWhere(result.objects, ({ check, status }) => check === 'deferred' && status === 'planned');
   const makesInventory = result.command === 'plan' || result.command === 'apply';
   return [
@@ -101,5 +101,5 @@ export function noticesOf(result: Result): Notice[] {
       title: `${counted(deferred, 'object')} not yet checked`,
       text: `The server can check ${deferred === 1 ? 'it' : 'them'} only during the deploy.`,
     },
-  ].filter((notice) => notice !== false);
+  ].filter((caveat) => caveat !== false);
 }

@@ -7,7 +7,7 @@ import { atField, FieldError } from './value.js';
 const COUNT_PATH = ['metadata', 'annotations', Annotation.count];
 const MOST_INSTANCES = 5000;
 
-export interface Count {
+interface Count {
   /** The object without the annotation, so that a new count leaves the existing instances unchanged. */
   body: JsonRecord;
   indexes: Index[];

@@ -2,7 +2,7 @@ import { UserError } from '../model/errors.js';
 import { isList, type Path } from '../model/json.js';
 import { asText } from './convert.js';
 import { holdsTemplate, parseTemplate } from './template.js';
-import { atField, SECRET, weakestKnowledge, type Filled, type Value } from './value.js';
+import { atField, SECRET, combineUnknowns, type Filled, type Value } from './value.js';
 
 type Evaluate = (expression: string) => Value;
 
@@ -18,7 +18,7 @@ function render(text: string, evaluate: Evaluate, path: Path): Value {
   });
   if (parts.length === 1 && parts[0]) return parts[0];
   if (parts.some(({ value }) => value === null)) throw new UserError('An expression inside a longer string gave null.');
-  const unknown = weakestKnowledge(parts);
+  const unknown = combineUnknowns(parts);
   return {
     value: parts.map((part) => (unknown && part.secret && !part.unknown ? SECRET : asText(part.value))).join(''),
     secret: parts.some(({ secret }) => secret),

@@ -15,7 +15,7 @@ interface Mutation {
   token?: string;
 }
 
-function refuse(problem: string): never {
+function reject(problem: string): never {
   throw new UserError(`Apply-time mutation: ${problem}.`);
 }
 
@@ -24,10 +24,10 @@ function mutationOf(entry: unknown, index: number): Mutation {
     const value = at(entry, ...path) ?? undefined;
     return value === undefined || typeof value === 'string'
       ? value
-      : refuse(`${path.join('.')} of entry ${index + 1} must be a string`);
+      : reject(`${path.join('.')} of entry ${index + 1} must be a string`);
   };
   const required = (...path: string[]): string =>
-    optional(...path) || refuse(`entry ${index + 1} lacks ${path.join('.')}`);
+    optional(...path) || reject(`entry ${index + 1} lacks ${path.join('.')}`);
   return {
     source: {
       kind: required('sourceRef', 'kind'),
@@ -53,7 +53,7 @@ function compilePath(text: string): ReturnType<typeof jsonpath.compile> {
   try {
     return jsonpath.compile(standard);
   } catch (error) {
-    return refuse(`${text} is not a JSONPath: ${messageOf(error)}`);
+    return reject(`${text} is not a JSONPath: ${messageOf(error)}`);
   }
 }
 
@@ -62,7 +62,7 @@ function onlyMatch(text: string, object: JsonRecord, holder: string): Path {
   const [node] = nodes;
   return node && nodes.length === 1
     ? node.location
-    : refuse(`${text} must match one field of ${holder}, but matches ${nodes.length}`);
+    : reject(`${text} must match one field of ${holder}, but matches ${nodes.length}`);
 }
 
 /** Copies fields of live objects into `target`. `entries` is the parsed annotation. */
@@ -74,14 +74,14 @@ export function mutate(
   redactor: Redactor,
 ): Filled<JsonRecord> {
   if (!isList(entries) || !entries.every(isRecord))
-    refuse('the annotation must hold a list of sourceRef, sourcePath, targetPath and token');
+    reject('the annotation must hold a list of sourceRef, sourcePath, targetPath and token');
   const result = { value: target.value, secretPaths: [...target.secretPaths], unknownPaths: [...target.unknownPaths] };
   for (const { source, sourcePath, targetPath, token } of entries.map(mutationOf)) {
     const sourceName = `${source.kind}/${source.name}`;
     const path = onlyMatch(targetPath, result.value, 'this object');
     const before = textAt(result.value, ...path);
-    if (path.length === 0) refuse('targetPath must name a field');
-    if (token && before === undefined) refuse(`${targetPath} must be a string, as a token is given`);
+    if (path.length === 0) reject('targetPath must name a field');
+    if (token && before === undefined) reject(`${targetPath} must be a string, as a token is given`);
     compilePath(sourcePath);
     sources.set(toJson(source), source);
     const live = lookup(source);

@@ -9,7 +9,7 @@ import { fromCel, toCel } from './convert.js';
 import { compileExpression, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
 import { fill } from './fill.js';
 import { namesIn } from './uses.js';
-import { learnValue, mayBeSecret, weakestKnowledge, type Filled, type Value } from './value.js';
+import { learnValue, mayBeSecret, combineUnknowns, type Filled, type Value } from './value.js';
 
 export interface Definitions {
   vars: Record<string, string>;
@@ -103,7 +103,7 @@ export class Scope {
       ...expression.calls.map((call) => this.objectInput(call, objects, sources, index)),
     ];
     const secret = inputs.some((input) => input.secret);
-    const unknown = weakestKnowledge([
+    const unknown = combineUnknowns([
       ...inputs,
       { unknown: expression.usesCount && index === '*' ? 'index' : undefined },
     ]);

@@ -2,7 +2,7 @@ import { UserError } from '../model/errors.js';
 import { isList, isRecord } from '../model/json.js';
 
 /** Literal text, or the source of an expression. */
-export type Part = string | { expression: string };
+type Part = string | { expression: string };
 
 const LONGEST_EXPRESSION = 4096;
 

@@ -7,7 +7,7 @@ export function namesIn(names: Names, defined: object): string[] {
   return names.any ? Object.keys(defined) : [...names.optional.keys()].filter((name) => Object.hasOwn(defined, name));
 }
 
-/** One that does not parse is left out: it is reported when it is evaluated. */
+/** An expression that does not parse is left out here, and reported when it is evaluated. */
 function expressionsIn(template: unknown): Expression[] {
   if (isList(template) || isRecord(template)) return Object.values(template).flatMap(expressionsIn);
   if (typeof template !== 'string') return [];

@@ -45,7 +45,7 @@ export function atField<T>(path: Path, work: () => T): T {
   }
 }
 
-export function weakestKnowledge(values: Pick<Value, 'unknown'>[]): Value['unknown'] {
+export function combineUnknowns(values: Pick<Value, 'unknown'>[]): Value['unknown'] {
   return values.find(({ unknown }) => unknown === 'object')?.unknown ?? values.find(({ unknown }) => unknown)?.unknown;
 }
 
@@ -62,7 +62,7 @@ export function mayBeSecret(object: KubeObject, path: Path): boolean {
   const fields = isSecret(object) ? [[]] : storedSecretFields(object);
   // An annotation may hold a copy of the whole object.
   if (path[0] === 'metadata') return fields.length > 0 && !NEVER_SECRET.includes(`${path[1]}`);
-  // A list's index stands for any item, as the mark does not name items by position.
+  // A list's index stands for any item, as the annotation does not name items by position.
   const overlaps = (field: string[]): boolean =>
     path.slice(0, field.length).every((step, depth) => typeof step === 'number' || step === field[depth]);
   return fields.some(overlaps);

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import type { Client } from '../client.js';
 import { environmentOf } from './configuration.js';
-import type { SimulatedPod } from './pod.js';
 import { scriptOf, type Script } from './script.js';
-import type { Container, ContainerStatus } from './types.js';
+import type { Container, ContainerStatus, Pod } from './types.js';
 
 /** A real kubelet starts at ten seconds. */
 const FIRST_BACK_OFF_MS = 1000;
@@ -19,6 +19,17 @@ function backOff(attempt: number): number {
   return Math.min(FIRST_BACK_OFF_MS * 2 ** attempt, LONGEST_BACK_OFF_MS);
 }
 
+/** What a container needs of its pod. */
+interface PodRuntime {
+  client: Client;
+  object: Pod;
+  sleep(milliseconds: number): Promise<void>;
+  forever(): Promise<void>;
+  retry<T>(step: () => Promise<T>, onMissing: (message: string) => void): Promise<T>;
+  report(): void;
+  warn(reason: string, message: string, fieldPath?: string): void;
+}
+
 /** One container's life: pull, configure, run, and restart as its policy says. */
 export class SimulatedContainer {
   readonly status: ContainerStatus;
@@ -30,7 +41,7 @@ export class SimulatedContainer {
   private readonly fieldPath: string;
 
   constructor(
-    private readonly pod: SimulatedPod,
+    private readonly pod: PodRuntime,
     private readonly spec: Container,
     readonly isInit: boolean,
   ) {

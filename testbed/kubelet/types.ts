@@ -10,7 +10,7 @@ export interface Container extends V1Container {
 }
 
 /** The library's own status types hold dates where the JSON has text. */
-export interface ContainerState {
+interface ContainerState {
   waiting?: { reason: string; message?: string };
   running?: { startedAt: string };
   terminated?: { exitCode: number; reason: string; containerID?: string; startedAt: string; finishedAt: string };

@@ -5,10 +5,9 @@ import { Lifetime } from '../transport/aborts.js';
 import { exchange } from '../transport/exchange.js';
 import { Pool } from '../transport/pool.js';
 import { TIMING } from '../transport/wire.js';
-import { conceal, type Entry, type LoginContext } from './context.js';
+import { maskCredential, pemOf, type Entry, type LoginContext } from './context.js';
 import { expiryOf, type Credential, type CredentialSource } from './credentials.js';
 import { endpointOf } from './endpoint.js';
-import { pemOf } from './pem.js';
 
 interface Tokens {
   token?: string;
@@ -33,8 +32,8 @@ export function providerSource({ fields, folder, origin }: Entry, context: Login
   const config = recordAt(fields, 'auth-provider', 'config');
   const description = `the OIDC token of the ${origin}`;
   let tokens: Tokens = { token: textAt(config, 'id-token'), refreshToken: textAt(config, 'refresh-token') };
-  conceal(context, textAt(config, 'client-secret'));
-  conceal(context, tokens.refreshToken);
+  maskCredential(context, textAt(config, 'client-secret'));
+  maskCredential(context, tokens.refreshToken);
 
   async function fetch(): Promise<Credential> {
     if ((expiryOf(tokens.token) ?? 0) < Date.now() && tokens.refreshToken) {
@@ -43,7 +42,7 @@ export function providerSource({ fields, folder, origin }: Entry, context: Login
           throw new UserError(`Cannot renew ${description}: ${messageOf(error)}`);
         },
       );
-      conceal(context, tokens.refreshToken);
+      maskCredential(context, tokens.refreshToken);
     }
     return { token: tokens.token, expires: expiryOf(tokens.token) };
   }

@@ -1,11 +1,17 @@
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { UserError } from '../../model/errors.js';
-import type { JsonRecord } from '../../model/json.js';
+import type { Host } from '../../model/host.js';
+import { textAt, type JsonRecord } from '../../model/json.js';
+import type { Redactor } from '../../model/redactor.js';
+import type { Settings } from '../../model/settings.js';
 import { decodeText } from '../../model/text.js';
-import type { ConnectOptions } from '../connect.js';
 
-export interface LoginContext extends Pick<ConnectOptions, 'settings' | 'host' | 'redactor' | 'warn'> {
+export interface LoginContext {
+  settings: Pick<Settings, 'kubeconfig' | 'context' | 'server' | 'certificateAuthority' | 'oidcAudience'>;
+  host: Pick<Host, 'workspace' | 'env' | 'oidcToken' | 'maskCredential'>;
+  redactor: Redactor;
+  warn: (message: string) => void;
   /** Aborts when the cluster is closed. Not the run's signal: clean-up may still need a fresh credential. */
   closed: AbortSignal;
 }
@@ -33,8 +39,8 @@ export interface Profile {
 const SHORTEST_MASK = 4;
 const SHORTEST_MASKED_LINE = 16;
 
-/** A runner masks each line of a value on its own, so of a key only the lines that are secret are passed on. */
-export function conceal({ host, redactor }: LoginContext, value: string | undefined): void {
+/** A runner masks each line of a value separately, so a PEM key's header and short lines are left out. */
+export function maskCredential({ host, redactor }: LoginContext, value: string | undefined): void {
   const lines = value?.trim().split(/\s*[\r\n]\s*/) ?? [];
   const secret = lines.filter(
     (line) => lines.length === 1 || (line.length >= SHORTEST_MASKED_LINE && !line.startsWith('-----')),
@@ -61,7 +67,7 @@ export function inputPath({ host }: LoginContext, value: string): string {
   );
 }
 
-const FILE_FAULTS: Record<string, string> = {
+const FILE_ERRORS: Record<string, string> = {
   ENOENT: 'there is no such file',
   EACCES: 'permission was denied',
   EISDIR: 'it is a folder',
@@ -75,7 +81,7 @@ export function readText(file: string, what: string): string {
     // A value that is not a path may be a credential in the wrong field.
     const shown = file.length < 300 && !/[\r\n]/.test(file) ? `, ${file}` : '';
     throw new UserError(
-      `Cannot read ${what}${shown}: ${FILE_FAULTS[code] ?? (/^E[A-Z]+$/.test(code) ? code : 'it is not text')}.`,
+      `Cannot read ${what}${shown}: ${FILE_ERRORS[code] ?? (/^E[A-Z]+$/.test(code) ? code : 'it is not text')}.`,
     );
   }
 }
@@ -87,4 +93,19 @@ export function fromBase64(value: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** A value that is PEM, or PEM in base64. */
+export function inlinePem(value: string): string | undefined {
+  return [value, fromBase64(value)].find((text) => text?.includes('-----BEGIN '));
+}
+
+/** What an entry holds in `FIELD-data`, or else in the file that `FIELD` names. */
+export function pemOf({ fields, folder, origin }: Entry, field: string): string | undefined {
+  const data = textAt(fields, `${field}-data`);
+  const file = textAt(fields, field);
+  if (!data && !file) return undefined;
+  const pem = inlinePem(data || readText(path.resolve(folder, file ?? ''), `the ${field} of the ${origin}`));
+  if (!pem) throw new UserError(`The ${field}${data ? '-data' : ''} of the ${origin} is not in PEM format.`);
+  return pem;
 }

@@ -3,7 +3,7 @@ import { UserError } from '../../model/errors.js';
 import { numberAt } from '../../model/json.js';
 import { tryDecodeJson } from '../codec.js';
 import type { KeyPair } from '../transport/wire.js';
-import { conceal, type LoginContext } from './context.js';
+import { maskCredential, type LoginContext } from './context.js';
 
 export interface Credential {
   token?: string;
@@ -23,8 +23,8 @@ export interface CredentialSource {
 /** A credential is renewed this long before it expires, or when half its life is over if that is later. */
 const RENEWAL_MARGIN_MS = 60_000;
 const RENEWAL_RETRY_MS = 5_000;
-/** One that seems expired on arrival shows a wrong clock. Only the server can judge it then. */
-const UNJUDGED_LIFE_MS = 60_000;
+/** A credential that seems expired on arrival suggests a wrong clock, so it is used for this long anyway. */
+const CLOCK_SKEW_LIFE_MS = 60_000;
 
 /** When a token expires, if it is a JWT. */
 export function expiryOf(token: string | undefined): number | undefined {
@@ -54,15 +54,14 @@ export class Credentials {
     return this.fresh ?? (this.pending ??= this.renew().finally(() => (this.pending = undefined)));
   }
 
-  /** Drops a credential that the server refused. False when there is no other to be had. */
-  discard(refused: Credential): boolean {
+  /** Drops a credential that the server rejected. False when the source cannot give another. */
+  discard(rejected: Credential): boolean {
     if (!this.source.renewable) return false;
-    if (this.current === refused) this.renewAt = this.goodUntil = 0;
+    if (this.current === rejected) this.renewAt = this.goodUntil = 0;
     return true;
   }
 
-  /** Explains a 401. */
-  refusal(server: string): string {
+  explainUnauthorized(server: string): string {
     const { description } = this.source;
     if (!description) return `The cluster at ${server} wants a credential (401 Unauthorized), and none is configured.`;
     const { token, keyPair } = this.current ?? {};
@@ -88,13 +87,13 @@ export class Credentials {
   private async fetch(): Promise<Credential> {
     const { token: rawToken, keyPair = this.keyPair, expires = Infinity } = await this.source.fetch();
     const token = rawToken?.trim();
-    conceal(this.context, token);
-    conceal(this.context, keyPair?.key);
+    maskCredential(this.context, token);
+    maskCredential(this.context, keyPair?.key);
     if (token && /[^\x20-\x7e]/.test(token))
       throw new UserError(`Cannot use ${this.source.description}: it holds a line break or a character outside ASCII.`);
     this.goodUntil = expires;
     const life = expires - Date.now();
-    this.renewAt = life > 0 ? expires - Math.min(RENEWAL_MARGIN_MS, life / 2) : Date.now() + UNJUDGED_LIFE_MS;
+    this.renewAt = life > 0 ? expires - Math.min(RENEWAL_MARGIN_MS, life / 2) : Date.now() + CLOCK_SKEW_LIFE_MS;
     return (this.current = { token, keyPair });
   }
 }

@@ -1,11 +1,9 @@
 import net from 'node:net';
 import { unescape } from 'node:querystring';
-import { exportCluster } from '@kubernetes/client-node/dist/config_types.js';
 import { UserError } from '../../model/errors.js';
 import { textAt, type JsonRecord } from '../../model/json.js';
 import { addressOf, hostOf, isLoopback, portOf, type Endpoint } from '../transport/wire.js';
-import { conceal, isSet, type Entry, type LoginContext } from './context.js';
-import { pemOf } from './pem.js';
+import { isSet, maskCredential, pemOf, type Entry, type LoginContext } from './context.js';
 
 export function endpointOf(cluster: Entry, context: LoginContext): Endpoint {
   const { fields, origin } = cluster;
@@ -15,7 +13,8 @@ export function endpointOf(cluster: Entry, context: LoginContext): Endpoint {
   if (authority && insecure)
     throw new UserError(`The ${origin} has both a certificate authority and insecure-skip-tls-verify. Remove one.`);
   const proxy = proxyFor(server, cluster, context.host.env);
-  if (proxy?.password) new Set([proxy.password, unescape(proxy.password)]).forEach((form) => conceal(context, form));
+  if (proxy?.password)
+    new Set([proxy.password, unescape(proxy.password)]).forEach((form) => maskCredential(context, form));
   const serverName = textAt(fields, 'tls-server-name') || undefined;
   const disableCompression = isSet(fields['disable-compression']);
   return { server, authority, insecure, serverName, proxy, disableCompression };
@@ -23,15 +22,13 @@ export function endpointOf(cluster: Entry, context: LoginContext): Endpoint {
 
 /** The endpoint as a kubeconfig's cluster, with nothing left in files. */
 export function clusterFields({ server, authority, insecure, serverName, proxy }: Endpoint): JsonRecord {
-  const { cluster } = exportCluster({
-    name: '',
+  return {
     server: addressOf(server),
-    caData: authority && Buffer.from(authority).toString('base64'),
-    skipTLSVerify: Boolean(insecure),
-    tlsServerName: serverName,
-    proxyUrl: proxy?.href.replace(/^socks5h/, 'socks5'),
-  }) as { cluster: JsonRecord };
-  return cluster;
+    'certificate-authority-data': authority && Buffer.from(authority).toString('base64'),
+    'insecure-skip-tls-verify': Boolean(insecure),
+    'tls-server-name': serverName,
+    'proxy-url': proxy?.href.replace(/^socks5h/, 'socks5'),
+  };
 }
 
 /** The first scheme is the default. The value is never quoted, as it may hold a password. */

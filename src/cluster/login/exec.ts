@@ -5,7 +5,7 @@ import { UserError } from '../../model/errors.js';
 import { at, listAt, recordAt, textAt } from '../../model/json.js';
 import { tryDecodeJson } from '../codec.js';
 import type { Endpoint } from '../transport/wire.js';
-import { conceal, isSet, type Entry, type LoginContext, type Profile } from './context.js';
+import { maskCredential, isSet, type Entry, type LoginContext, type Profile } from './context.js';
 import type { Credential, CredentialSource } from './credentials.js';
 import { clusterFields } from './endpoint.js';
 
@@ -42,7 +42,8 @@ export function execSource(profile: Profile, endpoint: Endpoint, context: LoginC
   const variables = listAt(exec, 'env').map(
     (each) => [textAt(each, 'name') ?? '', textAt(each, 'value') ?? ''] as const,
   );
-  for (const [key = '', value] of [...variables, ...flagsIn(args)]) if (SECRET_NAME.test(key)) conceal(context, value);
+  for (const [key = '', value] of [...variables, ...flagsIn(args)])
+    if (SECRET_NAME.test(key)) maskCredential(context, value);
   const cluster = isSet(exec.provideClusterInfo) ? clusterInfo(profile.cluster, endpoint) : undefined;
   const info = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec: { interactive: false, cluster } });
   const plugin: Plugin = {

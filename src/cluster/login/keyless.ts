@@ -1,7 +1,6 @@
 import { messageOf, UserError } from '../../model/errors.js';
-import { inputPath, type LoginContext, type Profile } from './context.js';
+import { inlinePem, inputPath, type LoginContext, type Profile } from './context.js';
 import { expiryOf, type Credential, type CredentialSource } from './credentials.js';
-import { inlinePem } from './pem.js';
 
 const REMEDY = 'It needs a GitHub Actions job with the permission "id-token: write".';
 

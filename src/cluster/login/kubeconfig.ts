@@ -4,7 +4,7 @@ import { FAILSAFE_SCHEMA, load, mergeTag, nullCoreTag } from 'js-yaml';
 import { UserError } from '../../model/errors.js';
 import { at, isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
 import { listed } from '../../model/words.js';
-import { conceal, fromBase64, homeOf, inputPath, readText } from './context.js';
+import { maskCredential, fromBase64, homeOf, inputPath, readText } from './context.js';
 import type { Entry, LoginContext, Profile } from './context.js';
 
 /** Scalars stay text: a context may be named `1.30`, and a password `0123`. */
@@ -71,7 +71,7 @@ function fromInput(context: LoginContext, input: string): Kubeconfig {
   if (existsSync(file)) return fromFile(file);
   const decoded = fromBase64(input);
   if (decoded?.includes('clusters')) {
-    conceal(context, input);
+    maskCredential(context, input);
     return parse(decoded, context.host.workspace, INPUT);
   }
   if (isPathLike(input.trim())) return fromFile(file);
@@ -118,4 +118,14 @@ function merge(files: Kubeconfig[], kind: 'context' | 'cluster' | 'user'): Map<s
     }
   }
   return entries;
+}
+
+/** A kubeconfig with one context, as JSON, which every reader takes for YAML. */
+export function formatKubeconfig(name: string, cluster: JsonRecord, user: JsonRecord, namespace?: string): string {
+  const entries = {
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+  };
+  return JSON.stringify({ apiVersion: 'v1', kind: 'Config', ...entries, 'current-context': name }, null, 2);
 }

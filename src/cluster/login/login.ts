@@ -1,14 +1,17 @@
+import { existsSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
+import path from 'node:path';
 import { UserError } from '../../model/errors.js';
 import type { JsonRecord } from '../../model/json.js';
 import type { Endpoint } from '../transport/wire.js';
-import type { LoginContext, Profile } from './context.js';
+import { readText, type LoginContext, type Profile } from './context.js';
 import { Credentials } from './credentials.js';
 import { clusterFields, endpointOf } from './endpoint.js';
-import { inClusterProfile } from './in-cluster.js';
 import { keylessProfile, keylessSource } from './keyless.js';
-import { profileFromKubeconfig } from './kubeconfig.js';
+import { formatKubeconfig, profileFromKubeconfig } from './kubeconfig.js';
 import { headersOf, IMPERSONATION_FIELDS, keyPairOf, sourceOf } from './user.js';
+
+const SERVICE_ACCOUNT_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export interface Login {
   endpoint: Endpoint;
@@ -48,24 +51,36 @@ function findProfile(context: LoginContext): Profile {
   );
 }
 
+/** The ServiceAccount of the pod that kapply runs in, if it runs in one. */
+export function inClusterProfile(env: NodeJS.ProcessEnv, folder = SERVICE_ACCOUNT_MOUNT): Profile | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port || !existsSync(path.join(folder, 'token'))) return undefined;
+  const origin = "pod's service account";
+  const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const namespaceFile = path.join(folder, 'namespace');
+  const mounted = existsSync(namespaceFile) ? readText(namespaceFile, "the pod's namespace").trim() : undefined;
+  return {
+    cluster: { fields: { server, 'certificate-authority': 'ca.crt' }, folder, origin },
+    user: { fields: { tokenFile: 'token' }, folder, origin },
+    namespace: env.POD_NAMESPACE || mounted || undefined,
+  };
+}
+
 /** A kubeconfig that stands alone. It holds the current credential, so that no plugin has to run again. */
 export async function kubeconfigOf({ endpoint, namespace, credentials, user }: Login): Promise<string> {
   const { token, keyPair } = await credentials.get();
   const encode = (pem: string | undefined): string | undefined => pem && Buffer.from(pem).toString('base64');
-  const name = 'kapply';
   const credential = {
     ...(token ? { token } : pick(user, ['username', 'password'])),
     'client-certificate-data': encode(keyPair?.cert),
     'client-key-data': encode(keyPair?.key),
   };
-  return JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': name,
-    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
-    clusters: [{ name, cluster: clusterFields(endpoint) }],
-    users: [{ name, user: { ...pick(user, IMPERSONATION_FIELDS), ...credential } }],
-  });
+  return formatKubeconfig(
+    'kapply',
+    clusterFields(endpoint),
+    { ...pick(user, IMPERSONATION_FIELDS), ...credential },
+    namespace,
+  );
 }
 
 function pick(fields: JsonRecord, names: string[]): JsonRecord {

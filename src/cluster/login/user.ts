@@ -3,9 +3,8 @@ import path from 'node:path';
 import { UserError } from '../../model/errors.js';
 import { isList, isRecord, recordAt, textAt } from '../../model/json.js';
 import type { Endpoint, KeyPair } from '../transport/wire.js';
-import { conceal, readText, type Entry, type LoginContext, type Profile } from './context.js';
+import { maskCredential, pemOf, readText, type Entry, type LoginContext, type Profile } from './context.js';
 import type { CredentialSource } from './credentials.js';
-import { pemOf } from './pem.js';
 
 /** A mounted token is rotated on disk, so it is read again about every minute. */
 const TOKEN_FILE_LIFE_MS = 120_000;
@@ -13,7 +12,7 @@ const TOKEN_FILE_LIFE_MS = 120_000;
 export const IMPERSONATION_FIELDS = ['as', 'as-uid', 'as-groups', 'as-user-extra'];
 
 export function keyPairOf(user: Entry, context: LoginContext): KeyPair | undefined {
-  conceal(context, textAt(user.fields, 'client-key-data'));
+  maskCredential(context, textAt(user.fields, 'client-key-data'));
   const cert = pemOf(user, 'client-certificate');
   const key = pemOf(user, 'client-key');
   if (cert && !key) throw new UserError(`The ${user.origin} has a client certificate but no client-key.`);
@@ -66,8 +65,8 @@ export function headersOf({ fields, origin }: Entry, context: LoginContext): Out
   if (username) {
     const password = textAt(fields, 'password') ?? '';
     const encoded = Buffer.from(`${username}:${password}`).toString('base64');
-    conceal(context, password);
-    conceal(context, encoded);
+    maskCredential(context, password);
+    maskCredential(context, encoded);
     headers.authorization = `Basic ${encoded}`;
   }
   return headers;

@@ -14,7 +14,7 @@ function onAbort(signal: AbortSignal, listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-/** One call, from its start to its last attempt. It waits for one thing at a time, and any of its signals ends that. */
+/** The abort signals of one call, across its retries. The call awaits one thing at a time, which any signal interrupts. */
 export class Lifetime {
   private interrupt: (() => void) | undefined;
   private readonly detachers: (() => void)[];

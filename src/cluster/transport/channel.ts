@@ -3,7 +3,7 @@ import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
 import type { Lifetime } from './aborts.js';
 import { exchange, type Reply } from './exchange.js';
-import { networkFault } from './faults.js';
+import { networkError } from './network-errors.js';
 import { Pool } from './pool.js';
 import { warningsIn } from './replies.js';
 import { isLoopback, type Timing } from './wire.js';
@@ -14,7 +14,7 @@ export interface Message {
   path: string;
   accept?: string;
   body?: { type: string; text: () => string };
-  /** Makes it a watch, which gets its body as it comes. */
+  /** Set for a watch: receives the body as it arrives. */
   stream?: (chunk: Buffer) => void;
   /** Once it is sent, how long its reply is still awaited after an abort. */
   grace?: number;
@@ -38,13 +38,13 @@ export class Channel {
   ) {
     const { server, proxy, disableCompression } = login.endpoint;
     this.prefix = server.pathname.replace(/\/+$/, '');
-    // The server compresses only large replies. Within one machine even those travel faster as they are.
+    // The server compresses only large replies. On loopback even those are faster uncompressed.
     this.compress = !disableCompression && (proxy !== undefined || !isLoopback(server));
     this.pool = new Pool(login.endpoint, timing, () => this.noteOutage());
     this.pool.release(this.pool.take(login.credentials.keyPair));
   }
 
-  /** `guard` is awaited when nothing else stands between the request and the wire. */
+  /** `guard` is awaited last, right before the request is sent. */
   async attempt(
     message: Message,
     credential: Credential,
@@ -58,20 +58,20 @@ export class Channel {
       headers: this.headersOf(message, credential),
       body: body?.text(),
     };
-    const line = this.pool.take(credential.keyPair);
+    const connection = this.pool.take(credential.keyPair);
     try {
-      const wire = line.wire ?? (await lifetime.join(() => line.ready));
+      const wire = connection.wire ?? (await lifetime.join(() => connection.ready));
       if (guard) await lifetime.join(guard);
       const options = { lifetime, limit: this.timing.reply, grace, onHead: this.onHead, stream };
       return await exchange(wire, request, options).catch((error: unknown) => {
         lifetime.throwIfAborted();
         // A connection that failed one request is not trusted with the next.
-        this.pool.retire(line);
+        this.pool.retire(connection);
         this.noteOutage();
-        throw networkFault(this.login.endpoint, error, true);
+        throw networkError(this.login.endpoint, error, true);
       });
     } finally {
-      this.pool.release(line);
+      this.pool.release(connection);
     }
   }
 
@@ -92,7 +92,7 @@ export class Channel {
 
   private readonly onHead = (status: number, headers: IncomingHttpHeaders): void => {
     const unavailable = status === 502 || status === 503 || status === 504;
-    // A server that says when to come back is there.
+    // A Retry-After header shows that the server itself answered.
     if (unavailable ? headers['retry-after'] : status !== 401) this.lastAnswer = performance.now();
     if (unavailable) this.noteOutage();
     for (const warning of warningsIn(headers)) {

@@ -2,7 +2,7 @@ import net from 'node:net';
 import tls from 'node:tls';
 import { formatDuration } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
-import { Obstacle } from './faults.js';
+import { PermanentError } from './network-errors.js';
 import { hostOf, portOf, TICKS, type Endpoint, type KeyPair } from './wire.js';
 
 /** Opens sockets to the server, as one client, through any proxy and TLS. */
@@ -40,7 +40,7 @@ export class Dialer {
       };
       this.handshake(protocols, open).then((socket) => {
         clearInterval(timer);
-        // From here on the socket belongs to its user, who hears of its faults.
+        // From here on the socket belongs to its user, who handles its errors.
         opened.length = 0;
         resolve(socket);
       }, fail);
@@ -68,7 +68,7 @@ export class Dialer {
     const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
     let socket = await connecting;
     if (proxy) {
-      // As for kubectl, the cluster's authorities must vouch for the proxy too.
+      // As for kubectl, the proxy's certificate is checked against the cluster's CA too.
       const trust = { ca: authority, rejectUnauthorized: !insecure };
       if (proxy.protocol === 'https:') socket = await open(secure(socket, hostOf(proxy), trust), 'secureConnect');
       await (await import('./tunnel.js')).tunnel(socket, proxy, server);
@@ -85,7 +85,7 @@ export class Dialer {
       return (this.context ??= tls.createSecureContext(options));
     } catch (error) {
       const { reason = messageOf(error) } = error as { reason?: string };
-      throw new Obstacle(`the client certificate and its key cannot be used (${reason})`);
+      throw new PermanentError(`the client certificate and its key cannot be used (${reason})`);
     }
   }
 }

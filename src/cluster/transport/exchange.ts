@@ -9,7 +9,7 @@ export interface Reply {
   text: string;
 }
 
-export interface ExchangeOptions {
+interface ExchangeOptions {
   lifetime: Lifetime;
   /** How long the reply may stay quiet. */
   limit: number;

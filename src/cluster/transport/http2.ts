@@ -1,7 +1,7 @@
 import http2 from 'node:http2';
 import type { Socket } from 'node:net';
 import { formatDuration } from '../../model/duration.js';
-import { TICKS, USUAL_STREAMS, type Outgoing, type Receiver, type Wire } from './wire.js';
+import { TICKS, DEFAULT_MAX_STREAMS, type Outgoing, type Receiver, type Wire } from './wire.js';
 
 /** The default window of 64 KiB would cost a round trip for each 64 KiB of a list. */
 const STREAM_WINDOW = 16 << 20;
@@ -10,7 +10,7 @@ const CONNECTION_WINDOW = 64 << 20;
 const PING_AT_TICK = 2;
 
 export class Http2Wire implements Wire {
-  capacity = USUAL_STREAMS;
+  capacity = DEFAULT_MAX_STREAMS;
   private readonly session: http2.ClientHttp2Session;
   private silentTicks = 0;
   private failure: Error | undefined;
@@ -33,7 +33,7 @@ export class Http2Wire implements Wire {
       .once('connect', () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW))
       .on(
         'remoteSettings',
-        ({ maxConcurrentStreams }: http2.Settings) => (this.capacity = maxConcurrentStreams || USUAL_STREAMS),
+        ({ maxConcurrentStreams }: http2.Settings) => (this.capacity = maxConcurrentStreams || DEFAULT_MAX_STREAMS),
       )
       .on('goaway', retire)
       .on('error', retire)

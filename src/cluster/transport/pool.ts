@@ -1,13 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { Dialer } from './dialer.js';
-import { networkFault } from './faults.js';
+import { networkError } from './network-errors.js';
 import { Http1Wire } from './http1.js';
-
-import { USUAL_STREAMS, type Endpoint, type KeyPair, type Timing, type Wire } from './wire.js';
+import { DEFAULT_MAX_STREAMS, type Endpoint, type KeyPair, type Timing, type Wire } from './wire.js';
 
 /** One connection, from the start of its handshake. */
-export interface Line {
+interface Connection {
   ready: Promise<Wire>;
   wire?: Wire;
   /** The requests that are on it or waiting for it. */
@@ -16,8 +15,8 @@ export interface Line {
 
 /** Keeps as few connections as will carry the requests and watches in flight. */
 export class Pool {
-  /** Those that take new requests. The others close with their last one. */
-  private readonly lines = new Set<Line>();
+  /** The connections that take new requests. A retired one closes after its last request. */
+  private readonly connections = new Set<Connection>();
   private readonly dialers: Dialer[] = [];
 
   constructor(
@@ -27,72 +26,73 @@ export class Pool {
   ) {}
 
   /** Reserves room for one request, until `release`. */
-  take(keyPair: KeyPair | undefined): Line {
+  take(keyPair: KeyPair | undefined): Connection {
     const dialer = this.dialerFor(keyPair);
-    const line =
-      [...this.lines].find(({ load, wire }) => load < (wire?.capacity ?? USUAL_STREAMS)) ?? this.open(dialer);
-    line.load++;
-    return line;
+    const connection =
+      [...this.connections].find(({ load, wire }) => load < (wire?.capacity ?? DEFAULT_MAX_STREAMS)) ??
+      this.open(dialer);
+    connection.load++;
+    return connection;
   }
 
-  release(line: Line): void {
-    line.load--;
-    this.closeIfDone(line);
+  release(connection: Connection): void {
+    connection.load--;
+    this.closeIfDone(connection);
   }
 
-  /** Sends later requests another way. */
-  retire(line: Line): boolean {
-    const wasOpen = this.lines.delete(line);
-    // Not from within the connection's own event.
-    if (wasOpen) setImmediate(() => this.closeIfDone(line));
+  /** Stops giving the connection new requests. False if it was retired already. */
+  retire(connection: Connection): boolean {
+    const wasOpen = this.connections.delete(connection);
+    // Deferred, as the caller may be one of the connection's own event handlers.
+    if (wasOpen) setImmediate(() => this.closeIfDone(connection));
     return wasOpen;
   }
 
   close(): void {
-    for (const line of this.lines) line.wire?.destroy();
-    // After the wires, which wait a turn as well.
+    for (const connection of this.connections) connection.wire?.destroy();
+    // Sockets are destroyed after their HTTP/2 sessions, which also close on the next turn.
     setImmediate(() => this.dialers.forEach((dialer) => dialer.destroy()));
   }
 
-  private closeIfDone(line: Line): void {
-    if (line.load === 0 && !this.lines.has(line)) line.wire?.destroy();
+  private closeIfDone(connection: Connection): void {
+    if (connection.load === 0 && !this.connections.has(connection)) connection.wire?.destroy();
   }
 
   /** A client certificate is shown in the handshake, so a new one needs new connections. */
   private dialerFor(keyPair: KeyPair | undefined): Dialer {
     const current = this.dialers.at(-1);
     if (current && current.keyPair?.cert === keyPair?.cert) return current;
-    for (const line of this.lines) this.retire(line);
+    for (const connection of this.connections) this.retire(connection);
     const dialer = new Dialer(this.endpoint, keyPair, this.timing.handshake);
     this.dialers.push(dialer);
     return dialer;
   }
 
-  private open(dialer: Dialer): Line {
+  private open(dialer: Dialer): Connection {
     const { server } = this.endpoint;
     const lose = (): void => {
-      if (this.retire(line)) this.onLost?.();
+      if (this.retire(connection)) this.onLost?.();
     };
     // Node's HTTP/2 takes a while to load, so that happens once the handshake is on its way.
     const loading = nextTurn().then(() => import('./http2.js'));
     const ready = Promise.all([dialer.dial(['h2', 'http/1.1']), loading]).then(
       ([socket, { Http2Wire }]) => {
-        line.wire =
+        connection.wire =
           (socket as TLSSocket).alpnProtocol === 'h2'
             ? new Http2Wire(socket, server, this.timing.silence, lose)
             : new Http1Wire(socket, server, dialer);
-        this.closeIfDone(line);
-        return line.wire;
+        this.closeIfDone(connection);
+        return connection.wire;
       },
       (error: unknown) => {
         lose();
-        throw networkFault(this.endpoint, error, false);
+        throw networkError(this.endpoint, error, false);
       },
     );
     // The first handshake starts before any request waits for it.
     ready.catch(() => {});
-    const line: Line = { ready, load: 0 };
-    this.lines.add(line);
-    return line;
+    const connection: Connection = { ready, load: 0 };
+    this.connections.add(connection);
+    return connection;
   }
 }

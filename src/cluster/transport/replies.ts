@@ -1,7 +1,9 @@
 import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
+import type { V1Status } from '@kubernetes/client-node';
 import { ApiError, isAdmissionDenial } from '../../kube/errors.js';
 import { UserError } from '../../model/errors.js';
-import { at, numberAt, recordAt, textAt } from '../../model/json.js';
+import { at } from '../../model/json.js';
+import type { Plain } from '../../model/object.js';
 import { tryDecodeJson } from '../codec.js';
 import type { Reply } from './exchange.js';
 
@@ -13,14 +15,14 @@ export function isStatus(body: unknown): boolean {
   return at(body, 'kind') === 'Status' && at(body, 'apiVersion') === 'v1';
 }
 
-export function errorFromStatus(status: unknown, code = numberAt(status, 'code') ?? 500): ApiError {
-  const message = textAt(status, 'message') || `The server answered ${code} ${STATUS_CODES[code]}`;
+export function errorFromStatus(status: Plain<V1Status>, code = status.code ?? 500): ApiError {
+  const message = status.message || `The server answered ${code} ${STATUS_CODES[code]}`;
   if (MISLEADING_IN_A_DENIAL.includes(code) && isAdmissionDenial({ message }))
     return new ApiError(message, 400, 'BadRequest');
-  return new ApiError(message, code, textAt(status, 'reason'), recordAt(status, 'details'));
+  return new ApiError(message, code, status.reason, status.details ?? {});
 }
 
-function isPage({ headers, text }: Reply): boolean {
+function isHtml({ headers, text }: Reply): boolean {
   return /html/.test(headers['content-type'] ?? '') || text.trimStart().startsWith('<');
 }
 
@@ -30,25 +32,25 @@ function summaryOf(reply: Reply, server: string): string {
   const head = `${server} answered ${status} ${STATUS_CODES[status] ?? ''}`.trim();
   // A redirect is not followed, as it would take the credential elsewhere. Its query may hold a token.
   if (headers.location) return `${head}, a redirect to ${headers.location.split('?')[0]}. Check the server's URL.`;
-  const words = isPage(reply) ? (/<(?:title|h1)\b[^<>]*>([^<]*)/i.exec(text)?.[1] ?? '') : text;
+  const words = isHtml(reply) ? (/<(?:title|h1)\b[^<>]*>([^<]*)/i.exec(text)?.[1] ?? '') : text;
   const line = words.replace(/\s+/g, ' ').trim();
   // Cut between words: the redactor would not know half a token.
   const quote = line.length > LONGEST_QUOTE ? `${line.slice(0, LONGEST_QUOTE).replace(/\S*$/, '')}…` : line;
-  if (!isPage(reply)) return quote ? `${head}: ${quote}` : head;
+  if (!isHtml(reply)) return quote ? `${head}: ${quote}` : head;
   return `${head} with a web page${quote && ` ("${quote}")`}, so a proxy or gateway answered in place of Kubernetes.`;
 }
 
 /** For a reply that Kubernetes would not give. A success is not quoted: it may be a Secret that was cut short. */
 export function strangeReply(reply: Reply, server: string): UserError {
-  const text = isPage(reply) ? reply.text : 'not an API object';
+  const text = isHtml(reply) ? reply.text : 'not an API object';
   return new UserError(`Expected a Kubernetes API server, but ${summaryOf({ ...reply, text }, server)}`);
 }
 
-export function refusalOf(reply: Reply, server: string): UserError {
-  const body = tryDecodeJson(reply.text);
-  if (at(body, 'kind') === 'Status') return errorFromStatus(body, reply.status);
+export function errorFromReply(reply: Reply, server: string): UserError {
+  const body = tryDecodeJson(reply.text) as Plain<V1Status> | null | undefined;
+  if (body?.kind === 'Status') return errorFromStatus(body, reply.status);
   // A gateway's "not found" must never read as "the object is gone".
-  if (reply.status === 404 && isPage(reply)) return strangeReply(reply, server);
+  if (reply.status === 404 && isHtml(reply)) return strangeReply(reply, server);
   return new ApiError(summaryOf(reply, server), reply.status);
 }
 

@@ -1,12 +1,12 @@
 import { ApiError, isAdmissionBusy, isPermanentServerError, isStorageUnavailable } from '../../kube/errors.js';
-import { NetworkFault } from './faults.js';
+import { NetworkError } from './network-errors.js';
 
-/** Whether a failure is worth another attempt: never, twice more, or for as long as a restart takes. */
-export type Outlook = 'lasting' | 'doubtful' | 'passing';
+/** A permanent error is never retried, an unknown one twice, and a transient one for as long as a restart takes. */
+type ErrorClass = 'permanent' | 'unknown' | 'transient';
 
-export const DOUBTFUL_ATTEMPTS = 3;
+export const ATTEMPTS_IF_UNKNOWN = 3;
 
-export interface Repetition {
+export interface RetryOptions {
   path: string;
   /** False when carrying the request out twice would do harm. */
   repeatable?: boolean;
@@ -14,21 +14,21 @@ export interface Repetition {
   acceptsUnavailable?: boolean;
 }
 
-export function outlookOf(error: unknown, call: Repetition, toldToRetry = false): Outlook {
+export function classifyError(error: unknown, call: RetryOptions, hasRetryAfter = false): ErrorClass {
   const { path, repeatable = true, acceptsUnavailable } = call;
-  if (error instanceof NetworkFault) return error.lasting || (error.sent && !repeatable) ? 'lasting' : 'passing';
-  if (!(error instanceof ApiError)) return 'lasting';
+  if (error instanceof NetworkError) return error.permanent || (error.sent && !repeatable) ? 'permanent' : 'transient';
+  if (!(error instanceof ApiError)) return 'permanent';
   const { code } = error;
-  if (code === 429) return 'passing';
-  if (code === 503 && acceptsUnavailable && !toldToRetry) return 'lasting';
+  if (code === 429) return 'transient';
+  if (code === 503 && acceptsUnavailable && !hasRetryAfter) return 'permanent';
   if (code === 403 || code === 409)
-    return isAdmissionBusy(error) && !path.includes('/resourcequotas') ? 'passing' : 'lasting';
-  if ((code < 500 && code !== 408) || !repeatable || isPermanentServerError(error)) return 'lasting';
-  const passing = toldToRetry || isStorageUnavailable(error);
-  return passing || [408, 502, 503, 504].includes(code) ? 'passing' : 'doubtful';
+    return isAdmissionBusy(error) && !path.includes('/resourcequotas') ? 'transient' : 'permanent';
+  if ((code < 500 && code !== 408) || !repeatable || isPermanentServerError(error)) return 'permanent';
+  const transient = hasRetryAfter || isStorageUnavailable(error);
+  return transient || [408, 502, 503, 504].includes(code) ? 'transient' : 'unknown';
 }
 
-/** 50 ms, doubling up to 2 s, and spread so that requests that failed together do not return together. */
+/** 50 ms, doubling up to 2 s, with jitter so that requests that failed together do not retry together. */
 export function backoff(failures: number): number {
   return Math.min(50 * 2 ** (failures - 1), 2000) * (0.75 + Math.random() / 2);
 }

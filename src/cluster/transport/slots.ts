@@ -1,15 +1,15 @@
 import type { Lifetime } from './aborts.js';
 
-interface Waiter {
-  /** Unset once the waiter has been aborted. */
+interface QueuedRequest {
+  /** Unset once the request has been aborted. */
   admit?: () => void;
-  next?: Waiter;
+  next?: QueuedRequest;
 }
 
 /** Bounds the requests in flight. First come, first served, and an aborted request leaves the queue at once. */
 export class Slots {
-  private first: Waiter | undefined;
-  private last: Waiter | undefined;
+  private first: QueuedRequest | undefined;
+  private last: QueuedRequest | undefined;
 
   constructor(private free: number) {}
 
@@ -19,11 +19,11 @@ export class Slots {
         this.free--;
         return admit();
       }
-      const waiter: Waiter = { admit };
-      if (this.first && this.last) this.last.next = waiter;
-      else this.first = waiter;
-      this.last = waiter;
-      return () => (waiter.admit = undefined);
+      const request: QueuedRequest = { admit };
+      if (this.first && this.last) this.last.next = request;
+      else this.first = request;
+      this.last = request;
+      return () => (request.admit = undefined);
     });
   }
 

@@ -5,20 +5,20 @@ import type { Login } from '../login/login.js';
 import { Lifetime } from './aborts.js';
 import { Channel, type Message } from './channel.js';
 import type { Reply } from './exchange.js';
-import { NetworkFault } from './faults.js';
-import { refusalOf, retryAfter } from './replies.js';
-import { backoff, DOUBTFUL_ATTEMPTS, outlookOf, type Repetition } from './retry.js';
+import { NetworkError } from './network-errors.js';
+import { errorFromReply, retryAfter } from './replies.js';
+import { backoff, ATTEMPTS_IF_UNKNOWN, classifyError, type RetryOptions } from './retry.js';
 import { Slots } from './slots.js';
 import { addressOf, type Timing } from './wire.js';
 
-export interface Call extends Message, Repetition, RequestOptions {
-  /** It changes the cluster, so the write guard has a say. */
+export interface Call extends Message, RetryOptions, RequestOptions {
+  /** The call changes the cluster, so the write guard runs first. */
   writes?: boolean;
-  /** Not even a success is believed from a server that is still starting. */
+  /** Even a success is retried if the server may still be starting. */
   needsReady?: boolean;
 }
 
-export interface TransportOptions {
+interface TransportOptions {
   login: Login;
   maxRequests: number;
   timing: Timing;
@@ -28,24 +28,22 @@ export interface TransportOptions {
   warn: (message: string) => void;
 }
 
-/** What one request has been through. */
-interface Setbacks {
+interface RetryState {
   began: number;
-  count: number;
-  /** When the first one came. */
-  since: number;
+  failures: number;
+  firstFailure: number;
   renewed: boolean;
   awaitedStart: boolean;
 }
 
-/** Sees a request through: its turn in the queue, its credential, and its repeats. */
+/** Queues, authenticates and retries requests. */
 export class Transport {
   readonly server: string;
   guard: (() => Promise<void>) | undefined;
   private readonly channel: Channel;
   private readonly slots: Slots;
   private startingUp: Promise<void> | undefined;
-  /** The last time that the server or the credential was given up on. What was queued by then fails with it. */
+  /** When retries on the server or the credential last ran out. Requests queued by then fail with the same error. */
   private gaveUp: { at: number; error: unknown } | undefined;
 
   constructor(readonly options: TransportOptions) {
@@ -69,19 +67,19 @@ export class Transport {
   /** Resolves with a success. A request keeps its slot while it backs off, so each 429 lessens the load. */
   send(call: Call): Promise<Reply> {
     return this.during(call.signal, async (lifetime) => {
-      if (call.urgent || call.stream) return this.persist(call, lifetime);
+      if (call.urgent || call.stream) return this.sendWithRetries(call, lifetime);
       const queued = performance.now();
       await this.slots.take(lifetime);
       try {
         if (this.gaveUp && this.gaveUp.at > queued) throw this.gaveUp.error;
-        return await this.persist(call, lifetime);
+        return await this.sendWithRetries(call, lifetime);
       } finally {
         this.slots.release();
       }
     });
   }
 
-  /** Waits until a server that may have restarted is ready, or has had time enough. */
+  /** Waits until a server that may have restarted is ready, or until `timing.startUp` has passed. */
   private async started(): Promise<void> {
     if (!this.channel.mayBeStarting) return;
     await (this.startingUp ??= this.during(this.options.closed, (lifetime) => this.probe(lifetime)).finally(() => {
@@ -90,33 +88,39 @@ export class Transport {
     }));
   }
 
-  private async persist(call: Call, lifetime: Lifetime): Promise<Reply> {
+  private async sendWithRetries(call: Call, lifetime: Lifetime): Promise<Reply> {
     const { credentials } = this.options.login;
     let credential = credentials.fresh ?? (await this.renew(lifetime));
-    const setbacks: Setbacks = { began: performance.now(), count: 0, since: 0, renewed: false, awaitedStart: false };
+    const retries: RetryState = {
+      began: performance.now(),
+      failures: 0,
+      firstFailure: 0,
+      renewed: false,
+      awaitedStart: false,
+    };
     for (; ; credential = credentials.fresh ?? (await this.renew(lifetime))) {
-      const inDoubt = this.channel.mayBeStarting && !setbacks.awaitedStart;
+      const inDoubt = this.channel.mayBeStarting && !retries.awaitedStart;
       let reply: Reply | undefined;
       let error: unknown;
       try {
         const guard = call.writes && !call.urgent ? this.guard : undefined;
         reply = await this.channel.attempt(call, credential, lifetime, guard);
-        if (reply.status >= 300) error = refusalOf(reply, this.server);
+        if (reply.status >= 300) error = errorFromReply(reply, this.server);
         else if (!(inDoubt && call.needsReady)) return reply;
       } catch (thrown) {
-        if (!(thrown instanceof NetworkFault)) throw thrown;
+        if (!(thrown instanceof NetworkError)) throw thrown;
         error = thrown;
       }
 
-      if (hasCode(error, 401) && !setbacks.renewed && credentials.discard(credential)) {
-        setbacks.renewed = true;
-      } else if (inDoubt && (!error || isSaidWhileStarting(error))) {
-        setbacks.awaitedStart = true;
+      if (hasCode(error, 401) && !retries.renewed && credentials.discard(credential)) {
+        retries.renewed = true;
+      } else if (inDoubt && (!error || mayComeFromStartUp(error))) {
+        retries.awaitedStart = true;
         await lifetime.join(() => this.started());
       } else if (hasCode(error, 401)) {
-        throw this.giveUp(new ApiError(credentials.refusal(this.server), 401, 'Unauthorized'));
+        throw this.giveUp(new ApiError(credentials.explainUnauthorized(this.server), 401, 'Unauthorized'));
       } else {
-        await lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), setbacks));
+        await lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), retries));
       }
     }
   }
@@ -127,18 +131,19 @@ export class Transport {
   }
 
   /** How long to wait before the next attempt. Throws the error when there is to be none. */
-  private pause(error: unknown, call: Call, told: number | undefined, setbacks: Setbacks): number {
+  private pause(error: unknown, call: Call, serverDelay: number | undefined, retries: RetryState): number {
     const now = performance.now();
-    if (setbacks.count++ === 0) setbacks.since = now;
-    const outlook = outlookOf(error, call, told !== undefined);
-    if (outlook === 'lasting' || (outlook === 'doubtful' && setbacks.count >= DOUBTFUL_ATTEMPTS)) throw error;
+    if (retries.failures++ === 0) retries.firstFailure = now;
+    const errorClass = classifyError(error, call, serverDelay !== undefined);
+    if (errorClass === 'permanent' || (errorClass === 'unknown' && retries.failures >= ATTEMPTS_IF_UNKNOWN))
+      throw error;
     const { lastAnswer } = this.channel;
-    const { firstContact, patience } = this.options.timing;
-    const pause = (told ?? 0) + backoff(setbacks.count);
-    if (now + pause < (lastAnswer === undefined ? setbacks.began + firstContact : setbacks.since + patience))
+    const { firstContact, retryLimit } = this.options.timing;
+    const pause = (serverDelay ?? 0) + backoff(retries.failures);
+    if (now + pause < (lastAnswer === undefined ? retries.began + firstContact : retries.firstFailure + retryLimit))
       return pause;
-    // While other requests get answers, the trouble is this one's alone.
-    const isDown = lastAnswer === undefined || now - lastAnswer > patience / 2;
+    // While other requests get answers, the server is up, and only this request fails.
+    const isDown = lastAnswer === undefined || now - lastAnswer > retryLimit / 2;
     throw isDown ? this.giveUp(error) : error;
   }
 
@@ -163,6 +168,6 @@ export class Transport {
 }
 
 /** A server listens before it has loaded its roles, its token issuers and the paths of custom resources. */
-function isSaidWhileStarting(error: unknown): boolean {
+function mayComeFromStartUp(error: unknown): boolean {
   return hasCode(error, 401, 403) || (hasCode(error, 404) && !error.details.name);
 }

@@ -3,7 +3,7 @@ import http from 'node:http';
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import { messageOf } from '../../model/errors.js';
-import { Obstacle } from './faults.js';
+import { PermanentError } from './network-errors.js';
 import { hostOf, portOf } from './wire.js';
 
 /** Asks the proxy at the other end of `socket` to pass it on to the server. */
@@ -19,7 +19,7 @@ async function viaConnect(socket: Socket, proxy: URL, server: URL): Promise<void
   const [{ statusCode = 0, statusMessage }] = (await once(request, 'connect')) as [http.IncomingMessage];
   if (statusCode === 200) return;
   const cause = `the proxy answered ${statusCode} ${statusMessage}`;
-  throw statusCode >= 500 ? new Error(cause) : new Obstacle(cause);
+  throw statusCode >= 500 ? new Error(cause) : new PermanentError(cause);
 }
 
 function basicLogin({ username, password }: URL): string {

@@ -32,7 +32,7 @@ export interface Receiver {
   fail: (error: unknown) => void;
 }
 
-/** A way to the server in one protocol. */
+/** A connection to the server, over HTTP/1.1 or HTTP/2. */
 export interface Wire {
   /** How many requests it carries at once. */
   readonly capacity: number;
@@ -49,16 +49,16 @@ export const TIMING = {
   silence: 15_000,
   /** The server ends any request after 60 s, so one that stays quiet for longer is lost. */
   reply: 70_000,
-  /** How long a request is repeated while the server has never answered. */
+  /** How long a request is retried while the server has never answered. */
   firstContact: 3_000,
-  /** How long it is repeated after that, which covers a restart. */
-  patience: 60_000,
-  /** How long a server that is back may take to become ready, before its refusals are believed. */
+  /** How long it is retried after that, which covers a restart. */
+  retryLimit: 60_000,
+  /** How long a server that is back may take to become ready, before its 401, 403 and 404 count. */
   startUp: 20_000,
 };
 export type Timing = typeof TIMING;
 
-/** Limits on silence pass in this many ticks, so that a process that was busy or frozen does not blame the server. */
+/** Timeouts are counted in this many ticks, so that a pause of this process does not count against the server. */
 export const TICKS = 6;
 
 /** The host as sockets take it: an IPv6 address without its brackets. */
@@ -79,5 +79,5 @@ export function addressOf(server: URL): string {
   return server.origin + server.pathname.replace(/\/+$/, '');
 }
 
-/** What an API server allows on one connection by default, assumed until it has said. */
-export const USUAL_STREAMS = 100;
+/** What an API server allows on one connection by default, assumed until its settings arrive. */
+export const DEFAULT_MAX_STREAMS = 100;

@@ -4,9 +4,9 @@ import { isTakenOver } from '../objects.js';
 import { clip } from '../text.js';
 import { entryLines, inline, valueLines } from './values.js';
 
-/** `#` marks what is no change: a field that was added by hand and stays, or a word on what is not shown. */
+/** `#` is for what is no change: a field that was added by hand and stays, or a word on what is not shown. */
 export interface DiffLine {
-  mark: '+' | '-' | '~' | ' ' | '#';
+  sign: '+' | '-' | '~' | ' ' | '#';
   text: string;
 }
 
@@ -16,7 +16,7 @@ export interface Diff {
   cut: boolean;
 }
 
-const MARKS = { add: '+', remove: '-', change: '~', extra: '#' } as const;
+const SIGNS = { add: '+', remove: '-', change: '~', extra: '#' } as const;
 const WIDEST_ARROW = 72;
 const READ_AT_A_GLANCE = 20;
 const WIDEST_LINE = 400;
@@ -24,7 +24,7 @@ const CONTEXT = { lines: 3, characters: 40 };
 /** Comparing takes time in the square of this. A text that differs more reads best as removed and added anyway. */
 const MOST_EDITS = 500;
 
-/** Most runs compare no lines. Those that do may compare thousands, and each `import()` resolves the name again. */
+/** Loaded on first use, and kept: a run may compare thousands of texts, and each `import()` resolves the name again. */
 let library: Promise<typeof import('diff')> | undefined;
 
 /** The first `most` lines of an object's diff. */
@@ -33,9 +33,9 @@ export async function diffOf(changes: readonly FieldChange[], most: number): Pro
   for (const change of changes) {
     if (lines.length === most) return { lines, cut: true };
     let remarks = remarksOf(change);
-    for (const { mark, text } of simpleLines(change) ?? (await comparedLines(change))) {
+    for (const { sign, text } of simpleLines(change) ?? (await comparedLines(change))) {
       if (lines.length === most) return { lines, cut: true };
-      lines.push({ mark, text: clip(text, WIDEST_LINE) + remarks });
+      lines.push({ sign, text: clip(text, WIDEST_LINE) + remarks });
       remarks = '';
     }
   }
@@ -54,22 +54,22 @@ function remarksOf(change: FieldChange): string {
 
 /** Undefined for a change that has to be compared line by line. */
 function simpleLines({ path, op, before, after, hidden, unknown }: FieldChange): Iterable<DiffLine> | undefined {
-  const mark = MARKS[op];
+  const sign = SIGNS[op];
   if (unknown) {
     const old = op === 'change' && !hidden && before !== undefined && inline(before);
-    return [{ mark, text: `${path}: ${old ? `${clip(old, WIDEST_ARROW)} → ` : ''}${KNOWN_AFTER_APPLY}` }];
+    return [{ sign, text: `${path}: ${old ? `${clip(old, WIDEST_ARROW)} → ` : ''}${KNOWN_AFTER_APPLY}` }];
   }
-  if (hidden) return [{ mark, text: `${path}: (hidden)` }];
-  if (op !== 'change') return marked(mark, entryLines(path, op === 'add' ? after : before));
+  if (hidden) return [{ sign, text: `${path}: (hidden)` }];
+  if (op !== 'change') return signed(sign, entryLines(path, op === 'add' ? after : before));
   const [old, next] = [inline(before), inline(after)];
   if (old === undefined || next === undefined) return undefined;
   const arrow = `${path}: ${old} → ${next}`;
-  if (arrow.length <= WIDEST_ARROW || old.length + next.length <= READ_AT_A_GLANCE) return [{ mark, text: arrow }];
-  return [{ mark, text: `${path}:` }, ...pair(old, next)];
+  if (arrow.length <= WIDEST_ARROW || old.length + next.length <= READ_AT_A_GLANCE) return [{ sign, text: arrow }];
+  return [{ sign, text: `${path}:` }, ...pair(old, next)];
 }
 
-function* marked(mark: DiffLine['mark'], texts: Iterable<string>): Generator<DiffLine> {
-  for (const text of texts) yield { mark, text };
+function* signed(sign: DiffLine['sign'], texts: Iterable<string>): Generator<DiffLine> {
+  for (const text of texts) yield { sign, text };
 }
 
 /** Long lines start just before they differ, so that clipping them does not hide the change. */
@@ -78,8 +78,8 @@ function pair(old: string, next: string): DiffLine[] {
   while (same < old.length && old[same] === next[same]) same++;
   const from = (text: string): string => (same > WIDEST_LINE / 2 ? `…${text.slice(same - CONTEXT.characters)}` : text);
   return [
-    { mark: '-', text: `  ${from(old)}` },
-    { mark: '+', text: `  ${from(next)}` },
+    { sign: '-', text: `  ${from(old)}` },
+    { sign: '+', text: `  ${from(next)}` },
   ];
 }
 
@@ -95,10 +95,10 @@ async function comparedLines({ path, before, after }: FieldChange): Promise<Diff
   });
   const whole = { oldStart: 1, lines: [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)] };
   const body = (patch?.hunks ?? [whole]).flatMap(({ oldStart, lines }): DiffLine[] => [
-    ...(oldStart > 1 ? [{ mark: '#' as const, text: areTexts ? `  … line ${oldStart}` : '  …' }] : []),
+    ...(oldStart > 1 ? [{ sign: '#' as const, text: areTexts ? `  … line ${oldStart}` : '  …' }] : []),
     ...hunkLines(lines),
   ]);
-  return [{ mark: '~', text: `${path}:` }, ...body];
+  return [{ sign: '~', text: `${path}:` }, ...body];
 }
 
 function* hunkLines(lines: readonly string[]): Generator<DiffLine> {
@@ -107,6 +107,6 @@ function* hunkLines(lines: readonly string[]): Generator<DiffLine> {
     if (line.startsWith('-') && following.startsWith('+')) {
       yield* pair(line.slice(1), following.slice(1));
       index++;
-    } else yield { mark: line.charAt(0) as DiffLine['mark'], text: `  ${line.slice(1)}` };
+    } else yield { sign: line.charAt(0) as DiffLine['sign'], text: `  ${line.slice(1)}` };
   }
 }

@@ -3,13 +3,13 @@ import type { ObjectReport } from '../../model/report.js';
 import { hasChanged, type Result } from '../../model/result.js';
 import { isPreview, type Command, type Settings } from '../../model/settings.js';
 import { renderComment } from '../markdown/pages.js';
-import { isBad } from '../objects.js';
-import { connectToGitHub, rateLimitPause, statusOf, type Client } from './client.js';
+import { hasProblem } from '../objects.js';
+import { connectToGitHub, rateLimitPause, statusOf, type Octokit } from './client.js';
 import { formatMarker, isNewer, isSameThread, markerOf } from './marker.js';
 import { Thread } from './thread.js';
 import type { Workflow } from './workflow.js';
 
-const REFUSALS = {
+const FORBIDDEN_HINTS = {
   fork: 'a pull request from a fork gets a token that cannot write',
   dependabot: "Dependabot's token cannot write unless the workflow has `permissions: pull-requests: write`",
   other: 'give the job `permissions: pull-requests: write`, or set `comment: never`',
@@ -23,7 +23,7 @@ export function hasAudience(command: Command, { repository, pullNumber, commit }
 
 /** Keeps the one comment of a pull request, server and inventory up to date. */
 export class Commenter {
-  private client?: Promise<Client>;
+  private client?: Promise<Octokit>;
   private thread?: Promise<Thread | undefined>;
 
   constructor(
@@ -79,7 +79,7 @@ export class Commenter {
     const status = statusOf(error);
     if (status === 401) return 'GitHub does not accept the input `github-token`';
     const isRejection = status === 404 || (status === 403 && !/locked/i.test(messageOf(error)));
-    return isRejection ? REFUSALS[this.workflow.restriction ?? 'other'] : messageOf(error).replace(/\.$/, '');
+    return isRejection ? FORBIDDEN_HINTS[this.workflow.restriction ?? 'other'] : messageOf(error).replace(/\.$/, '');
   }
 }
 
@@ -88,7 +88,7 @@ function deservesComment(result: Result): boolean {
 }
 
 function isNoteworthy(object: ObjectReport): boolean {
-  return isBad(object) || object.action === 'keep' || object.diff.length > 0;
+  return hasProblem(object) || object.action === 'keep' || object.diff.length > 0;
 }
 
 /** Someone may delete a comment at any time. */

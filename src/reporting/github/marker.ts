@@ -33,6 +33,6 @@ export function isNewer({ run }: Marker, { run: other }: Marker): boolean {
 /** Whether the comment with the marker `found` is the one that this run's report belongs in. */
 export function isSameThread(found: Marker, own: Marker): boolean {
   if (found.target !== NO_TARGET) return found.target === own.target;
-  // The jobs of a matrix share a step, so an early failure gives way only to a later run.
+  // The jobs of a matrix share a step, so only a later run may overwrite the comment of an early failure.
   return found.step === own.step && (own.target === NO_TARGET || isNewer(own, found));
 }

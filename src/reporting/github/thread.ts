@@ -1,5 +1,5 @@
 import { textAt } from '../../model/json.js';
-import type { Client } from './client.js';
+import type { Octokit } from './client.js';
 import { parseMarker, type Marker } from './marker.js';
 import type { Workflow } from './workflow.js';
 
@@ -19,12 +19,12 @@ export class Thread {
   private readUpTo = '';
 
   private constructor(
-    private readonly client: Client,
+    private readonly client: Octokit,
     private readonly issue: { owner: string; repo: string; issue_number: number },
   ) {}
 
   /** The thread of the event's pull request, else of the one that merged the commit, if there is one. */
-  static async open(client: Client, workflow: Workflow): Promise<Thread | undefined> {
+  static async open(client: Octokit, workflow: Workflow): Promise<Thread | undefined> {
     const [owner = '', repo = ''] = workflow.repository?.split('/') ?? [];
     const number = workflow.pullNumber ?? (await mergedPullOf(client, owner, repo, workflow));
     if (number === undefined) return undefined;
@@ -66,7 +66,7 @@ export class Thread {
 }
 
 async function mergedPullOf(
-  client: Client,
+  client: Octokit,
   owner: string,
   repo: string,
   workflow: Workflow,
@@ -78,7 +78,7 @@ async function mergedPullOf(
 }
 
 /** Only GraphQL names the holder of an app's token. */
-async function viewerOf(client: Client): Promise<string> {
+async function viewerOf(client: Octokit): Promise<string> {
   const reply = await client.graphql('query { viewer { login } }').catch(() => undefined);
   return textAt(reply, 'viewer', 'login') ?? ACTIONS_BOT;
 }

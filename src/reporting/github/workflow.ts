@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Runner } from '../../model/host.js';
+import type { Host } from '../../model/host.js';
 import { at, digestOf, listAt, numberAt, textAt } from '../../model/json.js';
 import type { Origin } from '../markdown/pages.js';
 
@@ -18,11 +18,10 @@ export interface Workflow extends Origin {
   run: { id: bigint; attempt: number };
 }
 
-export function readWorkflow(runner: Runner, env: NodeJS.ProcessEnv): Workflow {
-  const event = readEvent(env.GITHUB_EVENT_PATH);
+export function readWorkflow({ runner, env, event, fromFork }: Host): Workflow {
   const pull = pullOf(event);
-  const repositoryOf = (side: string): unknown => at(pull, side, 'repo', 'full_name');
-  const isFork = env.GITHUB_EVENT_NAME === 'pull_request' && repositoryOf('head') !== repositoryOf('base');
+  // Other events about a fork, such as `pull_request_target`, get the usual token.
+  const isFork = fromFork && env.GITHUB_EVENT_NAME === 'pull_request';
   return {
     repository: runner.repository,
     repositoryUrl: runner.repository && `${env.GITHUB_SERVER_URL ?? 'https://github.com'}/${runner.repository}`,
@@ -44,13 +43,4 @@ function pullOf(event: unknown): unknown {
   return listAt(event, 'workflow_run', 'pull_requests').find(
     (pull) => at(pull, 'base', 'repo', 'id') === at(event, 'repository', 'id'),
   );
-}
-
-/** Without its event a run has no pull request, which is no reason to stop a deploy. */
-function readEvent(path = ''): unknown {
-  try {
-    return JSON.parse(readFileSync(path, 'utf8'));
-  } catch {
-    return {};
-  }
 }

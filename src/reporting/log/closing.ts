@@ -6,40 +6,45 @@ import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
 import { entryLines } from '../diff/values.js';
-import { isBad } from '../objects.js';
+import { hasProblem } from '../objects.js';
 import { MOST_WARNINGS, problemsOf, severityOf, unfinishedOf } from '../problems.js';
 import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
 import { firstOf } from '../text.js';
 import { verdictOf } from '../verdict.js';
-import { complaintOf, unfinishedLines } from './problems.js';
-import { BLANK, indented, type Complaint, type Line, type Screen } from './screen.js';
+import { problemFromObjects, unfinishedLines } from './problems.js';
+import { BLANK, indented, type Problem, type Line, type Screen } from './screen.js';
 
 const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
 
-export function complaintAbout({ message, source }: Notice, severity: Complaint['severity']): Complaint {
+export function problemFromNotice({ message, source }: Notice, severity: Problem['severity']): Problem {
   return { severity, message, source, details: source && [{ text: `  in ${formatSource(source)}` }] };
 }
 
-export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Complaint['severity']): void {
+export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Problem['severity']): void {
   const problems = problemsOf(objects);
-  for (const alike of problems.slice(0, MOST_BLOCKS)) {
+  for (const group of problems.slice(0, MOST_BLOCKS)) {
     screen.print([BLANK]);
-    screen.complain(complaintOf(alike, severity));
+    screen.report(problemFromObjects(group, severity));
   }
   printRest(screen, problems.length - MOST_BLOCKS, 'more problem');
 }
 
-/** Ends the log. `unsaid` are the objects whose problems have not been printed yet. */
-export function printClosing(screen: Screen, result: Result, unsaid: readonly ObjectReport[], elapsed: number): void {
+/** Ends the log. `unprinted` are the objects whose problems have not been printed yet. */
+export function printClosing(
+  screen: Screen,
+  result: Result,
+  unprinted: readonly ObjectReport[],
+  elapsed: number,
+): void {
   const severity = severityOf(result);
   const paragraph = (lines: readonly Line[]): void => screen.print(lines.length > 0 ? [BLANK, ...lines] : []);
   printRest(screen, result.warnings.length - MOST_WARNINGS, 'more warning');
   if (result.error) {
     if (result.server) screen.print([BLANK]);
-    screen.complain(complaintAbout(result.error, severity));
+    screen.report(problemFromNotice(result.error, severity));
   }
-  printProblems(screen, unsaid, severity);
+  printProblems(screen, unprinted, severity);
   paragraph(firstOf(unfinishedOf(result.objects), MOST_LISTED, unfinishedLines, (text) => [{ text }]).flat());
   if (result.rollback) printRollback(screen, result.rollback);
   const values = Object.keys(result.values).length > 0 ? [...entryLines('Values', result.values)] : [];
@@ -48,10 +53,10 @@ export function printClosing(screen: Screen, result: Result, unsaid: readonly Ob
   // A bad input's one message says it all.
   if (!result.server && result.error) return;
   const verdict = `${verdictOf(result)} (${formatDuration(elapsed)})`;
-  const isExplained = severity === 'warning' || result.error !== undefined || result.objects.some(isBad);
+  const isExplained = severity === 'warning' || result.error !== undefined || result.objects.some(hasProblem);
   screen.print([BLANK]);
   if (isExplained) screen.print([{ text: verdict, tone: severity === 'error' ? 'bad' : 'good' }]);
-  else screen.complain({ severity, message: verdict });
+  else screen.report({ severity, message: verdict });
   if (isPreview(result.command)) screen.print(planIdLines(result));
 }
 
@@ -70,6 +75,6 @@ function printRollback(screen: Screen, rollback: RollbackReport): void {
     { text: rollbackTitleOf(rollback), tone: rollback.succeeded ? 'bold' : 'bad' },
     ...items.flatMap((item) => indented(item, '  ')),
   ]);
-  if (rollback.error) screen.complain({ severity: 'error', message: rollback.error });
+  if (rollback.error) screen.report({ severity: 'error', message: rollback.error });
   printProblems(screen, rollback.objects, 'error');
 }

@@ -4,14 +4,20 @@ import { keyOf } from '../../model/identity.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, ResultFold, type Result } from '../../model/result.js';
 import { isPreview, type Command } from '../../model/settings.js';
-import { isBad } from '../objects.js';
+import { hasProblem } from '../objects.js';
 import { MOST_WARNINGS } from '../problems.js';
-import { noticesOf, totalsOf } from '../verdict.js';
-import { complaintAbout, planIdLines, printClosing, printProblems } from './closing.js';
+import { caveatsOf, totalsOf } from '../verdict.js';
+import { problemFromNotice, planIdLines, printClosing, printProblems } from './closing.js';
 import { planLines } from './plan.js';
-import { Progress } from './progress.js';
+import { ProgressLog } from './progress.js';
 import { BLANK, indented, type Line, type Screen } from './screen.js';
 import { statusLines } from './status.js';
+
+export interface Reporter {
+  emit: Emit;
+  /** Writes the closing report. Never rejects. */
+  finish(): Promise<Result>;
+}
 
 const HEADINGS: Record<Exclude<Phase, 'plan'>, string> = {
   'pre-hooks': 'Running pre-apply hooks',
@@ -21,19 +27,19 @@ const HEADINGS: Record<Exclude<Phase, 'plan'>, string> = {
   rollback: 'Rolling back',
 };
 
-/** How long `reconcile` gathers problems, to group them. With a period it has no end at which to tell them. */
+/** How long `reconcile` gathers problems, to group them. With a period there is no closing report to hold them. */
 const GATHER_MS = 1000;
 
 /** The log that the action and the command line share, and the result that it folds on the way. */
 export class Log {
   private readonly fold: ResultFold;
   private readonly startedAt = Date.now();
-  private readonly said = new WeakSet<ObjectReport>();
+  private readonly printed = new WeakSet<ObjectReport>();
   private queue = Promise.resolve();
-  private progress: Progress;
+  private progress: ProgressLog;
   private isRollingBack = false;
   private gathering?: NodeJS.Timeout;
-  /** Of this pass and the one before, so that a `reconcile` neither repeats itself nor grows. */
+  /** The warnings of this pass and the last, so that `reconcile` repeats none and its memory stays bounded. */
   private warned = { now: new Set<string>(), before: new Set<string>() };
 
   constructor(
@@ -41,7 +47,7 @@ export class Log {
     private readonly screen: Screen,
   ) {
     this.fold = new ResultFold(command);
-    this.progress = new Progress(screen, []);
+    this.progress = new ProgressLog(screen, []);
   }
 
   readonly emit: Emit = (event) => this.enqueue(() => this.take(event));
@@ -59,16 +65,16 @@ export class Log {
       this.progress.stop();
       clearTimeout(this.gathering);
       if (this.command === 'status') this.screen.print(await statusLines(result));
-      printClosing(this.screen, result, this.takeUnsaid(), Date.now() - this.startedAt);
+      printClosing(this.screen, result, this.takeUnprinted(), Date.now() - this.startedAt);
     });
     await this.settle();
     return result;
   }
 
-  /** Keeps the order of events while a diff is being made. A fault in the log must never reach the deploy. */
+  /** Keeps the order of events while a diff is being made. An error in the log must never reach the deploy. */
   private enqueue(step: () => Promise<void>): void {
     this.queue = this.queue.then(step).catch((error: unknown) => {
-      this.screen.complain({ severity: 'warning', message: `Part of the log is missing: ${messageOf(error)}` });
+      this.screen.report({ severity: 'warning', message: `Part of the log is missing: ${messageOf(error)}` });
     });
   }
 
@@ -77,10 +83,10 @@ export class Log {
     const object = 'id' in event ? this.fold.find(keyOf(event.id)) : undefined;
     const earlierPlanId = result.planned ? result.planId : undefined;
     const isFirstStart = event.type === 'started' && !result.server;
-    if (event.type === 'planned') this.tellGathered();
+    if (event.type === 'planned') this.printGathered();
     this.fold.add(event);
     if (isFirstStart) this.screen.print([titleOf(this.command, event.target)]);
-    else if (event.type === 'note') this.progress.say(this.noteLines(event.message));
+    else if (event.type === 'note') this.progress.print(this.noteLines(event.message));
     else if (event.type === 'warning') this.warn(event);
     else if (this.command === 'status') return;
     else if (event.type === 'planned') await this.showPlan(earlierPlanId);
@@ -89,14 +95,14 @@ export class Log {
     else if (event.type === 'waiting') this.progress.wait(object);
     else if (event.type === 'settled') {
       this.progress.settle(object);
-      if (isBad(object)) this.gather();
+      if (hasProblem(object)) this.gather();
     } else if (event.type === 'replanned') {
       const objects = event.objects.flatMap((each) => this.fold.find(keyOf(each)) ?? []);
       this.progress.replace(object, objects);
     }
   }
 
-  /** A rollback tells of its waits in notes. */
+  /** A rollback reports its waits as notes. */
   private noteLines(message: string): Line[] {
     return this.isRollingBack ? indented(message, '  … ', 'dim') : indented(message, '');
   }
@@ -105,20 +111,20 @@ export class Log {
     this.isRollingBack = phase === 'rollback';
     if (phase === 'rollback') this.restartProgress([]);
     this.progress.enter(HEADINGS[phase]);
-    if (phase === 'rollback') this.progress.say([]);
+    if (phase === 'rollback') this.progress.print([]);
   }
 
   private restartProgress(objects: readonly ObjectReport[]): void {
     this.progress.stop();
-    this.progress = new Progress(this.screen, objects);
+    this.progress = new ProgressLog(this.screen, objects);
   }
 
-  private warn(problem: Notice): void {
+  private warn(notice: Notice): void {
     const { now, before } = this.warned;
-    const isNew = !now.has(problem.message) && !before.has(problem.message);
-    now.add(problem.message);
+    const isNew = !now.has(notice.message) && !before.has(notice.message);
+    now.add(notice.message);
     if (isNew && this.fold.result.warnings.length <= MOST_WARNINGS) {
-      this.screen.complain(complaintAbout(problem, 'warning'));
+      this.screen.report(problemFromNotice(notice, 'warning'));
     }
   }
 
@@ -128,12 +134,12 @@ export class Log {
     if (this.command === 'reconcile') {
       result.warnings = [...this.warned.now];
       this.warned = { now: new Set(), before: this.warned.now };
-      if (result.objects.some(isBad)) this.gather();
+      if (result.objects.some(hasProblem)) this.gather();
       if (!result.objects.some(isChange)) return;
     } else if (result.planId && result.planId === earlierPlanId) return;
 
-    const notices = noticesOf(result).map(({ title, text }): Line => ({ text: `${title}. ${text}`, tone: 'yellow' }));
-    if (notices.length > 0) this.screen.print([BLANK, ...notices]);
+    const caveats = caveatsOf(result).map(({ title, text }): Line => ({ text: `${title}. ${text}`, tone: 'yellow' }));
+    if (caveats.length > 0) this.screen.print([BLANK, ...caveats]);
     const totals = totalsOf(result.objects, 'planned');
     const lines = await planLines(result.objects, result.warnings);
     if (lines.length > 0) {
@@ -147,21 +153,21 @@ export class Log {
   }
 
   private gather(): void {
-    if (this.command === 'reconcile') this.gathering ??= setTimeout(() => this.tellGathered(), GATHER_MS).unref();
+    if (this.command === 'reconcile') this.gathering ??= setTimeout(() => this.printGathered(), GATHER_MS).unref();
   }
 
-  private tellGathered(): void {
+  private printGathered(): void {
     if (!this.gathering) return;
     clearTimeout(this.gathering);
     this.gathering = undefined;
     this.progress.stop();
-    printProblems(this.screen, this.takeUnsaid(), 'error');
+    printProblems(this.screen, this.takeUnprinted(), 'error');
   }
 
-  private takeUnsaid(): ObjectReport[] {
-    const unsaid = this.fold.result.objects.filter((object) => isBad(object) && !this.said.has(object));
-    for (const object of unsaid) this.said.add(object);
-    return unsaid;
+  private takeUnprinted(): ObjectReport[] {
+    const unprinted = this.fold.result.objects.filter((object) => hasProblem(object) && !this.printed.has(object));
+    for (const object of unprinted) this.printed.add(object);
+    return unprinted;
   }
 }
 

@@ -14,9 +14,9 @@ const ACTION_TONES: Record<Action, Tone> = {
   keep: 'cyan',
   none: 'cyan',
 };
-const MARK_TONES: Partial<Record<DiffLine['mark'], Tone>> = { '+': 'green', '-': 'red', '~': 'yellow', '#': 'dim' };
+const SIGN_TONES: Partial<Record<DiffLine['sign'], Tone>> = { '+': 'green', '-': 'red', '~': 'yellow', '#': 'dim' };
 
-/** A new object reads as its manifest does, so a plan shows less of it than of a change, and none of a multitude. */
+/** A new object's diff repeats its manifest, so it is cut shorter than a change, and left out when there are many. */
 const CREATED = { lines: 40, withContents: 30, byName: 200 };
 const CHANGED = { lines: 2000, linesInAll: 50_000 };
 const MOST_LEFT_OUT = 20;
@@ -35,7 +35,7 @@ export async function planLines(objects: readonly ObjectReport[], warnings: read
     const diff = await diffOf(object.diff, isBrief ? 0 : object.action === 'create' ? CREATED.lines : CHANGED.lines);
     const remark = remarkOf(object, warnings);
     lines.push(headingOf(object), ...(remark ? indented(remark, '    ', 'dim') : []), ...diff.lines.map(fieldLine));
-    if (diff.cut && !isBrief) lines.push(fieldLine({ mark: '#', text: '… cut short' }));
+    if (diff.cut && !isBrief) lines.push(fieldLine({ sign: '#', text: '… cut short' }));
     if (diff.lines.length > 0) lines.push(BLANK);
     isCut ||= diff.cut;
   }
@@ -48,15 +48,15 @@ export async function planLines(objects: readonly ObjectReport[], warnings: read
 }
 
 function headingOf(object: ObjectReport): Line {
-  const text = `${ACTIONS[object.action].mark} ${verbOf(object)} ${labelOf(object)}${bracketed(tagsOf(object))}`;
+  const text = `${ACTIONS[object.action].sign} ${verbOf(object)} ${labelOf(object)}${bracketed(tagsOf(object))}`;
   return { text, tone: ACTION_TONES[isHookRun(object) ? 'create' : object.action] };
 }
 
-function fieldLine({ mark, text }: DiffLine): Line {
-  return { text: `    ${mark} ${text}`, tone: MARK_TONES[mark] };
+function fieldLine({ sign, text }: DiffLine): Line {
+  return { text: `    ${sign} ${text}`, tone: SIGN_TONES[sign] };
 }
 
-/** Names alone: the reasons close the log, when it is known whether they are errors. */
+/** Lists only names. The reasons come at the end of the log, once it is known whether they are errors. */
 function leftOutLines(objects: readonly ObjectReport[]): Line[] {
   const describe = (object: ObjectReport): string =>
     `${object.status} ${labelOf(object)}${bracketed(object.source ? [formatSource(object.source)] : [])}`;

@@ -1,27 +1,27 @@
 import { formatSource } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport } from '../../model/report.js';
 import { labelOf } from '../objects.js';
-import { plainLinesOf, titleOf, type Alike } from '../problems.js';
+import { plainLinesOf, titleOf, type ProblemGroup } from '../problems.js';
 import { firstOf } from '../text.js';
-import { indented, type Complaint, type Line } from './screen.js';
+import { indented, type Problem, type Line } from './screen.js';
 
 const MOST_NAMED = 10;
 
 /** Everything that is known of one problem: cause, place, events, logs and what to do. */
-export function complaintOf(alike: Alike, severity: Complaint['severity']): Complaint {
-  const [first] = alike;
+export function problemFromObjects(group: ProblemGroup, severity: Problem['severity']): Problem {
+  const [first] = group;
   const places =
-    alike.length > 1 ? memberLines(alike) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
+    group.length > 1 ? memberLines(group) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
   return {
     severity,
-    message: `${titleOf(alike)}${first.message && `: ${first.message}`}`,
+    message: `${titleOf(group)}${first.message && `: ${first.message}`}`,
     source: first.source,
     details: [...places, ...(first.diagnosis ? evidenceLines(first.diagnosis) : [])],
   };
 }
 
-export function unfinishedLines(alike: Alike): Line[] {
-  return [...indented(`${titleOf(alike)}: ${alike[0].message}`, '', 'yellow'), ...(alike[1] ? memberLines(alike) : [])];
+export function unfinishedLines(group: ProblemGroup): Line[] {
+  return [...indented(`${titleOf(group)}: ${group[0].message}`, '', 'yellow'), ...(group[1] ? memberLines(group) : [])];
 }
 
 function memberLines(objects: readonly ObjectReport[]): Line[] {

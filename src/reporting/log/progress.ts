@@ -2,27 +2,27 @@ import { formatDuration } from '../../model/duration.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange } from '../../model/result.js';
 import { counted } from '../../model/words.js';
-import { ACTIONS, isBad, isHookRun, isLeftOut, labelOf, statusWords } from '../objects.js';
+import { ACTIONS, hasProblem, isHookRun, isLeftOut, labelOf, statusWords } from '../objects.js';
 import { clip, firstOf, linesOf } from '../text.js';
 import type { Line, Screen } from './screen.js';
 
 /** Past this many changes, a line for each would bury what matters: totals take their place. */
-const MOST_TOLD = 50;
+const MOST_LISTED = 50;
 const MOST_AWAITED = 8;
 const TICK_MS = 125;
 const TOTALS_AFTER_MS = 5_000;
 const REMIND_AFTER_MS = 30_000;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 
-/** Tells how one plan is being carried out. */
-export class Progress {
-  private readonly awaited = new Map<ObjectReport, { since: number; told?: string }>();
+/** Prints the progress of one plan. */
+export class ProgressLog {
+  private readonly awaited = new Map<ObjectReport, { since: number; printed?: string }>();
   private readonly unsettled: Set<ObjectReport>;
   private readonly startedAt = Date.now();
   private total: number;
   private badCount = 0;
-  private spokeAt = Date.now();
-  private hasUntoldNews = false;
+  private printedAt = Date.now();
+  private hasUnprintedProgress = false;
   private heading?: string;
   private timer?: NodeJS.Timeout;
 
@@ -34,7 +34,7 @@ export class Progress {
     this.total = this.unsettled.size;
   }
 
-  /** The heading waits for a line to go under it, so that a phase with nothing to do is silent. */
+  /** The heading is printed with its first line, so that a phase with nothing to do prints nothing. */
   enter(heading: string): void {
     this.heading = heading;
     this.keepTime();
@@ -53,11 +53,11 @@ export class Progress {
     const entry = this.awaited.get(object) ?? { since: Date.now() };
     this.awaited.set(object, entry);
     this.keepTime();
-    if (this.screen.pin || entry.told === object.message) return;
-    if (this.total > MOST_TOLD || this.awaited.size > MOST_TOLD) this.hasUntoldNews = true;
+    if (this.screen.pin || entry.printed === object.message) return;
+    if (this.total > MOST_LISTED || this.awaited.size > MOST_LISTED) this.hasUnprintedProgress = true;
     else {
-      entry.told = object.message;
-      this.say([{ text: `  … ${awaitedWords(object)}`, tone: 'dim' }]);
+      entry.printed = object.message;
+      this.print([{ text: `  … ${awaitedWords(object)}`, tone: 'dim' }]);
     }
   }
 
@@ -65,20 +65,20 @@ export class Progress {
     const entry = this.awaited.get(object);
     this.awaited.delete(object);
     const wasChange = this.unsettled.delete(object);
-    if (isBad(object)) {
-      if (++this.badCount > MOST_TOLD) return;
-      this.say([{ text: `  ✗ ${labelOf(object)} ${statusWords(object.status)}`, tone: 'red' }]);
+    if (hasProblem(object)) {
+      if (++this.badCount > MOST_LISTED) return;
+      this.print([{ text: `  ✗ ${labelOf(object)} ${statusWords(object.status)}`, tone: 'red' }]);
     } else if (object.status === 'ready' || object.status === 'done') {
-      if (this.total > MOST_TOLD) this.hasUntoldNews ||= wasChange;
-      else if (wasChange || entry?.told !== undefined) this.say([successLine(object, entry?.since)]);
+      if (this.total > MOST_LISTED) this.hasUnprintedProgress ||= wasChange;
+      else if (wasChange || entry?.printed !== undefined) this.print([successLine(object, entry?.since)]);
     }
   }
 
-  say(lines: readonly Line[]): void {
+  print(lines: readonly Line[]): void {
     if (this.heading) this.screen.print([{ text: '' }, { text: this.heading, tone: 'bold' }]);
     this.screen.print(lines);
     this.heading = undefined;
-    this.spokeAt = Date.now();
+    this.printedAt = Date.now();
   }
 
   stop(): void {
@@ -100,14 +100,14 @@ export class Progress {
       const frame = SPINNER.charAt(Math.floor(now / TICK_MS) % SPINNER.length);
       const title: Line = { text: `  ${frame} ${done || 'Checking health'} (${elapsed})`, tone: 'cyan' };
       this.screen.pin(isBusy ? [title, ...this.awaitedLines()] : []);
-    } else if (this.hasUntoldNews && now - this.spokeAt >= TOTALS_AFTER_MS) {
-      this.hasUntoldNews = false;
-      this.say([{ text: `  ${done || 'Checking health'} after ${elapsed}` }, ...this.awaitedLines()]);
-    } else if (this.awaited.size > 0 && now - this.spokeAt >= REMIND_AFTER_MS) {
+    } else if (this.hasUnprintedProgress && now - this.printedAt >= TOTALS_AFTER_MS) {
+      this.hasUnprintedProgress = false;
+      this.print([{ text: `  ${done || 'Checking health'} after ${elapsed}` }, ...this.awaitedLines()]);
+    } else if (this.awaited.size > 0 && now - this.printedAt >= REMIND_AFTER_MS) {
       const text = `  Still waiting for ${counted(this.awaited.size, 'object')} after ${elapsed}`;
-      this.say([{ text }, ...this.awaitedLines()]);
+      this.print([{ text }, ...this.awaitedLines()]);
     }
-    if (!isBusy && (this.screen.pin || !this.hasUntoldNews)) this.stop();
+    if (!isBusy && (this.screen.pin || !this.hasUnprintedProgress)) this.stop();
   }
 
   private awaitedLines(): Line[] {

@@ -12,7 +12,7 @@ export interface Line {
   tone?: Tone;
 }
 
-export interface Complaint {
+export interface Problem {
   severity: 'warning' | 'error';
   message: string;
   source?: Source;
@@ -25,7 +25,7 @@ export interface Screen {
   print(lines: readonly Line[]): void;
   /** Lines that a reader may want out of the way. */
   fold(title: string, lines: readonly Line[]): void;
-  complain(complaint: Complaint): void;
+  report(problem: Problem): void;
   /** Replaces the lines that stay below all others. Only a terminal can. */
   pin?: (lines: readonly Line[]) => void;
   flush(): void;
@@ -37,8 +37,8 @@ export function indented(text: string, indent: string, tone?: Tone): Line[] {
   return linesOf(text).map((line) => ({ text: indent + line, tone }));
 }
 
-/** A complaint's message as ordinary lines. */
-export function complaintLines({ severity, message }: Complaint): Line[] {
+/** A problem's message as ordinary lines. */
+export function problemLines({ severity, message }: Problem): Line[] {
   const [label, tone] = severity === 'error' ? ['Error', 'red' as const] : ['Warning', 'yellow' as const];
   return linesOf(message).map((line, index) => ({ text: index === 0 ? `${label}: ${line}` : `  ${line}`, tone }));
 }

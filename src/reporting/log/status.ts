@@ -1,6 +1,6 @@
 import type { ObjectReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
-import { isBad, labelOf } from '../objects.js';
+import { hasProblem, labelOf } from '../objects.js';
 import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
 import { clip, firstOf, linesOf } from '../text.js';
 import { planLines } from './plan.js';
@@ -29,12 +29,12 @@ function healthTable(objects: readonly ObjectReport[]): Line[] {
     labelOf(object),
     healthOf(object),
     driftOf(object) || '-',
-    isBad(object) ? '' : clip(object.message, 100),
+    hasProblem(object) ? '' : clip(object.message, 100),
   ];
   const rows = firstOf(objects, MOST_HEALTH_ROWS, rowOf, (more) => [more]);
   return aligned([['OBJECT', 'HEALTH', 'DRIFT', 'DETAIL'], ...rows]).map((text, index) => {
     const object = objects[index - 1];
-    return { text, tone: !object ? 'bold' : isBad(object) ? 'red' : driftOf(object) ? 'yellow' : undefined };
+    return { text, tone: !object ? 'bold' : hasProblem(object) ? 'red' : driftOf(object) ? 'yellow' : undefined };
   });
 }
 

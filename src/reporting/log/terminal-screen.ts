@@ -1,6 +1,6 @@
-import { complaintLines, isTerminal, Printer, type Complaint, type Line, type Screen } from './screen.js';
+import { problemLines, isTerminal, Printer, type Problem, type Line, type Screen } from './screen.js';
 
-/** The log on `stream`, with its complaints on standard error and, on a terminal, live lines below it. */
+/** The log on `stream`, with its problems on standard error and, on a terminal, live lines below it. */
 export class TerminalScreen implements Screen {
   readonly pin?: (lines: readonly Line[]) => void;
   private readonly printer: Printer;
@@ -23,10 +23,10 @@ export class TerminalScreen implements Screen {
     this.print(lines);
   }
 
-  complain(complaint: Complaint): void {
+  report(problem: Problem): void {
     this.redraw([]);
     this.flush();
-    this.errors.print([...complaintLines(complaint), ...(complaint.details ?? [])]);
+    this.errors.print([...problemLines(problem), ...(problem.details ?? [])]);
     this.errors.flush();
   }
 

@@ -1,12 +1,12 @@
 import * as core from '@actions/core';
 import { clip, inert, linesOf } from '../text.js';
-import { complaintLines, Printer, type Complaint, type Line, type Screen } from './screen.js';
+import { problemLines, Printer, type Problem, type Line, type Screen } from './screen.js';
 
 /** The runner keeps this many annotations of each severity for a step, and cuts each at this length. */
 const ANNOTATIONS = { most: 10, longest: 4096 };
 const LONGEST_UNFOLDED = 40;
 
-/** The log of a workflow's step. The runner prints an annotation too, so that is how a problem is said, once. */
+/** The log of a workflow's step. The runner prints an annotation too, so a problem is not printed again. */
 export class WorkflowScreen implements Screen {
   private readonly printer: Printer;
   private readonly annotated = { warning: 0, error: 0 };
@@ -28,9 +28,9 @@ export class WorkflowScreen implements Screen {
     core.endGroup();
   }
 
-  complain(complaint: Complaint): void {
-    const { severity, source, details = [] } = complaint;
-    const message = linesOf(complaint.message).map(inert).join('\n');
+  report(problem: Problem): void {
+    const { severity, source, details = [] } = problem;
+    const message = linesOf(problem.message).map(inert).join('\n');
     const hasRoom = ++this.annotated[severity] <= ANNOTATIONS.most;
     if (hasRoom) {
       this.flush();
@@ -39,7 +39,7 @@ export class WorkflowScreen implements Screen {
         source && { file: inert(source.file), startLine: source.line },
       );
     }
-    if (!hasRoom || message.length > ANNOTATIONS.longest) this.print(complaintLines(complaint));
+    if (!hasRoom || message.length > ANNOTATIONS.longest) this.print(problemLines(problem));
     this.print(details);
   }
 

@@ -3,14 +3,13 @@ import { counted } from '../../model/words.js';
 import { diffOf, type Diff, type DiffLine } from '../diff/fields.js';
 import { ACTIONS, bracketed, isHookRun, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
 import { groupsOf, linesOf } from '../text.js';
-import { fitting, sizeOf } from './budget.js';
-import { details, fence, htmlCode } from './syntax.js';
+import { details, fence, fitting, htmlCode, sizeOf } from './syntax.js';
 
 type Group = [ObjectReport, ...ObjectReport[]];
 
 const ICONS = { create: '🟢', update: '🟡', replace: '🟠', delete: '🔴', keep: '⚪', none: '⚪' };
 
-/** Lines for each object, from most to least. New objects give way first, as they read like their manifests. */
+/** Lines for each object, from most to least. New objects are cut first, as they read like their manifests. */
 const LEVELS = [
   { created: 60, changed: 2000 },
   { created: 60, changed: 200 },
@@ -38,7 +37,7 @@ export interface Changes {
 }
 
 interface Wording {
-  /** Whether the change has been made, and so is told in the past. */
+  /** Whether the change has been made, and so is named in the past tense. */
   isDone: (object: ObjectReport) => boolean;
   /** What to say above an object's fields. */
   remarkOf: (object: ObjectReport) => string;
@@ -92,8 +91,8 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
     return left >= 0 ? changes : undefined;
   };
 
-  const isMultitude = objects.filter(({ action }) => action === 'create').length > MOST_CREATED_IN_FULL;
-  for (const level of LEVELS.filter(({ created }) => created === 0 || !isMultitude)) {
+  const hasManyCreated = objects.filter(({ action }) => action === 'create').length > MOST_CREATED_IN_FULL;
+  for (const level of LEVELS.filter(({ created }) => created === 0 || !hasManyCreated)) {
     const changes = await attempt(level);
     if (changes) return changes;
   }
@@ -116,7 +115,7 @@ function bodyOf(remark: string, diff: readonly DiffLine[], isCut: boolean): stri
   return [
     ...(remark ? linesOf(remark).map((line) => `# ${line}`) : []).slice(0, MOST_REMARK_LINES),
     // GitHub colours a changed line by `!`.
-    ...diff.map(({ mark, text }) => `${mark === '~' ? '!' : mark} ${text}`),
+    ...diff.map(({ sign, text }) => `${sign === '~' ? '!' : sign} ${text}`),
     ...(isCut && diff.length > 0 ? ['# … cut short'] : []),
   ];
 }
@@ -128,8 +127,8 @@ function namedLines(object: ObjectReport, body: readonly string[], hasFields: bo
 }
 
 function nameLine(object: ObjectReport): string {
-  const mark = object.action === 'create' ? '+' : object.action === 'delete' ? '-' : ' ';
-  return `${mark} ${labelOf(object)}${bracketed(notesOf(object))}`;
+  const sign = object.action === 'create' ? '+' : object.action === 'delete' ? '-' : ' ';
+  return `${sign} ${labelOf(object)}${bracketed(notesOf(object))}`;
 }
 
 function subjectOf(group: Group): string {

@@ -1,12 +1,11 @@
 import type { Notice } from '../../model/events.js';
 import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
-import { isBad, labelOf } from '../objects.js';
-import { plainLinesOf, titleOf, type Alike } from '../problems.js';
+import { hasProblem, labelOf } from '../objects.js';
+import { plainLinesOf, titleOf, type ProblemGroup } from '../problems.js';
 import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
 import { clip, firstOf, linesOf } from '../text.js';
-import { fitting } from './budget.js';
-import { alert, bullet, code, details, fence, htmlCode, prose } from './syntax.js';
+import { alert, bullet, code, details, fence, fitting, htmlCode, prose } from './syntax.js';
 
 export interface ProblemStyle {
   icon: string;
@@ -40,14 +39,14 @@ export function errorBlock({ message, source }: Notice, style: ProblemStyle): st
   return [alert('CAUTION', [cause + (source ? ` (${placeLink(source, style)})` : '')]), ...rest].join('\n\n');
 }
 
-export function problemBlock(alike: Alike, style: ProblemStyle): string {
-  const [first] = alike;
+export function problemBlock(group: ProblemGroup, style: ProblemStyle): string {
+  const [first] = group;
   const at = ({ source }: ObjectReport): string => (source ? ` at ${placeLink(source, style)}` : '');
-  const members = firstOf(alike, MOST_NAMED, (object) => code(labelOf(object)) + at(object), String);
+  const members = firstOf(group, MOST_NAMED, (object) => code(labelOf(object)) + at(object), String);
   return [
-    `${style.icon} **${titleOf(alike, code)}**${alike.length > 1 ? '' : at(first)}`,
+    `${style.icon} **${titleOf(group, code)}**${group.length > 1 ? '' : at(first)}`,
     ...messageBlocks(first.message),
-    ...(alike.length > 1 ? [members.map(bullet).join('\n')] : []),
+    ...(group.length > 1 ? [members.map(bullet).join('\n')] : []),
     ...(first.diagnosis ? evidenceBlocks(first.diagnosis, style) : []),
   ].join('\n\n');
 }
@@ -65,15 +64,15 @@ function evidenceBlocks({ events, logs, hints }: Diagnosis, { withLogs }: Proble
   ].filter(Boolean);
 }
 
-export function unfinishedItem(alike: Alike): string {
-  const names = firstOf(alike, 3, (object) => code(labelOf(object)), String).join(', ');
-  return `${titleOf(alike, code)}${alike.length > 1 ? ` (${names})` : ''}: ${prose(alike[0].message)}`;
+export function unfinishedItem(group: ProblemGroup): string {
+  const names = firstOf(group, 3, (object) => code(labelOf(object)), String).join(', ');
+  return `${titleOf(group, code)}${group.length > 1 ? ` (${names})` : ''}: ${prose(group[0].message)}`;
 }
 
 export function rollbackBlock(rollback: RollbackReport, room: number): string {
   const items = [
     ...(rollback.error ? [prose(rollback.error)] : []),
-    ...rollback.objects.filter(isBad).map((object) => `${titleOf([object], code)}: ${prose(object.message)}`),
+    ...rollback.objects.filter(hasProblem).map((object) => `${titleOf([object], code)}: ${prose(object.message)}`),
     ...rollbackItemsOf(rollback, { name: code, message: prose }),
   ];
   const list = fitting(items, room, bullet, bullet).join('\n');

@@ -4,17 +4,16 @@ import { isChange, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
 import { worthShowing } from '../objects.js';
-import { problemsOf, remarkOf, severityOf, unfinishedOf, type Alike } from '../problems.js';
-import { noticesOf, verdictOf } from '../verdict.js';
-import { fitting, sizeOf } from './budget.js';
+import { problemsOf, remarkOf, severityOf, unfinishedOf, type ProblemGroup } from '../problems.js';
+import { caveatsOf, verdictOf } from '../verdict.js';
 import { changesOf, type Changes } from './changes.js';
 import { errorBlock, problemBlock, rollbackBlock, unfinishedItem, type ProblemStyle } from './problems.js';
 import { risksOf } from './risks.js';
 import { statusBlocks } from './status.js';
-import { alert, bullet, code, details, prose } from './syntax.js';
+import { alert, bullet, code, details, fitting, prose, sizeOf } from './syntax.js';
 
 /** What differs between the comment and the job summary. */
-interface Page {
+interface ReportOptions {
   /** In bytes. */
   limit: number;
   withLogs: boolean;
@@ -31,7 +30,7 @@ const MOST_OPEN_ITEMS = 5;
 const SPARE = 500;
 
 /** The verdict, then the risks and problems, then the diffs, which get the room that is left. */
-export async function renderReport(result: Result, page: Page): Promise<string> {
+export async function renderReport(result: Result, page: ReportOptions): Promise<string> {
   const footer = footerOf(result, page);
   const blocks: string[] = [];
   let room = page.limit - sizeOf(footer) - sizeOf(page.rest) - SPARE;
@@ -44,13 +43,13 @@ export async function renderReport(result: Result, page: Page): Promise<string> 
   };
   const style: ProblemStyle = { ...page, icon: severityOf(result) === 'error' ? '❌' : '⚠️' };
   const risks = risksOf(result, room / 4);
-  const notices = noticeBlock(result);
+  const caveats = caveatBlock(result);
   const hasFailed = result.result !== 'succeeded';
-  const render = (alike: Alike): string => problemBlock(alike, style);
+  const render = (group: ProblemGroup): string => problemBlock(group, style);
 
-  add(headingOf(result), result.error ? errorBlock(result.error, style) : '', risks.block, hasFailed ? '' : notices);
+  add(headingOf(result), result.error ? errorBlock(result.error, style) : '', risks.block, hasFailed ? '' : caveats);
   add(...fitting(problemsOf(result.objects), room * 0.7, render, (more) => `${more}, in ${page.rest}.`));
-  add(result.rollback ? rollbackBlock(result.rollback, room / 4) : '', hasFailed ? notices : '');
+  add(result.rollback ? rollbackBlock(result.rollback, room / 4) : '', hasFailed ? caveats : '');
   add(listBlock(`⚠️ <b>${counted(result.warnings.length, 'warning')}</b>`, result.warnings, room / 4, prose));
   add(listBlock('⏭️ <b>Not done</b>', unfinishedOf(result.objects), room / 4, unfinishedItem));
   if (result.command === 'status') add(...statusBlocks(result, room / 3));
@@ -59,12 +58,12 @@ export async function renderReport(result: Result, page: Page): Promise<string> 
   const shown = worthShowing(result.objects, hasFailed && !isPreview(result.command)).filter(
     (object) => !risks.named.has(object) || object.diff.length > 0,
   );
-  const isSaid = (object: ObjectReport): boolean =>
+  const isExplained = (object: ObjectReport): boolean =>
     risks.named.has(object) || result.command === 'status' || !['planned', 'ready', 'done'].includes(object.status);
   if (result.command === 'status' && shown.length > 0) add('**Drift: what a deploy would do**');
   const changes = await changesOf(shown, room, {
     isDone: ({ status }) => result.command !== 'status' && (status === 'ready' || status === 'done'),
-    remarkOf: (object) => (isSaid(object) ? '' : remarkOf(object, result.warnings)),
+    remarkOf: (object) => (isExplained(object) ? '' : remarkOf(object, result.warnings)),
   });
   return `${[...blocks, ...changes.blocks, cutNote(changes, page), footer].filter(Boolean).join('\n\n')}\n`;
 }
@@ -76,8 +75,8 @@ function headingOf(result: Result): string {
   return `### ${isProposal ? '📋' : ICONS[result.result]} ${subject} · ${verdictOf(result)}`;
 }
 
-function noticeBlock(result: Result): string {
-  const paragraphs = noticesOf(result).flatMap(({ title, text }) => ['', `**${title}.** ${text}`]);
+function caveatBlock(result: Result): string {
+  const paragraphs = caveatsOf(result).flatMap(({ title, text }) => ['', `**${title}.** ${text}`]);
   const kind = result.newInventory && !result.ephemeral ? 'IMPORTANT' : 'NOTE';
   return paragraphs.length > 0 ? alert(kind, paragraphs.slice(1)) : '';
 }
@@ -87,11 +86,11 @@ function listBlock<Item>(title: string, items: readonly Item[], room: number, re
   return list && details(title, list, items.length <= MOST_OPEN_ITEMS);
 }
 
-function cutNote({ cut }: Changes, { rest }: Page): string {
+function cutNote({ cut }: Changes, { rest }: ReportOptions): string {
   if (!cut) return '';
   return `✂️ ${cut === 'diffs' ? 'Some diffs were' : 'The diffs and some names were'} cut to fit. The rest is in ${rest}.`;
 }
 
-function footerOf({ command, planId }: Result, { credits }: Page): string {
+function footerOf({ command, planId }: Result, { credits }: ReportOptions): string {
   return `<sub>${[`kapply ${command}`, ...(planId && command !== 'status' ? [`plan ID ${code(planId)}`] : []), ...credits].join(' · ')}</sub>`;
 }

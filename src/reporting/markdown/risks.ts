@@ -5,8 +5,7 @@ import { counted } from '../../model/words.js';
 import { ACTIONS, isLeftOut, labelOf, worthShowing } from '../objects.js';
 import { remarkOf } from '../problems.js';
 import { firstOf } from '../text.js';
-import { fitting } from './budget.js';
-import { alert, bullet, code, prose } from './syntax.js';
+import { alert, bullet, code, fitting, prose } from './syntax.js';
 
 const MOST_NAMED = 20;
 

@@ -1,16 +1,15 @@
 import type { ObjectReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
-import { isBad, labelOf } from '../objects.js';
+import { hasProblem, labelOf } from '../objects.js';
 import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
 import { clip, firstOf } from '../text.js';
-import { fitting } from './budget.js';
-import { code, prose, row, table } from './syntax.js';
+import { code, fitting, prose, row, table } from './syntax.js';
 
 /** The table of health and the last run, each within `room`. */
 export function statusBlocks({ objects, lastRun }: Result, room: number): string[] {
   const rowOf = (object: ObjectReport): string => {
-    const icon = isBad(object) ? '❌' : healthOf(object) === 'healthy' ? '✅' : '❔';
-    const detail = isBad(object) ? '' : prose(clip(object.message, 200));
+    const icon = hasProblem(object) ? '❌' : healthOf(object) === 'healthy' ? '✅' : '❔';
+    const detail = hasProblem(object) ? '' : prose(clip(object.message, 200));
     return row([code(labelOf(object)), `${icon} ${healthOf(object)}`, driftOf(object), detail]);
   };
   const more = (words: string): string => row([words, '', '', '']);

@@ -9,7 +9,7 @@ const PLAIN_WORD = /^(?!.*(?:www\.|gh-\d))[("']?[\p{L}\p{N}]+(?:['’,.-][\p{L}\
 const LONGEST = { code: 600, prose: 1500, line: 1000 };
 
 /** GitHub's parser miscounts long runs of backticks, so none could be fenced in. */
-function tamed(text: string, most: number): string {
+function fenceable(text: string, most: number): string {
   return printable(clip(text, most)).replace(/`{20,}/g, '```…```');
 }
 
@@ -18,14 +18,14 @@ function backticksBeyond(text: string, fewest: number): string {
 }
 
 export function code(text: string): string {
-  const safe = tamed(text, LONGEST.code).trim() || ' ';
+  const safe = fenceable(text, LONGEST.code).trim() || ' ';
   const ticks = backticksBeyond(safe, 1);
   return ticks.length > 1 ? `${ticks} ${safe} ${ticks}` : `${ticks}${safe}${ticks}`;
 }
 
 /** For a `<summary>`, where Markdown is not read. */
 export function htmlCode(text: string): string {
-  return `<code>${tamed(text, LONGEST.code).replace(/[&<>]/g, (found) => `&#${found.charCodeAt(0)};`)}</code>`;
+  return `<code>${fenceable(text, LONGEST.code).replace(/[&<>]/g, (found) => `&#${found.charCodeAt(0)};`)}</code>`;
 }
 
 /** A message on one line. Its words stay words; paths, images, `quoted inputs` and all else become code. */
@@ -42,7 +42,7 @@ export function prose(text: string): string {
 }
 
 export function fence(lines: readonly string[], language = 'text'): string {
-  const body = lines.map((line) => tamed(line, LONGEST.line)).join('\n');
+  const body = lines.map((line) => fenceable(line, LONGEST.line)).join('\n');
   const ticks = backticksBeyond(body, 3);
   return `${ticks}${language}\n${body}\n${ticks}`;
 }
@@ -66,4 +66,26 @@ export function row(cells: readonly string[]): string {
 
 export function table(headings: readonly string[], rows: readonly string[]): string {
   return [row(headings), row(headings.map(() => '---')), ...rows].join('\n');
+}
+
+/** In bytes, which are never fewer than characters, with the blank line that follows a block. */
+export function sizeOf(block: string): number {
+  return Buffer.byteLength(block) + 2;
+}
+
+/** Renders as many of the items as fit in `room`, then says how many did not. That last block may run over. */
+export function fitting<Item>(
+  items: readonly Item[],
+  room: number,
+  render: (item: Item) => string,
+  more: (words: string) => string,
+): string[] {
+  const blocks: string[] = [];
+  for (const item of items) {
+    const block = render(item);
+    room -= sizeOf(block);
+    if (room < 0) return [...blocks, more(`… and ${items.length - blocks.length} more`)];
+    blocks.push(block);
+  }
+  return blocks;
 }

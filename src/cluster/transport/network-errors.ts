@@ -2,11 +2,11 @@ import { messageOf, UserError } from '../../model/errors.js';
 import { addressOf, type Endpoint } from './wire.js';
 
 /** A request that got no whole reply. */
-export class NetworkFault extends UserError {
+export class NetworkError extends UserError {
   constructor(
     message: string,
     /** Trying again cannot help. */
-    readonly lasting: boolean,
+    readonly permanent: boolean,
     /** The server may have carried the request out. */
     readonly sent: boolean,
   ) {
@@ -14,10 +14,10 @@ export class NetworkFault extends UserError {
   }
 }
 
-/** A cause, already in plain words, that another attempt would meet again. */
-export class Obstacle extends Error {}
+/** A failure to connect that a retry would meet again. Its message is shown as it is. */
+export class PermanentError extends Error {}
 
-const PASSING: [RegExp, string][] = [
+const TRANSIENT: [RegExp, string][] = [
   [/^ECONNREFUSED$/, 'the connection was refused'],
   [/^(ECONNRESET|EPIPE|ERR_HTTP2_(STREAM|SESSION|GOAWAY|INVALID_SESSION).*)$/, 'the connection was cut'],
   [/^ENOTFOUND$/, 'its host name is not known'],
@@ -26,7 +26,7 @@ const PASSING: [RegExp, string][] = [
   [/^E(HOST|NET)UNREACH$/, 'there is no route to it'],
 ];
 
-const LASTING: [RegExp, string][] = [
+const PERMANENT: [RegExp, string][] = [
   [
     /SELF_SIGNED|^UNABLE_TO_(VERIFY|GET_ISSUER)|^CERT_(UNTRUSTED|SIGNATURE_FAILURE)$/,
     'its certificate is not signed by a trusted authority. Check certificate-authority',
@@ -38,17 +38,23 @@ const LASTING: [RegExp, string][] = [
   [/^HPE_/, 'it does not speak HTTP'],
 ];
 
-function explain(error: unknown): { cause: string; lasting: boolean } {
+function explain(error: unknown): { cause: string; permanent: boolean } {
   const { code = '', reason } = error as { code?: string; reason?: string };
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
-    return { cause: `its certificate is for another name. ${reason}. Check server or tls-server-name`, lasting: true };
-  const lasting = LASTING.find(([codes]) => codes.test(code));
-  const known = lasting ?? PASSING.find(([codes]) => codes.test(code));
-  return { cause: known?.[1] ?? reason ?? messageOf(error), lasting: Boolean(lasting) || error instanceof Obstacle };
+    return {
+      cause: `its certificate is for another name. ${reason}. Check server or tls-server-name`,
+      permanent: true,
+    };
+  const permanent = PERMANENT.find(([codes]) => codes.test(code));
+  const known = permanent ?? TRANSIENT.find(([codes]) => codes.test(code));
+  return {
+    cause: known?.[1] ?? reason ?? messageOf(error),
+    permanent: Boolean(permanent) || error instanceof PermanentError,
+  };
 }
 
-export function networkFault({ server, proxy }: Endpoint, error: unknown, sent: boolean): NetworkFault {
-  const { cause, lasting } = explain(error);
+export function networkError({ server, proxy }: Endpoint, error: unknown, sent: boolean): NetworkError {
+  const { cause, permanent } = explain(error);
   const route = proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : '';
-  return new NetworkFault(`Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`, lasting, sent);
+  return new NetworkError(`Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`, permanent, sent);
 }
