@@ -1,9 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { dump, FAILSAFE_SCHEMA, load } from 'js-yaml';
-import { globSync } from 'tinyglobby';
 import { readActionInputs } from '../../src/options/action-inputs.js';
 import { workspace } from '../support/workspace.js';
 
@@ -17,10 +16,15 @@ function asWorkflow(text: string): string {
   return shown.on ? text : dump({ on: 'push', ...(shown.jobs ? shown : { jobs: shown }) });
 }
 
-const files = globSync(['examples/workflows/*.yml', '.github/workflows/*.yml']).sort();
+function filesIn(folders: string[], extension: string): string[] {
+  const paths = folders.flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)));
+  return paths.filter((path) => path.endsWith(extension)).sort();
+}
+
+const files = filesIn(['examples/workflows', '.github/workflows'], '.yml');
 const workflows = [
   ...files.map((file) => [file, readFileSync(file, 'utf8')]),
-  ...globSync(['*.md', 'docs/**/*.md']).flatMap((page) =>
+  ...filesIn(['.', 'docs'], '.md').flatMap((page) =>
     [...readFileSync(page, 'utf8').matchAll(/^( *)```ya?ml\n([^]*?)^\1```/gm)]
       .filter(([, , block]) => /\buses: /.test(block))
       .map(([, , block], index) => [`workflow ${index + 1} of ${page}`, asWorkflow(block)]),
