@@ -16,7 +16,13 @@ const LAZY_BUILTINS = [
   // Every run needs these, but not before its handshake has begun.
   ...['crypto', 'node:crypto', 'node:fs/promises', 'node:tls'],
 ];
+const LAZY_MODULES = [...LAZY_PACKAGES, ...LAZY_BUILTINS];
 const LAZY_REQUIRE = /require\("lazy:([^"]+)"\)/g;
+/** The arrow function that webpack puts around each module. */
+const MODULE_WRAPPER = /^\/\*{3}\/ \((\([\w, ]*\)) => \{$/gm;
+
+// A rewrite that matches nothing still gives a working bundle, but a slower one. So the build fails instead.
+const unmatched = new Set(['module wrappers', 'lazy requires', ...LAZY_MODULES]);
 
 const files = new Map();
 const packageFolders = new Set();
@@ -31,6 +37,8 @@ function fail(message) {
 
 /** Webpack asks every module for `__esModule` as it imports it, which must not count as a use. */
 function lazyModule(name) {
+  unmatched.delete('lazy requires');
+  unmatched.delete(name);
   const load = `require(${JSON.stringify(LAZY_PACKAGES.includes(name) ? `./${fileOf(name)}` : name)})`;
   return `new Proxy({}, { get: (_, key) => key === "__esModule" ? undefined : ${load}[key], ownKeys: () => Object.keys(${load}) })`;
 }
@@ -38,7 +46,8 @@ function lazyModule(name) {
 /** Node parses the whole of index.js on every start, and that is most of kapply's own start-up time. */
 function quickToParse(code) {
   // V8 compiles a `function` in parentheses at once. Webpack's arrow around each module would be parsed twice.
-  const eager = code.replace(/^\/\*{3}\/ \((\([\w, ]*\)) => \{$/gm, '(function $1 {');
+  const eager = code.replace(MODULE_WRAPPER, '(function $1 {');
+  if (eager !== code) unmatched.delete('module wrappers');
   return transformSync(eager, { minify: true, format: 'cjs', target: 'node20', legalComments: 'none', lineLimit: 500 })
     .code;
 }
@@ -47,7 +56,7 @@ function quickToParse(code) {
 async function bundle(entry, file) {
   files.set(file, '');
   const { code, assets, stats } = await ncc(entry, {
-    externals: Object.fromEntries([...LAZY_PACKAGES, ...LAZY_BUILTINS].map((name) => [name, `lazy:${name}`])),
+    externals: Object.fromEntries(LAZY_MODULES.map((name) => [name, `lazy:${name}`])),
     // Node starts CommonJS sooner than an ES module.
     esm: false,
     filename: file,
@@ -89,6 +98,7 @@ if (fs.existsSync(folder) && fs.readdirSync(folder).length > 0 && !fs.existsSync
 // Module IDs are hashes of paths relative to the working directory.
 process.chdir(root);
 await bundle(path.join(root, 'src/index.ts'), 'index.js');
+if (unmatched.size > 0) fail(`These rewrites of scripts/bundle.js matched nothing: ${[...unmatched].join(', ')}.`);
 files.set('action.js', "require('./index.js').action();\n");
 files.set('cli.js', `#!/usr/bin/env node\nrequire('./index.js').cli('${manifestOf(root).version}');\n`);
 files.set('package.json', '{ "type": "commonjs" }\n');
