@@ -55,7 +55,7 @@ function findProfile(context: LoginContext): Profile {
 export function inClusterProfile(env: NodeJS.ProcessEnv, folder = SERVICE_ACCOUNT_MOUNT): Profile | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port || !existsSync(path.join(folder, 'token'))) return undefined;
-  const origin = "pod's service account";
+  const origin = "pod's ServiceAccount";
   const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
   const namespaceFile = path.join(folder, 'namespace');
   const mounted = existsSync(namespaceFile) ? readText(namespaceFile, "the pod's namespace").trim() : undefined;

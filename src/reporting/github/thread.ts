@@ -13,7 +13,7 @@ const ACTIONS_BOT = 'github-actions[bot]';
 
 /** The comments that kapply has made on one pull request. */
 export class Thread {
-  private readonly marked = new Map<number, OwnComment & { author: string }>();
+  private readonly withMarker = new Map<number, OwnComment & { author: string }>();
   private viewer?: Promise<string>;
   /** By GitHub's clock, the latest edit that has been read. */
   private readUpTo = '';
@@ -41,13 +41,13 @@ export class Thread {
     const comments = await this.client.paginate(this.client.rest.issues.listComments, query);
     for (const { id, body, user, updated_at: updatedAt } of comments) {
       const marker = parseMarker(body ?? '');
-      if (marker && user) this.marked.set(id, { id, marker, author: user.login });
+      if (marker && user) this.withMarker.set(id, { id, marker, author: user.login });
       if (updatedAt > this.readUpTo) this.readUpTo = updatedAt;
     }
-    if (this.marked.size === 0) return [];
+    if (this.withMarker.size === 0) return [];
     // Anyone can post a marker.
     const viewer = await (this.viewer ??= viewerOf(this.client));
-    return [...this.marked.values()].filter(({ author }) => author === viewer || author === `${viewer}[bot]`);
+    return [...this.withMarker.values()].filter(({ author }) => author === viewer || author === `${viewer}[bot]`);
   }
 
   async create(body: string): Promise<void> {
