@@ -38,31 +38,26 @@ function hasLongKey(value: unknown): boolean {
   return false;
 }
 
-/** Like `JSON.parse`, but an integer that a double cannot hold becomes a `bigint`, as it does in a manifest. */
-function decodeJson(text: string): unknown {
-  if (!LONG_INTEGER.test(text)) return JSON.parse(text);
-  const prefix = randomUUID();
-  const quoted = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
-    number && isWideInteger(number) ? `"${prefix}${number}"` : token,
-  );
-  return JSON.parse(quoted, (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(prefix) ? BigInt(value.slice(prefix.length)) : value,
-  );
-}
-
-/** Undefined for text that is not JSON. The parser's own error would quote it, secrets and all. */
+/**
+ * Like `JSON.parse`, but an integer that a double cannot hold becomes a `bigint`, as it does in a manifest.
+ * Undefined for text that is not JSON, as the parser's own error would quote it, secrets and all.
+ */
 export function tryDecodeJson(text: string): unknown {
   try {
-    return decodeJson(text);
+    if (!LONG_INTEGER.test(text)) return JSON.parse(text);
+    const prefix = randomUUID();
+    const quoted = text.replace(STRING_OR_NUMBER, (token, number?: string) =>
+      number && isWideInteger(number) ? `"${prefix}${number}"` : token,
+    );
+    return JSON.parse(quoted, (_, value: unknown) =>
+      typeof value === 'string' && value.startsWith(prefix) ? BigInt(value.slice(prefix.length)) : value,
+    );
   } catch {
     return undefined;
   }
 }
 
 function isWideInteger(text: string): boolean {
-  return (
-    /^-?\d{16,19}$/.test(text) &&
-    !Number.isSafeInteger(Number(text)) &&
-    BigInt.asIntN(64, BigInt(text)) === BigInt(text)
-  );
+  if (!/^-?\d{16,19}$/.test(text) || Number.isSafeInteger(Number(text))) return false;
+  return BigInt.asIntN(64, BigInt(text)) === BigInt(text);
 }

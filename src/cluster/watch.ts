@@ -1,9 +1,8 @@
-import type { V1Status } from '@kubernetes/client-node';
 import { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
 import { apiVersionOf } from '../model/identity.js';
 import { at } from '../model/json.js';
-import type { KubeObject, Plain } from '../model/object.js';
+import type { KubeObject } from '../model/object.js';
 import type { Query, WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
 import { acceptFor, queryPath } from './paths.js';
@@ -43,7 +42,7 @@ export function watch<T extends KubeObject>(
     let failure: ApiError | undefined;
     const stop = new AbortController();
     const onEvent = ({ type, object }: RawEvent<T>): void => {
-      if (type === 'ERROR') failure = errorFromStatus(object as Plain<V1Status>);
+      if (type === 'ERROR') failure = errorFromStatus(object);
       resourceVersion = (!failure && object.metadata.resourceVersion) || resourceVersion;
       if (type !== 'ERROR' && type !== 'BOOKMARK') report({ type, object: withType(resource, object) });
     };

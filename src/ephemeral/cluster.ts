@@ -12,7 +12,7 @@ const DISABLED_ADMISSION = [
   // No webhook server runs here.
   'MutatingAdmissionWebhook',
   'ValidatingAdmissionWebhook',
-  // These wait for a controller: to make the default ServiceAccount, or to remove a PVC's finalizer.
+  // These plugins need a controller, to make the default ServiceAccount, or to remove a PVC's finalizer.
   'ServiceAccount',
   'StorageObjectInUseProtection',
 ];

@@ -55,16 +55,14 @@ export async function install(
 /** The toolkit's client follows redirects, retries a busy server, and obeys the proxy variables. */
 async function fetchWith<T>(url: string, signal: AbortSignal, read: (body: Readable) => Promise<T>): Promise<T> {
   const client = new HttpClient('kapply', [], { allowRetries: true, maxRetries: 3 });
-  const lifetime = new Lifetime([signal]);
   try {
-    const { message } = await lifetime.join(() => client.get(url));
+    const { message } = await Lifetime.during([signal], (lifetime) => lifetime.join(() => client.get(url)));
     if (message.statusCode !== 200) throw new Error(`HTTP status ${message.statusCode}`);
     return await read(addAbortSignal(signal, message));
   } catch (error) {
     signal.throwIfAborted();
     throw new UserError(`Cannot download ${url}: ${messageOf(error)}`);
   } finally {
-    lifetime.end();
     client.dispose();
   }
 }

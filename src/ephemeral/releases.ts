@@ -24,7 +24,7 @@ export async function downloadRelease(
   const archives = await listArchives(sources, signal);
   const versions = newestFirst([...archives.keys()]);
   const packed = versions.find((version) => satisfies(version, wanted));
-  // Few patch releases have an archive. The others take etcd from a sibling's.
+  // Few patch releases have an archive. The others take etcd from another patch release of their minor version.
   const sibling =
     process.platform === 'linux' ? versions.find((other) => satisfies(other, minorOf(wanted))) : undefined;
   const archive = archives.get(packed ?? sibling ?? '');

@@ -15,36 +15,35 @@ export const Limit = {
 
 export const TOO_DEEP = `The document nests more than ${Limit.depth} levels deep, or an alias contains itself.`;
 
-export function tooMany(holder: 'file' | 'document', limit: number, things: string): string {
-  return `The ${holder} holds more than ${limit.toLocaleString('en')} ${things}. Split it.`;
+export function checkLimit(count: number, limit: number, things: string, holder: 'file' | 'document' = 'file'): void {
+  if (count > limit)
+    throw new UserError(`The ${holder} holds more than ${limit.toLocaleString('en')} ${things}. Split it.`);
 }
 
 export function checkFileSize(bytes: number): void {
-  if (bytes > Limit.fileBytes) throw new UserError(tooMany('file', Limit.fileBytes / 2 ** 20, 'MiB'));
+  checkLimit(bytes / 2 ** 20, Limit.fileBytes / 2 ** 20, 'MiB');
 }
 
 /** What starts a value: a bracket or comma with any JSON key after it, or a block indicator. */
 const VALUE_START = /[[{,](?:\s*"[^"\n]{0,256}":)?|[:?-]\s/g;
 
-function occursMoreThan(limit: number, pattern: RegExp, text: string): boolean {
-  if (text.length <= limit) return false;
+/** Counts no further than is needed to tell whether there are more than `limit`. */
+function countMatches(pattern: RegExp, text: string, limit: number): number {
+  if (text.length <= limit) return 0;
   const matches = text.matchAll(pattern);
-  for (let count = 0; count <= limit; count++) if (matches.next().done) return false;
-  return true;
+  let count = 0;
+  while (count <= limit && !matches.next().done) count++;
+  return count;
 }
 
 /** The parser joins a string from one piece for each line and each escape, and every piece takes memory. */
 export function checkLineCount(text: string): void {
-  if (occursMoreThan(Limit.linesInFile, /\r\n?|\n|\\.|''/g, text)) {
-    throw new UserError(tooMany('file', Limit.linesInFile, 'lines and escapes'));
-  }
+  checkLimit(countMatches(/\r\n?|\n|\\.|''/g, text, Limit.linesInFile), Limit.linesInFile, 'lines and escapes');
 }
 
 /** Estimates the values from punctuation before parsing, as the parser takes some hundred bytes for each. */
 export function checkDocumentSize(text: string): void {
-  if (occursMoreThan(Limit.valuesInDocument, VALUE_START, text)) {
-    throw new UserError(tooMany('document', Limit.valuesInDocument, 'values'));
-  }
+  checkLimit(countMatches(VALUE_START, text, Limit.valuesInDocument), Limit.valuesInDocument, 'values', 'document');
 }
 
 export interface Size {
@@ -58,9 +57,7 @@ export function expandedSize(document: unknown, textLength: number): Size {
   const size = { values: 0, characters: 0 };
   const measure = (value: unknown, depth: number): void => {
     if (depth > Limit.depth) throw new UserError(TOO_DEEP);
-    if (++size.values > Limit.valuesInDocument) {
-      throw new UserError(tooMany('document', Limit.valuesInDocument, 'values, counting what aliases repeat'));
-    }
+    checkLimit(++size.values, Limit.valuesInDocument, 'values, counting what aliases repeat', 'document');
     if (typeof value === 'string') size.characters += value.length;
     if (size.values + size.characters > most) {
       throw new UserError(

@@ -3,7 +3,7 @@ import { UserError } from '../model/errors.js';
 import { at, isList, isRecord, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Source, ValidationError } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
-import { Limit, tooMany } from './limits.js';
+import { checkLimit, Limit } from './limits.js';
 import { learnSecret, learnUnparsedSecret } from './secrets.js';
 import { DUPLICATE_KEY, parseDocument, type Document } from './yaml/parse.js';
 import { splitDocuments, type DocumentText } from './yaml/split.js';
@@ -50,11 +50,9 @@ export class Reader {
         const document = this.parse(yaml, file, parsed, onDuplicateKey);
         total.values += document?.size.values ?? 0;
         total.characters += document?.size.characters ?? 0;
-        if (total.documents++ > Limit.documentsInFile)
-          throw new UserError(tooMany('file', Limit.documentsInFile, 'documents'));
-        if (total.values > Limit.valuesInFile) throw new UserError(tooMany('file', Limit.valuesInFile, 'values'));
-        if (total.characters > Limit.fileBytes)
-          throw new UserError(tooMany('file', Limit.fileBytes, 'characters, counting what aliases repeat'));
+        checkLimit(total.documents++, Limit.documentsInFile, 'documents');
+        checkLimit(total.values, Limit.valuesInFile, 'values');
+        checkLimit(total.characters, Limit.fileBytes, 'characters, counting what aliases repeat');
         if (document) this.collect(document.value, [], document, file, parsed);
       }
       return parsed;
@@ -110,8 +108,7 @@ export class Reader {
       parsed.drafts.push({ value, source, lineOf: (field) => document.lineOf([...path, ...field]) });
       return;
     }
-    if (parsed.drafts.length + parsed.errors.length + items.length > Limit.documentsInFile)
-      throw new UserError(tooMany('file', Limit.documentsInFile, 'objects'));
+    checkLimit(parsed.drafts.length + parsed.errors.length + items.length, Limit.documentsInFile, 'objects');
     // The server leaves the type out of the items of a typed list.
     const kind = textAt(value, 'kind')?.slice(0, -'List'.length);
     items.forEach((item, index) => {

@@ -15,7 +15,7 @@ import { scanChart } from './scan.js';
 import { pullChart, withDependencies, type Helm } from './sources.js';
 import { readValues, valuesRedactor } from './values.js';
 
-interface HelmContext extends RenderContext {
+export interface HelmContext extends RenderContext {
   settings: Pick<Settings, 'helmValues'>;
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;
@@ -58,13 +58,9 @@ function templateOf(outputFile: string, chart: Chart, context: HelmContext): str
 }
 
 async function readOutput(folder: string, chart: Chart, context: HelmContext): Promise<Parsed> {
-  const paths = exists(folder)
-    ? readdirSync(folder, { recursive: true, encoding: 'utf8' })
-        .sort()
-        .map((name) => join(folder, name))
-    : [];
+  const names = exists(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort() : [];
   const parsed: Parsed = { drafts: [], errors: [] };
-  for (const path of paths.filter((entry) => statSync(entry).isFile())) {
+  for (const path of names.map((name) => join(folder, name)).filter((entry) => statSync(entry).isFile())) {
     const source = { file: templateOf(pathFrom(folder, path), chart, context), line: 1 };
     // Helm lets the last of two equal keys count, and many published charts rely on it.
     const onDuplicateKey = (): void =>

@@ -1,9 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { locate, walk } from '../files/walk.js';
-import type { Workspace } from '../files/workspace.js';
 import { Limit } from '../files/limits.js';
+import { locate, walk, type Workspace } from '../files/workspace.js';
 
 /** What a search of a chart's text suggests. A false positive costs only time. */
 interface ChartFeatures {

@@ -31,11 +31,8 @@ export async function pullChart(reference: string, { scratch, run }: Helm): Prom
       throw error;
     await run(['pull', ...flags, '--plain-http', '--', chart]);
   }
-  return (
-    readdirSync(folder)
-      .map((name) => join(folder, name))
-      .find(isChartFolder) ?? folder
-  );
+  const unpacked = readdirSync(folder).map((name) => join(folder, name));
+  return unpacked.find(isChartFolder) ?? folder;
 }
 
 interface ChartDependency {

@@ -12,7 +12,7 @@ import type { Evaluator } from '../values/evaluator.js';
 import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
 import { holdsTemplate } from '../values/template.js';
-import { atField, FieldError, NOTHING_KNOWN, type Filled } from '../values/value.js';
+import { atField, FieldError, NOTHING_KNOWN } from '../values/value.js';
 import { finish, finishedPaths, rawAnnotation, type Finished } from './finish.js';
 import type { ImageOverrides } from './images.js';
 import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
@@ -21,10 +21,6 @@ import { SECRET_FIELDS } from './secret.js';
 
 const MUTATION_PATH = ['metadata', 'annotations', Annotation.mutation];
 const SUBSTITUTE_PATH = ['metadata', 'annotations', Annotation.substitute];
-
-function unfilled(value: JsonRecord): Filled<JsonRecord> {
-  return { value, secretPaths: [], unknownPaths: [] };
-}
 
 function isCounted({ value }: Draft): boolean {
   return rawAnnotation(value, Annotation.count) !== undefined;
@@ -39,6 +35,16 @@ function checkSubstitute(draft: Draft): void {
       `${Annotation.count} needs count.index in the name, so ${Annotation.substitute} cannot be "false".`,
       SUBSTITUTE_PATH,
     );
+  }
+}
+
+function catchingFieldErrors(draft: Draft, work: () => Finished[]): Finished[] {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof FieldError)) throw error;
+    const hasFixedName = !isCounted(draft) && !IDENTITY_PATHS.some((path) => holdsTemplate(at(draft.value, ...path)));
+    return [{ manifests: [], errors: [errorAt(draft, error, hasFixedName ? identify(draft.value, []) : undefined)] }];
   }
 }
 
@@ -69,32 +75,25 @@ export class Expander {
     const secretData = templates
       .filter(({ value }) => looksLikeSecret(value))
       .map(({ value }) => SECRET_FIELDS.map((field) => value[field]));
-    const values =
-      templates.length > 0 || settings.locals || settings.outputs ? await import('../values/evaluator.js') : undefined;
+    const evaluator =
+      templates.length > 0 || settings.locals || settings.outputs
+        ? new (await import('../values/evaluator.js')).Evaluator(settings, secretData, redactor)
+        : undefined;
     const mutation = drafts.some(({ value }) => at(value, ...MUTATION_PATH))
       ? await import('../values/mutation.js')
       : undefined;
-    return new Expander(
-      new Set(templates),
-      values && new values.Evaluator(settings, secretData, redactor),
-      mutation?.mutate,
-      images,
-      redactor,
-    );
+    return new Expander(new Set(templates), evaluator, mutation?.mutate, images, redactor);
   }
 
   /** One result for each instance of the draft. */
   expand(draft: Draft, lookup: ObjectLookup = NOTHING_KNOWN): Finished[] {
-    try {
+    return catchingFieldErrors(draft, () => {
       checkSubstitute(draft);
       const scope = this.scopeFor(draft, lookup);
-      const { body, indexes } = scope
-        ? countOf(draft.value, scope, new Map())
-        : { body: draft.value, indexes: [undefined] };
+      if (!scope) return [this.instance(draft, draft.value, undefined, lookup)];
+      const { body, indexes } = countOf(draft.value, scope, new Map());
       return indexes.map((index) => this.instance(draft, body, index, lookup));
-    } catch (error) {
-      return [this.failure(draft, error)];
-    }
+    });
   }
 
   private scopeFor(draft: Draft, lookup: ObjectLookup): Scope | undefined {
@@ -103,11 +102,15 @@ export class Expander {
 
   private instance(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Finished {
     const found = new Map<string, Selector>();
-    const filled = this.mutated(
-      this.scopeFor(draft, lookup)?.fill(body, found, index) ?? unfilled(body),
-      lookup,
-      found,
-    );
+    const scope = this.scopeFor(draft, lookup);
+    let filled = scope?.fill(body, found, index) ?? { value: body, secretPaths: [], unknownPaths: [] };
+    const text = at(filled.value, ...MUTATION_PATH);
+    const { mutator } = this;
+    if (mutator && typeof text === 'string' && text.trim() !== '') {
+      filled = atField(MUTATION_PATH, () =>
+        mutator(filled, parseDocument({ text, line: 1 }, '').value, lookup, found, this.redactor),
+      );
+    }
     const { manifests, errors } = finish(draft, filled, this.images, this.redactor);
     const countUnknown = index === '*';
     const [manifest] = manifests;
@@ -120,41 +123,12 @@ export class Expander {
             `A value comes from ${missing.kind}/${missing.name}, which does not exist.`,
             draft.source,
           );
-        return manifestsOf(countUnknown ? this.expand(draft, known) : [this.resolved(draft, body, index, known)]);
+        if (countUnknown) return manifestsOf(this.expand(draft, known));
+        return manifestsOf(catchingFieldErrors(draft, () => [this.instance(draft, body, index, known)]));
       };
       manifest.pending = { sources, paths: finishedPaths(manifest.object, filled.unknownPaths), countUnknown, resolve };
     }
     // A name with `*` identifies no real instance. The errors drop their identity, which stops pruning.
-    return {
-      manifests,
-      errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors,
-    };
-  }
-
-  private resolved(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Finished {
-    try {
-      return this.instance(draft, body, index, lookup);
-    } catch (error) {
-      return this.failure(draft, error);
-    }
-  }
-
-  private failure(draft: Draft, error: unknown): Finished {
-    if (!(error instanceof FieldError)) throw error;
-    const hasFixedName = !isCounted(draft) && !IDENTITY_PATHS.some((path) => holdsTemplate(at(draft.value, ...path)));
-    return { manifests: [], errors: [errorAt(draft, error, hasFixedName ? identify(draft.value, []) : undefined)] };
-  }
-
-  private mutated(
-    instance: Filled<JsonRecord>,
-    lookup: ObjectLookup,
-    sources: Map<string, Selector>,
-  ): Filled<JsonRecord> {
-    const text = at(instance.value, ...MUTATION_PATH);
-    const { mutator } = this;
-    if (!mutator || typeof text !== 'string' || text.trim() === '') return instance;
-    return atField(MUTATION_PATH, () =>
-      mutator(instance, parseDocument({ text, line: 1 }, '').value, lookup, sources, this.redactor),
-    );
+    return { manifests, errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors };
   }
 }

@@ -1,6 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import { locate, walk, type Location } from '../files/walk.js';
-import { exists, isWithin, pathFrom, type Workspace } from '../files/workspace.js';
+import { exists, isWithin, locate, pathFrom, walk, type Location, type Workspace } from '../files/workspace.js';
 import { CHART_FILE, isChartFolder, isOciReference } from '../helm/chart.js';
 import { UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';

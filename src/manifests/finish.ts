@@ -53,20 +53,12 @@ function covers(paths: Path[], field: Path): boolean {
 /** The identity is shown everywhere, so it cannot be secret. The plan needs it, and the labels and annotations, known. */
 function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): InvalidField | undefined {
   const secret = IDENTITY_PATHS.find((path) => covers(secretPaths, path));
-  if (secret)
-    return {
-      path: secret,
-      message: `${formatPath(secret)} cannot hold a secret value. A var that a Secret's data uses is secret too.`,
-    };
-  const unknown = [...IDENTITY_PATHS, ['metadata', 'labels'], ['metadata', 'annotations']].find((path) =>
-    covers(unknownPaths, path),
-  );
-  return (
-    unknown && {
-      path: unknown,
-      message: `${formatPath(unknown)} cannot depend on a value that is known only after apply.`,
-    }
-  );
+  const planned = [...IDENTITY_PATHS, ['metadata', 'labels'], ['metadata', 'annotations']];
+  const path = secret ?? planned.find((field) => covers(unknownPaths, field));
+  const reason = secret
+    ? "cannot hold a secret value. A var that a Secret's data uses is secret too."
+    : 'cannot depend on a value that is known only after apply.';
+  return path && { path, message: `${formatPath(path)} ${reason}` };
 }
 
 /** Checks one object and brings it into the form that is applied. Every manifest comes through here. */

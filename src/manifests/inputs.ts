@@ -1,9 +1,8 @@
 import { resolve } from 'node:path';
 import type { Parsed } from '../files/read.js';
-import type { Location } from '../files/walk.js';
 import { textOf } from '../files/workspace.js';
 import { UserError } from '../model/errors.js';
-import { findInputs } from './find.js';
+import { findInputs, type ManifestInput } from './find.js';
 import type { LoadContext } from './options.js';
 
 function readPlain(file: string, load: () => string | Promise<string>, { reader, warn }: LoadContext): Promise<Parsed> {
@@ -15,15 +14,14 @@ function readPlain(file: string, load: () => string | Promise<string>, { reader,
   });
 }
 
-function readFile({ path }: Location, context: LoadContext): Promise<Parsed> {
-  return readPlain(context.workspace.label(path), () => context.workspace.readText(path), context);
-}
-
-async function readStandardInput(context: LoadContext): Promise<Parsed> {
-  const { host } = context;
-  if (!host.readStandardInput)
-    throw new UserError('`manifests` has "-", but only the command line reads standard input.');
-  const bytes = await host.readStandardInput();
+async function readInput(input: ManifestInput, context: LoadContext): Promise<Parsed> {
+  const { workspace, host } = context;
+  if (input.type === 'file') {
+    const { path } = input.location;
+    return readPlain(workspace.label(path), () => workspace.readText(path), context);
+  }
+  const bytes = await host.readStandardInput?.();
+  if (!bytes) throw new UserError('`manifests` has "-", but only the command line reads standard input.');
   return readPlain('(standard input)', () => textOf(bytes), context);
 }
 
@@ -33,22 +31,14 @@ export async function readInputs(context: LoadContext): Promise<Parsed[]> {
   const valuesFiles = settings.helmValues.map((file) => resolve(workspace.root, file));
   const found = await findInputs(workspace, entries, warn);
   const inputs = found.filter((input) => input.type !== 'file' || !valuesFiles.includes(input.location.path));
-  if (
-    valuesFiles.length > 0 &&
-    entries.length > 0 &&
-    !inputs.some(({ type }) => type === 'chart' || type === 'registry')
-  ) {
+  const hasChart = inputs.some(({ type }) => type === 'chart' || type === 'registry');
+  if (valuesFiles.length > 0 && entries.length > 0 && !hasChart) {
     warn({ message: '`helm-values` has no effect, as `manifests` names no chart.' });
   }
 
   const allPlain = inputs.every(({ type }) => type === 'file' || type === 'standard-input');
   const rendered = allPlain ? undefined : await (await import('./render/render.js')).renderAll(inputs, context);
   const files: Parsed[] = [];
-  for (const input of inputs) {
-    const parsed = rendered?.get(input);
-    files.push(
-      parsed ?? (await (input.type === 'file' ? readFile(input.location, context) : readStandardInput(context))),
-    );
-  }
+  for (const input of inputs) files.push(rendered?.get(input) ?? (await readInput(input, context)));
   return files;
 }

@@ -71,7 +71,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const inventoryTemplate = templateAmong(manifests);
   return {
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
-    errors: errors,
+    errors,
     ...(inventoryTemplate && { inventoryTemplate }),
     hasChart,
     outputSources: evaluator?.outputSources() ?? [],

@@ -1,27 +1,15 @@
-import type { Reader } from '../files/read.js';
-import type { Workspace } from '../files/workspace.js';
-import type { ChartContext } from '../helm/chart.js';
-import type { Notice } from '../model/events.js';
+import type { HelmContext } from '../helm/render.js';
 import type { Host } from '../model/host.js';
-import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 
-export type { ChartContext };
+export type { ChartContext } from '../helm/chart.js';
 
-export interface LoadOptions {
+export interface LoadOptions extends Pick<HelmContext, 'redactor' | 'signal' | 'warn' | 'chartContext'> {
   entries: string[];
   settings: Pick<Settings, 'images' | 'helmValues' | 'vars' | 'secretVars' | 'locals' | 'outputs'>;
   host: Pick<Host, 'workspace' | 'confined' | 'env' | 'readStandardInput'>;
-  redactor: Redactor;
-  signal: AbortSignal;
-  warn: (notice: Notice) => void;
   imagesMayMatchNothing?: boolean;
-  /** Called only when there is a chart. */
-  chartContext: () => Promise<ChartContext>;
 }
 
 /** What the steps of one load share. */
-export interface LoadContext extends LoadOptions {
-  workspace: Workspace;
-  reader: Reader;
-}
+export type LoadContext = LoadOptions & HelmContext;

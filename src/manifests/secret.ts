@@ -8,7 +8,7 @@ export function foldedPath(path: Path): Path {
   return path[0] === 'stringData' ? ['data', ...path.slice(1)] : path;
 }
 
-/** As Go decodes it: padded, and with line breaks ignored. The server stores the bytes, so it returns this spelling. */
+/** Base64 as the server returns it. Undefined if Go would reject it: it needs padding, and ignores line breaks. */
 function normalBase64(text: string): string | undefined {
   const compact = text.replace(/[\r\n]/g, '');
   const valid = compact.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(compact);

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { at, forEachLeaf, mapChildren } from './json.js';
+import { mapChildren } from './json.js';
 import { isSecret, type KubeObject } from './object.js';
 
 export const HIDDEN = '***';
@@ -31,19 +31,24 @@ function spellingsOf(value: string): string[] {
   ];
 }
 
-/** Remembers every secret that a run meets, and blanks them out of text. */
+function scalarsIn(value: unknown): string[] {
+  if (typeof value === 'object' && value !== null) return Object.values(value).flatMap(scalarsIn);
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' ? [`${value}`] : [];
+}
+
+/** Remembers every secret that a run meets, and masks them in text. */
 export class Redactor {
   private readonly seen = new Set<string>();
-  /** Spelling a value out is left until some text needs cleaning. */
+  /** Values whose spellings are not computed yet. That waits until some text needs cleaning. */
   private unindexed: string[] = [];
   private readonly spellings = new Set<string>();
-  /** Longest first, by their first characters, so that cleaning does not slow down with the number of secrets. */
+  /** The spellings' lengths, longest first, by their first characters, so that cleaning stays fast with many secrets. */
   private readonly lengthsByStart = new Map<string, number[]>();
   private readonly publicNames = new Set<string>();
-  /** Each between hyphens, so that one search finds a whole name or any word of it. */
+  /** The disclosed names, each between hyphens, so that one search finds a whole name or any word of it. */
   private publicWords = '-true- -false-';
 
-  /** Names that every report shows. To blank a value that equals one would garble the text, and give the value away. */
+  /** Names that every report shows. To mask a value that equals one would garble the text, and give the value away. */
   disclose(objects: { namespace: string; name: string }[]): void {
     for (const name of objects.flatMap(({ namespace, name }) => [namespace, name])) {
       if (!this.publicNames.has(name)) this.publicWords += ` -${name}-`;
@@ -57,26 +62,26 @@ export class Redactor {
     this.unindexed.push(value);
   }
 
+  /** Learns each string and number in a JSON value. */
+  addLeaves(value: unknown): void {
+    for (const leaf of scalarsIn(value)) this.add(leaf);
+  }
+
   /** Learns the values of a Secret, however malformed, and ignores other objects. */
   addSecret(object: KubeObject): void {
     if (!isSecret(object)) return;
-    for (const field of ['data', 'stringData']) {
-      forEachLeaf(at(object, field), (leaf) => {
-        if (typeof leaf !== 'string' && typeof leaf !== 'number' && typeof leaf !== 'bigint') return;
-        this.add(String(leaf));
-        if (field === 'data') this.add(Buffer.from(String(leaf), 'base64').toString());
-      });
-    }
+    this.addLeaves([object.data, object.stringData]);
+    for (const encoded of scalarsIn(object.data)) this.add(Buffer.from(encoded, 'base64').toString());
   }
 
   /** For any free text. */
   clean(text: string): string {
-    return this.blank(text, false);
+    return this.mask(text, false);
   }
 
   /** For text that may well echo a secret, such as a pod's log: even one character is hidden. */
   cleanEcho(text: string): string {
-    return this.blank(text, true);
+    return this.mask(text, true);
   }
 
   /** Cleans every string in a JSON value, and hides a number that is a secret. */
@@ -88,7 +93,7 @@ export class Redactor {
     return mapChildren(value, (child) => this.cleanValue(child));
   }
 
-  private blank(text: string, isEcho: boolean): string {
+  private mask(text: string, isEcho: boolean): string {
     if (this.seen.size === 0 || text.length < (isEcho ? 1 : TRIVIAL)) return text;
     this.index();
     let cleaned = '';
@@ -96,7 +101,7 @@ export class Redactor {
     for (let start = 0; start < text.length; start++) {
       const end = start + this.longestMatch(text, start, isEcho);
       if (end === start || end <= hiddenUntil) continue;
-      // Secrets that overlap become one blank, so that no tail of either shows.
+      // Secrets that overlap become one mask, so that no tail of either shows.
       if (start >= hiddenUntil) cleaned += text.slice(hiddenUntil, start) + HIDDEN;
       hiddenUntil = end;
     }

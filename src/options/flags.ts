@@ -1,9 +1,9 @@
 import { parseArgs } from 'node:util';
+import { suggestion } from '../model/suggest.js';
 import { COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
 import { readSettings, type ParsedSettings } from './read-settings.js';
-import { suggestion } from '../model/suggest.js';
-import { BadValue, boolean } from './value-types.js';
+import { BadValue, boolean, collecting } from './value-types.js';
 
 export const FLAG_INPUTS = INPUTS.filter(({ actionOnly }) => !actionOnly);
 
@@ -76,26 +76,15 @@ export function readCommandLine(args: string[]): CommandLine {
   const add = (name: string, text: string): unknown => texts.set(name, [...(texts.get(name) ?? []), text]);
   const { tokens, values } = parseArgs({ args, options: Object.fromEntries(FLAGS), strict: false, tokens: true });
   for (const token of tokens) {
-    try {
-      if (token.kind === 'option') add(...readFlag(token, args[token.index + 1]));
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      problems.push(error.message);
-    }
+    if (token.kind === 'option') collecting(problems, '', () => add(...readFlag(token, args[token.index + 1])));
     // After a bad flag, a word may be that flag's value, and secret.
     if (token.kind !== 'positional' || problems.length > 0) continue;
     if (texts.has('command') || 'command' in values) add('manifests', token.value);
     else if (token.value === 'help' || token.value === 'version') add(token.value, 'true');
     else add('command', token.value);
   }
-  for (const { name } of SWITCHES) {
-    try {
-      if (boolean.parse(texts.get(name) ?? ['false'])) switches.add(name);
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      problems.push(`--${name} ${error.message}`);
-    }
-  }
+  for (const { name } of SWITCHES)
+    collecting(problems, `--${name} `, () => boolean.parse(texts.get(name) ?? ['false']) && switches.add(name));
   if (args.length === 0) switches.add('help');
   const problem = `name a command: ${Object.keys(COMMANDS).join(', ')}. See kapply --help.`;
   const fallback = problems.length > 0 ? { command: 'plan' as const } : { problem };

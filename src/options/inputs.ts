@@ -25,7 +25,7 @@ type Section = { [Key in keyof Settings]?: InputSpec<Settings[Key]> };
 const TABLE = {
   'What to deploy': {
     command: {
-      type: is.hintedChoice(Object.keys(COMMANDS) as Command[], FOREIGN_COMMANDS),
+      type: is.choice(Object.keys(COMMANDS) as Command[], FOREIGN_COMMANDS),
       unset: 'by event',
       description:
         'What to do. By default `plan` on `pull_request` and `merge_group`, and `apply` on `push`, `workflow_dispatch` and `release`.',
@@ -88,13 +88,13 @@ const TABLE = {
         "A `plan-id` or a plan's result file: `apply` and `destroy` write nothing unless their changes are those. Given the file, it says what differs, and an estimate serves too. An empty value fails, so that a mistyped job output cannot open the gate.",
     },
     validationPolicy: {
-      type: is.choice('ExitEarly', 'SkipInvalid'),
+      type: is.choice(['ExitEarly', 'SkipInvalid']),
       default: 'ExitEarly',
       description:
         'What an invalid object does to the run. `ExitEarly` reports every one, writes nothing and fails. `SkipInvalid` warns, skips them and what depends on them, and applies the rest.',
     },
     inventoryPolicy: {
-      type: is.choice('MustMatch', 'AdoptIfNoInventory', 'AdoptAll'),
+      type: is.choice(['MustMatch', 'AdoptIfNoInventory', 'AdoptAll']),
       default: 'MustMatch',
       description:
         'Which existing objects may be taken over. `MustMatch` takes none, `AdoptIfNoInventory` those with no owner, and `AdoptAll` any. A manifest that the policy bars is invalid.',
@@ -165,7 +165,7 @@ const TABLE = {
         'How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
     },
     podLogs: {
-      type: is.choice('auto', 'always', 'never'),
+      type: is.choice(['auto', 'always', 'never']),
       default: 'auto',
       description:
         "Whether to show a failing container's last lines. `auto` blanks out the Secrets that its pod uses, and where those cannot be read prints the `kubectl logs` command instead. Logs never reach a comment.",
@@ -232,7 +232,7 @@ const TABLE = {
   },
   'Ephemeral cluster': {
     cluster: {
-      type: is.choice('ephemeral'),
+      type: is.choice(['ephemeral']),
       description: 'Runs against a throwaway control plane, with no credentials. The login inputs are then ignored.',
     },
     crds: { type: is.paths, default: '', description: 'CRDs to install in the ephemeral cluster first.' },
@@ -249,7 +249,7 @@ const TABLE = {
   },
   GitHub: {
     comment: {
-      type: is.choice('auto', 'always', 'never'),
+      type: is.choice(['auto', 'always', 'never']),
       default: 'auto',
       actionOnly: true,
       description:

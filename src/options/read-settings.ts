@@ -1,7 +1,7 @@
 import type { Command, Settings } from '../model/settings.js';
 import { COMMANDS } from './commands.js';
 import { INPUTS, type Input } from './inputs.js';
-import { BadValue } from './value-types.js';
+import { BadValue, collecting } from './value-types.js';
 
 /** What the user typed, and how to name it in messages. */
 interface RawInputs {
@@ -60,15 +60,12 @@ export function readSettings({ texts, spell, fallback, problems: known }: RawInp
   const problems = [...known];
   const settings: Partial<Settings> = {};
   for (const input of INPUTS) {
-    try {
+    collecting(problems, `${spell(input.name)} `, () => {
       const value = valueOf(input, texts.get(input.name));
       if (value !== undefined) Object.assign(settings, { [input.key]: value });
       else if (input.key === 'command' && 'command' in fallback) settings.command = fallback.command;
       else if (input.key === 'command' && 'problem' in fallback) problems.push(fallback.problem);
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      problems.push(`${spell(input.name)} ${error.message}`);
-    }
+    });
   }
   if (problems.length === 0) problems.push(...contradictions(settings as Settings, spell));
   if (problems.length === 0) return { settings: settings as Settings };

@@ -14,8 +14,18 @@ export interface ValueType<T> {
   parse: (texts: string[]) => T;
 }
 
-/** Its message goes on from the input's name: `is "x", but must be …`. */
+/** An invalid input. The message follows the input's name: `is "x", but must be …`. */
 export class BadValue extends Error {}
+
+/** Runs `work`, and adds the message of a `BadValue` to `problems`. */
+export function collecting(problems: string[], prefix: string, work: () => unknown): void {
+  try {
+    work();
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    problems.push(prefix + error.message);
+  }
+}
 
 const LONGEST_QUOTE = 80;
 
@@ -38,12 +48,8 @@ function matching(pattern: RegExp, allowed: string): (text: string) => string {
   return (text) => (pattern.test(text) ? text : reject(text, allowed));
 }
 
-export function choice<const T extends string>(...choices: T[]): ValueType<T> {
-  return hintedChoice(choices, []);
-}
-
 /** `hints` answer wrong words that are not typos, such as another tool's command. */
-export function hintedChoice<T extends string>(choices: T[], hints: [RegExp, string][]): ValueType<T> {
+export function choice<const T extends string>(choices: T[], hints: [RegExp, string][] = []): ValueType<T> {
   const hintFor = (text: string): string => {
     const [, hint] = hints.find(([words]) => words.test(text)) ?? [];
     return hint ? ` ${hint}` : suggestion(text, choices);
@@ -60,7 +66,7 @@ export function wholeNumber(least: number): ValueType<number> {
   );
 }
 
-export const boolean = single(undefined, (text) => choice('true', 'false').parse([text]) === 'true');
+export const boolean = single(undefined, (text) => choice(['true', 'false']).parse([text]) === 'true');
 
 export const text = single('TEXT', String);
 

@@ -28,7 +28,7 @@ export const maskInLog = core.setSecret;
 
 export function actionReporter({ command, comment, githubToken, host }: ActionOptions): Reporter {
   const { env } = host;
-  const screen = new WorkflowScreen(env);
+  const screen = new WorkflowScreen(process.stdout, env);
   const log = new Log(command, screen);
   const workflow = readWorkflow(host);
   const requests = new AbortController();

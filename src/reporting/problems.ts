@@ -5,25 +5,25 @@ import { counted } from '../model/words.js';
 import { hasProblem, labelOf, statusWords } from './objects.js';
 import { groupsOf } from './text.js';
 
-/** Objects that share a status and a message. The first one is shown for all. */
-export type ProblemGroup = [ObjectReport, ...ObjectReport[]];
+/** Objects that are reported together, such as those with one status and message. The first stands for all. */
+export type ObjectGroup = [ObjectReport, ...ObjectReport[]];
 
 /** Up to this many objects with one message each keep their own place in the files, and their own evidence. */
 const MOST_APART = 3;
 
-function groupByMessage(objects: readonly ObjectReport[]): ProblemGroup[] {
+function groupByMessage(objects: readonly ObjectReport[]): ObjectGroup[] {
   return groupsOf(objects, ({ status, message }) => `${status} ${message}`);
 }
 
-export function problemsOf(objects: readonly ObjectReport[]): ProblemGroup[] {
-  return groupByMessage(objects.filter(hasProblem)).flatMap((group): ProblemGroup[] =>
+export function problemsOf(objects: readonly ObjectReport[]): ObjectGroup[] {
+  return groupByMessage(objects.filter(hasProblem)).flatMap((group): ObjectGroup[] =>
     group.length > MOST_APART ? [group] : group.map((object) => [object]),
   );
 }
 
 /** Objects that the run left out or gave up on, and whose message says why. */
-export function unfinishedOf(objects: readonly ObjectReport[]): ProblemGroup[] {
-  // One that the run never reached still has the plan's remark, which is not the reason.
+export function unfinishedOf(objects: readonly ObjectReport[]): ObjectGroup[] {
+  // An object that the run never reached still has the plan's message, which does not say why it was skipped.
   const hasRemark = ({ action, check, written }: ObjectReport): boolean =>
     !written && (action === 'keep' || check === 'deferred');
   const unfinished = objects.filter(({ status }) => status === 'skipped' || status === 'cancelled');
@@ -31,7 +31,7 @@ export function unfinishedOf(objects: readonly ObjectReport[]): ProblemGroup[] {
 }
 
 /** `Job/migrate failed`, `40 objects are invalid`. `quote` sets a name apart from our own words. */
-export function titleOf(group: ProblemGroup, quote = (name: string): string => name): string {
+export function titleOf(group: ObjectGroup, quote = (name: string): string => name): string {
   const [first] = group;
   const many = group.length > 1;
   const link = { invalid: many ? 'are ' : 'is ', skipped: many ? 'were ' : 'was ', cancelled: many ? 'were ' : 'was ' };

@@ -11,17 +11,14 @@ const UNDONE: Partial<Record<Action, string>> = {
 };
 const MOST_LISTED = 20;
 
-/** How a channel sets a name, and a message, into our own words. */
-interface Quoting {
-  name: (name: string) => string;
-  message: (message: string) => string;
-}
+/** How a channel sets a name, and a message, apart from our own words. */
+type Quoting = Record<'name' | 'message', (text: string) => string>;
 
 export function rollbackTitleOf({ succeeded }: RollbackReport): string {
   return succeeded ? 'The rollback succeeded' : 'The rollback failed too';
 }
 
-/** What stays of the run, then what was undone. An object that failed to roll back is a problem of its own. */
+/** Lists the hooks whose effects stay, then what was undone. An object that failed to roll back is a problem of its own. */
 export function rollbackItemsOf({ objects, hooksNotUndone }: RollbackReport, quote: Quoting): string[] {
   const describe = (object: ObjectReport): string => {
     const isDone = object.status === 'ready' || object.status === 'done';

@@ -19,7 +19,7 @@ const RESULTS: Record<RunCondition['reason'], string> = {
 
 export const MOST_HEALTH_ROWS = 200;
 
-/** Those that need attention come first, so that a cut table keeps them. */
+/** Unhealthy and drifted objects come first, so that a cut table keeps them. */
 export function byAttention(objects: readonly ObjectReport[]): ObjectReport[] {
   const rankOf = (object: ObjectReport): number => (hasProblem(object) ? 0 : driftOf(object) ? 1 : 2);
   return objects.toSorted((a, b) => rankOf(a) - rankOf(b));

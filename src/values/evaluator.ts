@@ -24,15 +24,11 @@ export class Evaluator {
 
   /** `secretData` is what the manifests' Secrets hold: each var in it is a secret everywhere. */
   constructor(
-    {
-      vars = {},
-      secretVars = {},
-      locals = {},
-      outputs = {},
-    }: Pick<Settings, 'vars' | 'secretVars' | 'locals' | 'outputs'>,
+    settings: Pick<Settings, 'vars' | 'secretVars' | 'locals' | 'outputs'>,
     secretData: unknown,
     private readonly redactor: Redactor,
   ) {
+    const { vars = {}, secretVars = {}, locals = {}, outputs = {} } = settings;
     const twice = Object.keys(vars).find((name) => Object.hasOwn(secretVars, name));
     if (twice !== undefined) throw new UserError(`"${twice}" is in both \`vars\` and \`secret-vars\`. Keep one.`);
     const all = { ...vars, ...secretVars };

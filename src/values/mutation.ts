@@ -5,7 +5,7 @@ import { at, isList, isRecord, textAt, toJson, withValue, type JsonRecord, type 
 import type { ObjectLookup } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
 import { asText } from './convert.js';
-import { learnValue, mayBeSecret, type Filled } from './value.js';
+import { mayBeSecret, type Filled } from './value.js';
 
 /** One entry of cli-utils' annotation for apply-time mutation. */
 interface Mutation {
@@ -95,7 +95,7 @@ export function mutate(
     const from = onlyMatch(sourcePath, live, sourceName);
     const value = at(live, ...from);
     if (mayBeSecret(live, from)) {
-      learnValue(redactor, value);
+      redactor.addLeaves(value);
       result.secretPaths.push(path);
     }
     result.value = withValue(result.value, path, token ? before?.replaceAll(token, () => asText(value)) : value);

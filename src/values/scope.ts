@@ -9,7 +9,7 @@ import { fromCel, toCel } from './convert.js';
 import { compileExpression, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
 import { fill } from './fill.js';
 import { namesIn } from './uses.js';
-import { learnValue, mayBeSecret, combineUnknowns, type Filled, type Value } from './value.js';
+import { combineUnknowns, mayBeSecret, type Filled, type Value } from './value.js';
 
 export interface Definitions {
   vars: Record<string, string>;
@@ -59,7 +59,7 @@ export class Scope {
   fill<T>(template: T, sources: Map<string, Selector>, index?: Index): Filled<T> {
     return fill(template, (source) => {
       const result = this.evaluate(source, sources, index);
-      if (result.secret && !result.unknown) learnValue(this.redactor, result.value);
+      if (result.secret && !result.unknown) this.redactor.addLeaves(result.value);
       return result;
     });
   }
@@ -78,12 +78,8 @@ export class Scope {
         this.evaluate(source, sources),
       );
       if (toJson(value).length > LARGEST_RESULT) throw new UserError(`local.${name} is larger than 4 MiB.`);
-      const local: Traced = {
-        value,
-        sources,
-        secret: secretPaths.length > 0,
-        unknown: unknownPaths.length > 0 ? 'object' : undefined,
-      };
+      const unknown = unknownPaths.length > 0 ? 'object' : undefined;
+      const local: Traced = { value, sources, secret: secretPaths.length > 0, unknown };
       this.locals.set(name, local);
       return local;
     } finally {

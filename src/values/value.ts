@@ -1,8 +1,7 @@
 import { UserError } from '../model/errors.js';
-import { forEachLeaf, type Path } from '../model/json.js';
+import type { Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import { isSecret, type KubeObject } from '../model/object.js';
-import type { Redactor } from '../model/redactor.js';
 import { storedSecretFields } from '../model/secret-fields.js';
 
 /** Stands for a secret in an output, or in the text of a field that is still unknown. */
@@ -47,12 +46,6 @@ export function atField<T>(path: Path, work: () => T): T {
 
 export function combineUnknowns(values: Pick<Value, 'unknown'>[]): Value['unknown'] {
   return values.find(({ unknown }) => unknown === 'object')?.unknown ?? values.find(({ unknown }) => unknown)?.unknown;
-}
-
-export function learnValue(redactor: Redactor, value: unknown): void {
-  forEachLeaf(value, (leaf) => {
-    if (typeof leaf === 'string' || typeof leaf === 'number' || typeof leaf === 'bigint') redactor.add(String(leaf));
-  });
 }
 
 const NEVER_SECRET = ['name', 'namespace', 'uid', 'resourceVersion', 'generation'];

@@ -73,16 +73,12 @@ async function askIssuer(provider: Entry, context: LoginContext, url: string, fo
   const { pathname, search } = endpoint.server;
   const headers = { accept: 'application/json', ...(form && { 'content-type': 'application/x-www-form-urlencoded' }) };
   const request = { method: form ? 'POST' : 'GET', path: pathname + search, headers, body: form };
-  const lifetime = new Lifetime([context.closed]);
   const pool = new Pool(endpoint, TIMING);
-  try {
+  const { status, text } = await Lifetime.during([context.closed], async (lifetime) => {
     const wire = await lifetime.join(() => pool.take(undefined).ready);
-    const { status, text } = await exchange(wire, request, { lifetime, limit: TIMING.reply });
-    const body = tryDecodeJson(text);
-    if (status !== 200) throw new UserError(`the issuer answered ${textAt(body, 'error') ?? status}. Log in again.`);
-    return body;
-  } finally {
-    lifetime.end();
-    pool.close();
-  }
+    return exchange(wire, request, { lifetime, limit: TIMING.reply });
+  }).finally(() => pool.close());
+  const body = tryDecodeJson(text);
+  if (status !== 200) throw new UserError(`the issuer answered ${textAt(body, 'error') ?? status}. Log in again.`);
+  return body;
 }

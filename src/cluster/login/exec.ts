@@ -17,14 +17,6 @@ const LIMIT_MS = 300_000;
 const PROMPT_AFTER_MS = 2000;
 const SECRET_NAME = /(secret|secret_access_key|password|token)$/i;
 
-interface Plugin {
-  command: string;
-  args: string[];
-  env: NodeJS.ProcessEnv;
-  name: string;
-  installHint?: string;
-}
-
 /** A credential plugin, such as `aws eks get-token`. */
 export function execSource(profile: Profile, endpoint: Endpoint, context: LoginContext): CredentialSource {
   const { fields, folder, origin } = profile.user;
@@ -46,19 +38,32 @@ export function execSource(profile: Profile, endpoint: Endpoint, context: LoginC
     if (SECRET_NAME.test(key)) maskCredential(context, value);
   const cluster = isSet(exec.provideClusterInfo) ? clusterInfo(profile.cluster, endpoint) : undefined;
   const info = JSON.stringify({ apiVersion, kind: 'ExecCredential', spec: { interactive: false, cluster } });
-  const plugin: Plugin = {
-    // A bare name is looked up in PATH, and a relative path starts at the kubeconfig.
-    command: path.basename(command) === command ? command : path.resolve(folder, command),
-    args,
-    env: { ...context.host.env, ...Object.fromEntries(variables), KUBERNETES_EXEC_INFO: info },
-    name,
-    installHint: textAt(exec, 'installHint'),
-  };
-  return {
-    description: `the one from the ${name}`,
-    renewable: true,
-    fetch: async () => credentialIn(await run(plugin, context), name),
-  };
+  const env = { ...context.host.env, ...Object.fromEntries(variables), KUBERNETES_EXEC_INFO: info };
+  // A bare name is looked up in PATH, and a relative path starts at the kubeconfig.
+  const program = path.basename(command) === command ? command : path.resolve(folder, command);
+
+  async function fetch(): Promise<Credential> {
+    let prompt: NodeJS.Timeout | undefined;
+    let unshown = '';
+    const onStderr = (text: string): void => {
+      unshown += text;
+      clearTimeout(prompt);
+      prompt = setTimeout(() => {
+        context.warn(`The ${name} says: ${lastLines(unshown)}`);
+        unshown = '';
+      }, PROMPT_AFTER_MS).unref();
+    };
+    const options = { env, cwd: context.host.workspace, signal: context.closed, timeout: LIMIT_MS, onStderr };
+    try {
+      return credentialIn(await runProgram(program, args, options), name);
+    } catch (error) {
+      if (!(error instanceof ProgramError)) throw error;
+      throw new UserError(`The ${name} ${failureOf(error, textAt(exec, 'installHint'))}`);
+    } finally {
+      clearTimeout(prompt);
+    }
+  }
+  return { description: `the one from the ${name}`, renewable: true, fetch };
 }
 
 function clusterInfo(cluster: Entry, endpoint: Endpoint): unknown {
@@ -74,32 +79,11 @@ function flagsIn(args: string[]): (string | undefined)[][] {
   });
 }
 
-async function run(plugin: Plugin, { host, closed, warn }: LoginContext): Promise<string> {
-  let prompt: NodeJS.Timeout | undefined;
-  let unshown = '';
-  const onStderr = (text: string): void => {
-    unshown += text;
-    clearTimeout(prompt);
-    prompt = setTimeout(() => {
-      warn(`The ${plugin.name} says: ${lastLines(unshown)}`);
-      unshown = '';
-    }, PROMPT_AFTER_MS).unref();
-  };
-  const { command, args, env } = plugin;
-  try {
-    return await runProgram(command, args, { env, cwd: host.workspace, signal: closed, timeout: LIMIT_MS, onStderr });
-  } catch (error) {
-    throw error instanceof ProgramError ? new UserError(`The ${plugin.name} ${failureOf(plugin, error)}`) : error;
-  } finally {
-    clearTimeout(prompt);
-  }
-}
-
 function lastLines(text: string): string {
   return text.trim().split('\n').slice(-10).join('\n');
 }
 
-function failureOf({ installHint }: Plugin, { code, timedOut, signal, stderr }: ProgramError): string {
+function failureOf({ code, timedOut, signal, stderr }: ProgramError, installHint: string | undefined): string {
   if (code === 'ENOENT') return `is not installed. ${installHint?.trim() || 'Install it before kapply runs.'}`;
   if (typeof code === 'string') return `could not be run (${code}).`;
   const outcome = timedOut

@@ -17,10 +17,17 @@ function onAbort(signal: AbortSignal, listener: () => void): () => void {
 /** The abort signals of one call, across its retries. The call awaits one thing at a time, which any signal interrupts. */
 export class Lifetime {
   private interrupt: (() => void) | undefined;
-  private readonly detachers: (() => void)[];
 
-  constructor(private readonly signals: AbortSignal[]) {
-    this.detachers = signals.map((signal) => onAbort(signal, () => this.interrupt?.()));
+  private constructor(private readonly signals: AbortSignal[]) {}
+
+  static async during<T>(signals: AbortSignal[], work: (lifetime: Lifetime) => Promise<T>): Promise<T> {
+    const lifetime = new Lifetime(signals);
+    const detachers = signals.map((signal) => onAbort(signal, () => lifetime.interrupt?.()));
+    try {
+      return await work(lifetime);
+    } finally {
+      for (const detach of detachers) detach();
+    }
   }
 
   get aborted(): boolean {
@@ -53,10 +60,6 @@ export class Lifetime {
       const timer = setTimeout(resolve, ms);
       return () => clearTimeout(timer);
     });
-  }
-
-  end(): void {
-    for (const detach of this.detachers) detach();
   }
 
   throwIfAborted(): void {

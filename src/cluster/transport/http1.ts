@@ -34,7 +34,7 @@ export class Http1Wire implements Wire {
         reply.on('data', receiver.data).on('end', receiver.end).on('error', receiver.fail);
       },
     );
-    // As bytes: along with a string, Node would write the headers in that string's encoding.
+    // The body goes as bytes. Given a string, Node would write the headers in that string's encoding too.
     request.on('error', receiver.fail).end(body && Buffer.from(body));
     return () => request.destroy();
   }

@@ -38,23 +38,15 @@ const PERMANENT: [RegExp, string][] = [
   [/^HPE_/, 'it does not speak HTTP'],
 ];
 
-function explain(error: unknown): { cause: string; permanent: boolean } {
-  const { code = '', reason } = error as { code?: string; reason?: string };
-  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID')
-    return {
-      cause: `its certificate is for another name. ${reason}. Check server or tls-server-name`,
-      permanent: true,
-    };
-  const permanent = PERMANENT.find(([codes]) => codes.test(code));
-  const known = permanent ?? TRANSIENT.find(([codes]) => codes.test(code));
-  return {
-    cause: known?.[1] ?? reason ?? messageOf(error),
-    permanent: Boolean(permanent) || error instanceof PermanentError,
-  };
-}
-
 export function networkError({ server, proxy }: Endpoint, error: unknown, sent: boolean): NetworkError {
-  const { cause, permanent } = explain(error);
+  const { code = '', reason } = error as { code?: string; reason?: string };
+  const causeIn = (table: [RegExp, string][]): string | undefined => table.find(([codes]) => codes.test(code))?.[1];
+  const permanent =
+    code === 'ERR_TLS_CERT_ALTNAME_INVALID'
+      ? `its certificate is for another name. ${reason}. Check server or tls-server-name`
+      : causeIn(PERMANENT);
+  const cause = permanent ?? causeIn(TRANSIENT) ?? reason ?? messageOf(error);
   const route = proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : '';
-  return new NetworkError(`Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`, permanent, sent);
+  const message = `Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`;
+  return new NetworkError(message, permanent !== undefined || error instanceof PermanentError, sent);
 }

@@ -1,15 +1,9 @@
 import type { Lifetime } from './aborts.js';
 
-interface QueuedRequest {
-  /** Unset once the request has been aborted. */
-  admit?: () => void;
-  next?: QueuedRequest;
-}
-
-/** Bounds the requests in flight. First come, first served, and an aborted request leaves the queue at once. */
+/** Bounds the requests in flight. First come, first served, and an aborted request stops waiting at once. */
 export class Slots {
-  private first: QueuedRequest | undefined;
-  private last: QueuedRequest | undefined;
+  /** An aborted request keeps its place, but loses its `admit`. */
+  private readonly queue: { admit?: () => void }[] = [];
 
   constructor(private free: number) {}
 
@@ -19,18 +13,15 @@ export class Slots {
         this.free--;
         return admit();
       }
-      const request: QueuedRequest = { admit };
-      if (this.first && this.last) this.last.next = request;
-      else this.first = request;
-      this.last = request;
+      const request: (typeof this.queue)[number] = { admit };
+      this.queue.push(request);
       return () => (request.admit = undefined);
     });
   }
 
   release(): void {
-    while (this.first) {
-      const { admit, next } = this.first;
-      this.first = next;
+    while (this.queue.length > 0) {
+      const admit = this.queue.shift()?.admit;
       if (admit) return admit();
     }
     this.free++;

@@ -55,13 +55,8 @@ export class Transport {
   }
 
   /** Runs `work` under the given signal or the run's, and no longer than the cluster is open. */
-  async during<T>(signal: AbortSignal | undefined, work: (lifetime: Lifetime) => Promise<T>): Promise<T> {
-    const lifetime = new Lifetime([signal ?? this.options.signal, this.options.closed]);
-    try {
-      return await work(lifetime);
-    } finally {
-      lifetime.end();
-    }
+  during<T>(signal: AbortSignal | undefined, work: (lifetime: Lifetime) => Promise<T>): Promise<T> {
+    return Lifetime.during([signal ?? this.options.signal, this.options.closed], work);
   }
 
   /** Resolves with a success. A request keeps its slot while it backs off, so each 429 lessens the load. */

@@ -14,16 +14,13 @@ export function tunnel(socket: Socket, proxy: URL, server: URL): Promise<void> {
 async function viaConnect(socket: Socket, proxy: URL, server: URL): Promise<void> {
   const target = `${server.hostname}:${portOf(server)}`;
   const headers: http.OutgoingHttpHeaders = { host: target, connection: 'keep-alive' };
-  if (proxy.username) headers['proxy-authorization'] = `Basic ${basicLogin(proxy)}`;
+  const login = Buffer.from(`${unescape(proxy.username)}:${unescape(proxy.password)}`).toString('base64');
+  if (proxy.username) headers['proxy-authorization'] = `Basic ${login}`;
   const request = http.request({ method: 'CONNECT', path: target, headers, createConnection: () => socket }).end();
   const [{ statusCode = 0, statusMessage }] = (await once(request, 'connect')) as [http.IncomingMessage];
   if (statusCode === 200) return;
   const cause = `the proxy answered ${statusCode} ${statusMessage}`;
   throw statusCode >= 500 ? new Error(cause) : new PermanentError(cause);
-}
-
-function basicLogin({ username, password }: URL): string {
-  return Buffer.from(`${unescape(username)}:${unescape(password)}`).toString('base64');
 }
 
 async function viaSocks(socket: Socket, proxy: URL, server: URL): Promise<void> {

@@ -9,13 +9,9 @@ export interface LineTree {
 }
 
 function offsetOf(event: Event): number {
-  return 'start' in event
-    ? event.start
-    : 'valueStart' in event
-      ? event.valueStart
-      : 'anchorStart' in event
-        ? event.anchorStart
-        : -1;
+  if ('start' in event) return event.start;
+  if ('valueStart' in event) return event.valueStart;
+  return 'anchorStart' in event ? event.anchorStart : -1;
 }
 
 /** Walks the events of a document that parsed, and keeps lines down to `depth` levels. */

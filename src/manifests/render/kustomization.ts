@@ -1,7 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { readSettingsFile } from '../../files/renderer.js';
-import { locate, type Location } from '../../files/walk.js';
-import { exists, type Workspace } from '../../files/workspace.js';
+import { exists, locate, type Location, type Workspace } from '../../files/workspace.js';
 import { UserError } from '../../model/errors.js';
 import { isRecord, listAt, textAt, type JsonRecord } from '../../model/json.js';
 import { kustomizationFileIn } from '../find.js';
@@ -62,23 +61,17 @@ export async function scanKustomization(workspace: Workspace, location: Location
     if (folder === location.real) found.isComponent = content.kind === 'Component';
     collectSecretSources(content, folder, found);
     // Kustomize matches the names of fields in any letter case, by Unicode's rules.
-    for (const field of Object.keys(content).filter((key) =>
-      REFERRING_FIELDS.includes(key.toUpperCase().toLowerCase()),
-    )) {
-      for (const reference of textsAt(content, field)) {
-        if (/^(git::)?file:/i.test(reference) && workspace.confines(file)) {
-          throw new UserError(`${workspace.label(file)} refers to a file: URL. Use a path inside the workspace.`);
-        }
-        // A path that does not exist is remote, or a mistake that Kustomize reports.
-        const path = resolve(dirname(file), reference);
-        if (!exists(path)) continue;
-        const target = locate(workspace, workspace.realPath(path, file));
-        if (!target.isFolder) found.resourceFiles.add(target.real);
-        else {
-          found.bases.add(target.real);
-          folders.add(target.real);
-        }
+    const fields = Object.keys(content).filter((key) => REFERRING_FIELDS.includes(key.toUpperCase().toLowerCase()));
+    for (const reference of fields.flatMap((field) => textsAt(content, field))) {
+      if (/^(git::)?file:/i.test(reference) && workspace.confines(file)) {
+        throw new UserError(`${workspace.label(file)} refers to a file: URL. Use a path inside the workspace.`);
       }
+      // A path that does not exist is remote, or a mistake that Kustomize reports.
+      const path = resolve(dirname(file), reference);
+      if (!exists(path)) continue;
+      const { real, isFolder } = locate(workspace, workspace.realPath(path, file));
+      (isFolder ? found.bases : found.resourceFiles).add(real);
+      if (isFolder) folders.add(real);
     }
   }
   if (found.bases.has(location.real))

@@ -23,21 +23,17 @@ export async function renderAll(inputs: ManifestInput[], context: LoadContext): 
       `\`manifests\` names the charts ${listed(charts)}, but an inventory holds one. Deploy each under its own \`inventory\`, or make them dependencies of one chart.`,
     );
   }
-  const kustomizations = await Promise.all(
+  const scans = await Promise.all(
     inputs.map(async (input) =>
       input.type === 'kustomization' ? scanKustomization(workspace, input.location) : undefined,
     ),
   );
-  const referenced = new Set(
-    kustomizations.flatMap((kustomization) =>
-      kustomization ? [...kustomization.bases, ...kustomization.resourceFiles] : [],
-    ),
-  );
+  const referenced = new Set(scans.flatMap((scan) => (scan ? [...scan.bases, ...scan.resourceFiles] : [])));
   const limit = pLimit(availableParallelism());
   const rendered = new Map<ManifestInput, Parsed>();
   const renders = inputs.map(async (input, index) => {
     const [chart] = chartOf(input);
-    const kustomization = kustomizations[index];
+    const kustomization = scans[index];
     if ('location' in input && referenced.has(input.location.real)) rendered.set(input, { drafts: [], errors: [] });
     else if (chart) rendered.set(input, await renderChart(chart, context));
     else if (kustomization) rendered.set(input, await limit(() => renderKustomization(kustomization, context)));

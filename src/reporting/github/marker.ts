@@ -19,7 +19,7 @@ export function formatMarker({ target, step, run }: Marker): string {
   return `<!-- kapply target=${target} step=${step} run=${run.id}.${run.attempt} -->`;
 }
 
-/** Only at the very start, where neither a manifest's text nor a quoting reply can put one. */
+/** A marker counts only at the very start, where neither a manifest's text nor a quoting reply can put one. */
 export function parseMarker(body: string): Marker | undefined {
   const [, target, step = '', id = '', attempt] =
     /^<!-- kapply target=(\w+) step=(\w+) run=(\d+)\.(\d+) -->/.exec(body) ?? [];

@@ -1,14 +1,14 @@
 import { formatSource } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport } from '../../model/report.js';
 import { labelOf } from '../objects.js';
-import { plainLinesOf, titleOf, type ProblemGroup } from '../problems.js';
+import { plainLinesOf, titleOf, type ObjectGroup } from '../problems.js';
 import { firstOf } from '../text.js';
 import { indented, type Problem, type Line } from './screen.js';
 
 const MOST_NAMED = 10;
 
 /** Everything that is known of one problem: cause, place, events, logs and what to do. */
-export function problemFromObjects(group: ProblemGroup, severity: Problem['severity']): Problem {
+export function problemFromObjects(group: ObjectGroup, severity: Problem['severity']): Problem {
   const [first] = group;
   const places =
     group.length > 1 ? memberLines(group) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
@@ -20,7 +20,7 @@ export function problemFromObjects(group: ProblemGroup, severity: Problem['sever
   };
 }
 
-export function unfinishedLines(group: ProblemGroup): Line[] {
+export function unfinishedLines(group: ObjectGroup): Line[] {
   return [...indented(`${titleOf(group)}: ${group[0].message}`, '', 'yellow'), ...(group[1] ? memberLines(group) : [])];
 }
 

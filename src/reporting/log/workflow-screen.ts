@@ -7,17 +7,8 @@ const ANNOTATIONS = { most: 10, longest: 4096 };
 const LONGEST_UNFOLDED = 40;
 
 /** The log of a workflow's step. The runner prints an annotation too, so a problem is not printed again. */
-export class WorkflowScreen implements Screen {
-  private readonly printer: Printer;
+export class WorkflowScreen extends Printer implements Screen {
   private readonly annotated = { warning: 0, error: 0 };
-
-  constructor(env: NodeJS.ProcessEnv) {
-    this.printer = new Printer(process.stdout, env);
-  }
-
-  print(lines: readonly Line[]): void {
-    this.printer.print(lines);
-  }
 
   fold(title: string, lines: readonly Line[]): void {
     if (lines.length <= LONGEST_UNFOLDED) return this.print(lines);
@@ -41,9 +32,5 @@ export class WorkflowScreen implements Screen {
     }
     if (!hasRoom || message.length > ANNOTATIONS.longest) this.print(problemLines(problem));
     this.print(details);
-  }
-
-  flush(): void {
-    this.printer.flush();
   }
 }

@@ -2,10 +2,9 @@ import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/words.js';
 import { diffOf, type Diff, type DiffLine } from '../diff/fields.js';
 import { ACTIONS, bracketed, isHookRun, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
+import type { ObjectGroup } from '../problems.js';
 import { groupsOf, linesOf } from '../text.js';
 import { details, fence, fitting, htmlCode, sizeOf } from './syntax.js';
-
-type Group = [ObjectReport, ...ObjectReport[]];
 
 const ICONS = { create: '🟢', update: '🟡', replace: '🟠', delete: '🔴', keep: '⚪', none: '⚪' };
 
@@ -48,7 +47,7 @@ function changesLabelsAlone({ action, diff }: ObjectReport): boolean {
 }
 
 /** An upgrade puts a new version label on everything, which must not bury the few real changes. */
-function foldsOf(objects: readonly ObjectReport[], wording: Wording): Group[] {
+function foldsOf(objects: readonly ObjectReport[], wording: Wording): ObjectGroup[] {
   if (objects.length <= MOST_FOLDS) return objects.map((object) => [object]);
   const substantial = objects.filter((object) => !changesLabelsAlone(object));
   return [
@@ -100,9 +99,9 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
 }
 
 /** The riskiest come first, and each takes at most half of what is left, so that later ones are still counted. */
-function namesOnly(groups: readonly Group[], room: number, wording: Wording): string[] {
+function namesOnly(groups: readonly ObjectGroup[], room: number, wording: Wording): string[] {
   let left = room;
-  const render = (group: Group): string => {
+  const render = (group: ObjectGroup): string => {
     const names = group.length > 1 ? fitting(group, left / 2, nameLine, (more) => `# ${more}`) : [];
     const fold = foldOf(group, names, wording);
     left -= sizeOf(fold);
@@ -131,7 +130,7 @@ function nameLine(object: ObjectReport): string {
   return `${sign} ${labelOf(object)}${bracketed(notesOf(object))}`;
 }
 
-function subjectOf(group: Group): string {
+function subjectOf(group: ObjectGroup): string {
   const [first] = group;
   if (group.length === 1) return htmlCode(labelOf(first));
   return changesLabelsAlone(first)
@@ -139,7 +138,7 @@ function subjectOf(group: Group): string {
     : `${group.length} × ${htmlCode(first.kind)}`;
 }
 
-function foldOf(group: Group, lines: readonly string[], wording: Wording): string {
+function foldOf(group: ObjectGroup, lines: readonly string[], wording: Wording): string {
   const [first] = group;
   const notes = [...new Set(group.flatMap(notesOf))];
   const fields = group.length === 1 && first.action === 'update' ? [counted(first.diff.length, 'field')] : [];

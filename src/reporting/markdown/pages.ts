@@ -1,7 +1,7 @@
-import type { Source } from '../../model/manifest.js';
 import { digestOf } from '../../model/json.js';
+import type { Source } from '../../model/manifest.js';
 import type { Result } from '../../model/result.js';
-import { renderReport } from './report.js';
+import { renderReport, type ReportOptions } from './report.js';
 import { code } from './syntax.js';
 
 /** The run that a report comes from. */
@@ -22,33 +22,22 @@ const SUMMARY_LIMIT = 1_000_000;
 const COMMENT_LIMIT = 65_000;
 
 export function renderSummary(result: Result, origin: Origin): Promise<string> {
-  return renderReport(withoutServer(result), {
-    limit: SUMMARY_LIMIT,
-    withLogs: true,
-    rest: 'the result file (the output `result-file`)',
-    credits: clusterCredit(result),
-    linkTo: (source) => urlOf(source, origin),
-  });
+  const rest = 'the result file (the output `result-file`)';
+  return renderPage(result, origin, { limit: SUMMARY_LIMIT, withLogs: true, rest, credits: [] });
 }
 
 export function renderComment(result: Result, origin: Origin): Promise<string> {
   const { runUrl, headCommit = origin.commit } = origin;
-  return renderReport(withoutServer(result), {
-    limit: COMMENT_LIMIT,
-    withLogs: false,
-    rest: runUrl ? `[the run's summary and log](${runUrl})` : "the run's summary and log",
-    credits: [
-      ...clusterCredit(result),
-      ...(headCommit ? [`commit ${code(headCommit.slice(0, 7))}`] : []),
-      ...(runUrl ? [`[run](${runUrl})`] : []),
-    ],
-    linkTo: (source) => urlOf(source, origin),
-  });
+  const rest = runUrl ? `[the run's summary and log](${runUrl})` : "the run's summary and log";
+  const credits = [headCommit && `commit ${code(headCommit.slice(0, 7))}`, runUrl && `[run](${runUrl})`];
+  return renderPage(result, origin, { limit: COMMENT_LIMIT, withLogs: false, rest, credits });
 }
 
-/** Tells the reports of a matrix of clusters apart without naming a server. */
-function clusterCredit({ server, ephemeral }: Result): string[] {
-  return server && !ephemeral ? [`cluster ${code(digestOf(server).slice(0, 6))}`] : [];
+function renderPage(result: Result, origin: Origin, page: Omit<ReportOptions, 'linkTo'>): Promise<string> {
+  // The digest tells the reports of a matrix of clusters apart without naming a server.
+  const cluster = result.server && !result.ephemeral && `cluster ${code(digestOf(result.server).slice(0, 6))}`;
+  const credits = [cluster, ...page.credits];
+  return renderReport(withoutServer(result), { ...page, credits, linkTo: (source) => urlOf(source, origin) });
 }
 
 function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: Origin): string | undefined {

@@ -2,7 +2,7 @@ import type { Notice } from '../../model/events.js';
 import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import { hasProblem, labelOf } from '../objects.js';
-import { plainLinesOf, titleOf, type ProblemGroup } from '../problems.js';
+import { plainLinesOf, titleOf, type ObjectGroup } from '../problems.js';
 import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
 import { clip, firstOf, linesOf } from '../text.js';
 import { alert, bullet, code, details, fence, fitting, htmlCode, prose } from './syntax.js';
@@ -15,7 +15,7 @@ export interface ProblemStyle {
 }
 
 const MOST_NAMED = 10;
-/** For one line; for a message, its events or its hints; and for one container's log. */
+/** Size limits: for one line; for a message, its events or its hints; and for one container's log. */
 const ROOM = { line: 900, text: 3000, log: 40_000 };
 
 function placeLink(source: Source, { linkTo }: ProblemStyle): string {
@@ -39,7 +39,7 @@ export function errorBlock({ message, source }: Notice, style: ProblemStyle): st
   return [alert('CAUTION', [cause + (source ? ` (${placeLink(source, style)})` : '')]), ...rest].join('\n\n');
 }
 
-export function problemBlock(group: ProblemGroup, style: ProblemStyle): string {
+export function problemBlock(group: ObjectGroup, style: ProblemStyle): string {
   const [first] = group;
   const at = ({ source }: ObjectReport): string => (source ? ` at ${placeLink(source, style)}` : '');
   const members = firstOf(group, MOST_NAMED, (object) => code(labelOf(object)) + at(object), String);
@@ -64,7 +64,7 @@ function evidenceBlocks({ events, logs, hints }: Diagnosis, { withLogs }: Proble
   ].filter(Boolean);
 }
 
-export function unfinishedItem(group: ProblemGroup): string {
+export function unfinishedItem(group: ObjectGroup): string {
   const names = firstOf(group, 3, (object) => code(labelOf(object)), String).join(', ');
   return `${titleOf(group, code)}${group.length > 1 ? ` (${names})` : ''}: ${prose(group[0].message)}`;
 }

@@ -4,7 +4,7 @@ import { isChange, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
 import { worthShowing } from '../objects.js';
-import { problemsOf, remarkOf, severityOf, unfinishedOf, type ProblemGroup } from '../problems.js';
+import { problemsOf, remarkOf, severityOf, unfinishedOf, type ObjectGroup } from '../problems.js';
 import { caveatsOf, verdictOf } from '../verdict.js';
 import { changesOf, type Changes } from './changes.js';
 import { errorBlock, problemBlock, rollbackBlock, unfinishedItem, type ProblemStyle } from './problems.js';
@@ -13,20 +13,20 @@ import { statusBlocks } from './status.js';
 import { alert, bullet, code, details, fitting, prose, sizeOf } from './syntax.js';
 
 /** What differs between the comment and the job summary. */
-interface ReportOptions {
+export interface ReportOptions {
   /** In bytes. */
   limit: number;
   withLogs: boolean;
   /** Markdown that names where to find what was cut. */
   rest: string;
   /** Markdown for the last line, such as the commit and the run. */
-  credits: string[];
+  credits: (string | false | undefined)[];
   linkTo: (source: Source) => string | undefined;
 }
 
 const ICONS = { succeeded: '✅', failed: '❌', 'timed-out': '⏱️', cancelled: '🚫', 'rolled-back': '↩️' };
 const MOST_OPEN_ITEMS = 5;
-/** For the note on what was cut, and the lines that count what a list left out. */
+/** Bytes kept for the note on what was cut, and for the lines that count what a list left out. */
 const SPARE = 500;
 
 /** The verdict, then the risks and problems, then the diffs, which get the room that is left. */
@@ -45,7 +45,7 @@ export async function renderReport(result: Result, page: ReportOptions): Promise
   const risks = risksOf(result, room / 4);
   const caveats = caveatBlock(result);
   const hasFailed = result.result !== 'succeeded';
-  const render = (group: ProblemGroup): string => problemBlock(group, style);
+  const render = (group: ObjectGroup): string => problemBlock(group, style);
 
   add(headingOf(result), result.error ? errorBlock(result.error, style) : '', risks.block, hasFailed ? '' : caveats);
   add(...fitting(problemsOf(result.objects), room * 0.7, render, (more) => `${more}, in ${page.rest}.`));
@@ -92,5 +92,6 @@ function cutNote({ cut }: Changes, { rest }: ReportOptions): string {
 }
 
 function footerOf({ command, planId }: Result, { credits }: ReportOptions): string {
-  return `<sub>${[`kapply ${command}`, ...(planId && command !== 'status' ? [`plan ID ${code(planId)}`] : []), ...credits].join(' · ')}</sub>`;
+  const parts = [`kapply ${command}`, planId && command !== 'status' && `plan ID ${code(planId)}`, ...credits];
+  return `<sub>${parts.filter(Boolean).join(' · ')}</sub>`;
 }

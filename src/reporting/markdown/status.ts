@@ -15,15 +15,6 @@ export function statusBlocks({ objects, lastRun }: Result, room: number): string
   const more = (words: string): string => row([words, '', '', '']);
   const rows = fitting(firstOf(byAttention(objects), MOST_HEALTH_ROWS, rowOf, more), room, String, more);
   const facts = (lastRun ? factsOf(lastRun) : []).map(([label, value]) => row([prose(label), prose(value)]));
-  return [
-    ...(rows.length > 0 ? [table(['Object', 'Health', 'Drift', 'Detail'], rows)] : []),
-    ...(lastRun
-      ? [
-          table(
-            ['Last run', ''],
-            fitting(facts, room, String, (words) => row([words, ''])),
-          ),
-        ]
-      : []),
-  ];
+  const factRows = fitting(facts, room, String, (words) => row([words, '']));
+  return [table(['Object', 'Health', 'Drift', 'Detail'], rows), table(['Last run', ''], factRows)];
 }

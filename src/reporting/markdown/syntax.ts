@@ -65,7 +65,7 @@ export function row(cells: readonly string[]): string {
 }
 
 export function table(headings: readonly string[], rows: readonly string[]): string {
-  return [row(headings), row(headings.map(() => '---')), ...rows].join('\n');
+  return rows.length > 0 ? [row(headings), row(headings.map(() => '---')), ...rows].join('\n') : '';
 }
 
 /** In bytes, which are never fewer than characters, with the blank line that follows a block. */

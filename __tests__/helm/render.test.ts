@@ -5,7 +5,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import * as t from '../support/index.js';
-import { configMap, failureOf, load, yaml } from './support.js';
+import { configMap, failureOf, load, yaml } from '../manifests/support.js';
 
 const chart = (name: string, rest = '') => `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n${rest}`;
 const dependsOn = (name: string, repository: string) =>
