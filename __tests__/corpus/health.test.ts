@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { loadHealthRules } from '../../src/health/assess.js';
 import type { Assess } from '../../src/health/health.js';
-import { builtInHealth } from '../../src/health/rules/built-in.js';
-import { generalHealth } from '../../src/health/rules/general.js';
+import { builtInHealth } from '../../src/health/kinds/built-in.js';
+import { generalHealth } from '../../src/health/custom/general.js';
 
 const read = (file: string) => readFileSync(join(process.env.KAPPLY_CORPUS!, 'health', file), 'utf8');
 

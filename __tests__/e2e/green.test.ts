@@ -2,17 +2,17 @@ import { describe, expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
 import { app, outcomes, reportOn, succeeded } from './app.js';
 
-const HASTY = { 'failure-grace': '1s' };
+const SHORT_GRACE = { 'failure-grace': '1s' };
 const mounting = (claimName: string) => ({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] });
 
 describe('workloads', () => {
-  test.concurrent('T16: a bad image fails the run, naming the pod and the error, and nothing is pruned', async () => {
+  test.concurrent('a bad image fails the run, naming the pod and the error, and nothing is pruned', async () => {
     const shop = await app();
     const api = (image: string) =>
       t.deployment('api', { image, replicas: 1, spec: { strategy: { rollingUpdate: { maxUnavailable: 1 } } } });
     await shop.deploy([api('app:1'), t.deployment('web'), t.configMap('api-old')]);
 
-    const run = await shop.apply([api('app:missing'), t.deployment('web')], HASTY);
+    const run = await shop.apply([api('app:missing'), t.deployment('web')], SHORT_GRACE);
     expect([run.code, run.outputs.result]).toEqual([1, 'failed']);
     expect(outcomes(run)).toEqual({
       'Deployment/api': 'update failed',
@@ -25,12 +25,12 @@ describe('workloads', () => {
     expect(await shop.admin.get(t.configMap('api-old'))).toBeDefined();
     expect(await shop.listed()).toContain('ConfigMap/api-old');
 
-    // Promise 5: the same commit is no greener for being unchanged.
-    const again = await shop.apply(undefined, HASTY);
+    // An unchanged object is checked too, so the same commit fails again.
+    const again = await shop.apply(undefined, SHORT_GRACE);
     expect(outcomes(again)).toMatchObject({ 'Deployment/api': 'none failed', 'ConfigMap/api-old': 'delete skipped' });
   });
 
-  test.concurrent('T17: a progress deadline that passed earlier does not fail the run that cures it', async () => {
+  test.concurrent('a progress deadline that passed earlier does not fail the run that cures it', async () => {
     const shop = await app();
     const container = { envFrom: [{ secretRef: { name: 'api-key' } }] };
     const api = t.deployment('api', { container, spec: { progressDeadlineSeconds: 2 } });
@@ -42,7 +42,7 @@ describe('workloads', () => {
     expect(outcomes(run)).toEqual({ 'Deployment/api': 'none ready', 'Secret/api-key': 'create ready' });
   });
 
-  test.concurrent('T18: a Job is ready when it completes, even if it is removed at once', async () => {
+  test.concurrent('a Job is ready when it completes, even if it is removed at once', async () => {
     const shop = await app();
     const job = (name: string, code: number, spec = {}) =>
       t.job(name, { simulate: { 'exit-code': code, 'exit-after': '1s', log: `the last words of ${name}` }, spec });
@@ -63,7 +63,7 @@ describe('workloads', () => {
     expect([run.code, run.log]).toEqual([1, expect.stringContaining('the last words of bad')]);
   });
 
-  test.concurrent('T18: a Job that vanishes while it runs is no success', async () => {
+  test.concurrent('a Job that vanishes while it runs is no success', async () => {
     const shop = await app();
     const running = shop.start([t.job('seed', { simulate: { 'exit-after': '10m' } })]);
     await t.eventually(async () => (await shop.admin.list('v1', 'Pod')).length === 1);
@@ -72,7 +72,7 @@ describe('workloads', () => {
     expect([run.code, outcomes(run)]).toEqual([1, { 'Job/seed': 'create failed' }]);
   });
 
-  test.concurrent('T19: a claim may await its first pod, but one that cannot bind holds up its user', async () => {
+  test.concurrent('a PVC may await its first pod, but one that cannot bind holds up its user', async () => {
     const shop = await app();
     const jobTemplate = { spec: t.job('nightly', { podSpec: mounting('archive') }).spec };
     const nightly = t.object('batch/v1', 'CronJob', 'nightly', { spec: { schedule: '0 3 29 2 *', jobTemplate } });
@@ -81,15 +81,15 @@ describe('workloads', () => {
     expect(reportOn(run, 'PersistentVolumeClaim/archive').message).toMatch(/first pod/);
 
     const stuck = [t.claim('data', { storageClassName: 'absent' }), t.deployment('db', { podSpec: mounting('data') })];
-    const failed = await shop.apply([nightly, archive, ...stuck], { ...HASTY, 'reconcile-timeout': '5s' });
+    const failed = await shop.apply([nightly, archive, ...stuck], { ...SHORT_GRACE, 'reconcile-timeout': '5s' });
     expect(failed.code).toBe(1);
     expect(reportOn(failed, 'Deployment/db').status).toMatch(/failed|timed-out/);
     expect(failed.log).toMatch(/absent/);
   });
 
-  test.concurrent('T34: the pod that a StatefulSet would never replace is planned for deletion', async () => {
+  test.concurrent('the pod that a StatefulSet would never replace is planned for deletion', async () => {
     const shop = await app();
-    expect((await shop.apply([t.statefulSet('db', { image: 'db:missing' })], HASTY)).code).toBe(1);
+    expect((await shop.apply([t.statefulSet('db', { image: 'db:missing' })], SHORT_GRACE)).code).toBe(1);
     const plan = succeeded(await shop.plan([t.statefulSet('db', { image: 'db:2' })]));
     expect(outcomes(plan)).toEqual({ 'StatefulSet/db': 'update planned', 'Pod/db-0': 'delete planned' });
 

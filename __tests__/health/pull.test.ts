@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { causeOf } from '../../src/health/diagnosis/causes.js';
 import type { Evidence } from '../../src/health/diagnosis/evidence.js';
 import { progressing } from '../../src/health/health.js';
-import { troublesOf } from '../../src/health/pod-trouble.js';
+import { podFailuresOf } from '../../src/health/pod-failure.js';
 import { pod } from '../support/objects.js';
 
 const FULL = 'docker.io/library/shop:2';
@@ -16,7 +16,7 @@ async function diagnose(reason: string, message: string, events: object[] = []) 
   const status = { phase: 'Pending', containerStatuses: [{ name: 'app', state: { waiting: { reason, message } } }] };
   const object = { ...pod('web', { image: 'shop:2' }), status };
   const evidence = { eventsOf: async () => events } as unknown as Evidence;
-  return (await causeOf(evidence, { object, health: progressing(''), troubles: troublesOf([object]) })).message;
+  return (await causeOf(evidence, { object, health: progressing(''), podFailures: podFailuresOf([object]) })).message;
 }
 
 test.each([

@@ -17,45 +17,51 @@ const applying = (fields: object) => ({
   managedFields: [{ manager: 'kapply', operation: 'Apply', fieldsV1: { 'f:spec': fields } }],
 });
 
-test.each([
-  ['a Deployment with old pods', app('Deployment', { replicas: 1 }, halfway), 'progressing'],
-  ['an unobserved change', app('Deployment', { replicas: 0 }, { observedGeneration: 1 }), 'progressing'],
-  ['a declared pause', app('Deployment', { paused: true }, halfway, applying({ 'f:paused': {} })), 'ready'],
-  ['a pause by hand', app('Deployment', { paused: true }, halfway, applying({})), 'failed'],
-  ['a StatefulSet in mid-update', app('StatefulSet', { replicas: 2 }, halfway), 'progressing'],
+test.each(
   [
-    'a reached partition',
-    app('StatefulSet', { replicas: 2, updateStrategy: { rollingUpdate: { partition: 1 } } }, halfway),
-    'ready',
-  ],
-  [
-    'OnDelete with unready pods',
-    app('StatefulSet', { replicas: 3, updateStrategy: { type: 'OnDelete' } }, halfway),
-    'progressing',
-  ],
-  ['a DaemonSet with old pods', app('DaemonSet', {}, { desiredNumberScheduled: 1, numberAvailable: 1 }), 'progressing'],
-  ['a running Job', live('batch/v1', 'Job', {}, { active: 1 }), 'progressing'],
-  ['a failed Pod', live('v1', 'Pod', {}, { phase: 'Failed' }), 'failed'],
-  ['an Ingress with no address', live('networking.k8s.io/v1', 'Ingress', {}, {}), 'progressing'],
-  [
-    'an unavailable APIService',
-    live('apiregistration.k8s.io/v1', 'APIService', {}, says('Available=False')),
-    'progressing',
-  ],
-  [
-    'an autoscaler without metrics',
-    live(
-      'autoscaling/v2',
-      'HorizontalPodAutoscaler',
-      {},
-      says('AbleToScale=True', 'ScalingActive=False/FailedGetResourceMetric'),
-    ),
-    'ready',
-  ],
-  ['a PodDisruptionBudget', live('policy/v1', 'PodDisruptionBudget', {}, says('DisruptionAllowed=False')), 'ready'],
-  ["Knative's Service", live('serving.knative.dev/v1', 'Service', {}, says('Ready=Unknown')), 'progressing'],
-  ['a Certificate with no status', live('cert-manager.io/v1', 'Certificate', {}, undefined), 'progressing'],
-])('%s', (_, sample, state) => expect(assess(sample).state).toBe(state));
+    ['a Deployment with old pods', app('Deployment', { replicas: 1 }, halfway), 'progressing'],
+    ['an unobserved change', app('Deployment', { replicas: 0 }, { observedGeneration: 1 }), 'progressing'],
+    ['a declared pause', app('Deployment', { paused: true }, halfway, applying({ 'f:paused': {} })), 'ready'],
+    ['a pause by hand', app('Deployment', { paused: true }, halfway, applying({})), 'failed'],
+    ['a StatefulSet in mid-update', app('StatefulSet', { replicas: 2 }, halfway), 'progressing'],
+    [
+      'a reached partition',
+      app('StatefulSet', { replicas: 2, updateStrategy: { rollingUpdate: { partition: 1 } } }, halfway),
+      'ready',
+    ],
+    [
+      'OnDelete with unready pods',
+      app('StatefulSet', { replicas: 3, updateStrategy: { type: 'OnDelete' } }, halfway),
+      'progressing',
+    ],
+    [
+      'a DaemonSet with old pods',
+      app('DaemonSet', {}, { desiredNumberScheduled: 1, numberAvailable: 1 }),
+      'progressing',
+    ],
+    ['a running Job', live('batch/v1', 'Job', {}, { active: 1 }), 'progressing'],
+    ['a failed Pod', live('v1', 'Pod', {}, { phase: 'Failed' }), 'failed'],
+    ['an Ingress with no address', live('networking.k8s.io/v1', 'Ingress', {}, {}), 'progressing'],
+    [
+      'an unavailable APIService',
+      live('apiregistration.k8s.io/v1', 'APIService', {}, says('Available=False')),
+      'progressing',
+    ],
+    [
+      'an autoscaler without metrics',
+      live(
+        'autoscaling/v2',
+        'HorizontalPodAutoscaler',
+        {},
+        says('AbleToScale=True', 'ScalingActive=False/FailedGetResourceMetric'),
+      ),
+      'ready',
+    ],
+    ['a PodDisruptionBudget', live('policy/v1', 'PodDisruptionBudget', {}, says('DisruptionAllowed=False')), 'ready'],
+    ["Knative's Service", live('serving.knative.dev/v1', 'Service', {}, says('Ready=Unknown')), 'progressing'],
+    ['a Certificate with no status', live('cert-manager.io/v1', 'Certificate', {}, undefined), 'progressing'],
+  ].map(([name, sample, state]) => ({ name, sample, state })),
+)('$name is $state', ({ sample, state }) => expect(assess(sample).state).toBe(state));
 
 test.each([
   [undefined, 'unknown'],

@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
+import { whyNoNodeFits } from '../../src/health/node-fit.js';
 import { schedulingWarnings } from '../../src/health/scheduling.js';
-import { whyNoNodeFits } from '../../src/health/scheduling/node-fit.js';
-import { tolerates, untoleratedTaint, type Taint } from '../../src/health/scheduling/tolerations.js';
+import { tolerates, untoleratedTaint } from '../../src/kube/taints.js';
+import type { Taint } from '../../src/kube/types.js';
 import { clusterOf } from '../ephemeral/connect.js';
 import * as t from '../support/index.js';
 
@@ -13,24 +14,24 @@ const exists = (key: string, effect = 'NoSchedule') => ({ key, operator: 'Exists
 const equal = (value: string) => ({ key: 'foo', operator: 'Equal', value, effect: 'NoSchedule' });
 
 test.each([
-  [27, exists('foo'), 'foo:NoSchedule', true],
-  [28, exists('foo'), 'foo=bar:NoSchedule', true],
-  [29, exists(''), 'foo=bar:NoSchedule', true],
-  [30, equal('bar'), 'foo=bar:NoSchedule', true],
-  [31, equal('value1'), 'foo=value2:NoSchedule', false],
-  [32, equal('bar'), 'foo=bar:NoExecute', false],
-])('case %d: %j against %s', (_, toleration, text, expected) => {
+  [exists('foo'), 'foo:NoSchedule', true],
+  [exists('foo'), 'foo=bar:NoSchedule', true],
+  [exists(''), 'foo=bar:NoSchedule', true],
+  [equal('bar'), 'foo=bar:NoSchedule', true],
+  [equal('value1'), 'foo=value2:NoSchedule', false],
+  [equal('bar'), 'foo=bar:NoExecute', false],
+])('whether %j tolerates %s is %s', (toleration, text, expected) => {
   expect(tolerates(toleration, taint(text))).toBe(expected);
 });
 
-test.each<[number, object[], string[], ((taint: Taint) => boolean) | undefined, boolean]>([
-  [33, [], [], () => true, true],
-  [34, [exists('foo')], [], () => true, true],
-  [35, [exists('foo')], ['foo:NoSchedule'], () => true, true],
-  [36, [exists('foo')], ['bar:NoSchedule'], () => false, true],
-  [37, [exists('foo')], ['bar:NoSchedule'], undefined, false],
-  [38, [exists('foo', 'NoExecute')], ['foo:NoExecute', 'bar:NoSchedule'], ({ effect }) => effect === 'NoExecute', true],
-])('case %d: %j against the list %j', (_, tolerations, taints, filter, expected) => {
+test.each<[object[], string[], ((taint: Taint) => boolean) | undefined, boolean]>([
+  [[], [], () => true, true],
+  [[exists('foo')], [], () => true, true],
+  [[exists('foo')], ['foo:NoSchedule'], () => true, true],
+  [[exists('foo')], ['bar:NoSchedule'], () => false, true],
+  [[exists('foo')], ['bar:NoSchedule'], undefined, false],
+  [[exists('foo', 'NoExecute')], ['foo:NoExecute', 'bar:NoSchedule'], ({ effect }) => effect === 'NoExecute', true],
+])('%j must tolerate those of %j that pass the filter, or all without one', (tolerations, taints, filter, expected) => {
   expect(untoleratedTaint(taints.map(taint), tolerations, filter) === undefined).toBe(expected);
 });
 

@@ -50,10 +50,10 @@ const FAULTS: [any, RegExp][] = [
   ],
   [deployment('size', { resources: { requests: { cpu: '999' } } }), /too small for its request of 999 cpu/],
   [
-    deployment('account', {}, { serviceAccountName: 'absent' }),
+    deployment('service-account', {}, { serviceAccountName: 'absent' }),
     /^Its pods cannot be created: .*serviceaccount "absent"/,
   ],
-  [mounting('claim', { persistentVolumeClaim: { claimName: 'data' } }), /waiting for the unbound claim data/],
+  [mounting('pvc', { persistentVolumeClaim: { claimName: 'data' } }), /waiting for the unbound PVC data/],
   [t.job('job', { image, container: shell('echo no such table; exit 2') }), /^The Job failed .* exited with code 2/],
 ];
 

@@ -13,7 +13,7 @@ export async function setUp(options: Options & { as?: (namespace: string) => Pro
   return { ...harness, admin, namespace: name };
 }
 
-export function withRights(rules: { resources: string[]; verbs: string[] }[]) {
+export function withPermissions(rules: { resources: string[]; verbs: string[] }[]) {
   return async (namespace: string) => (await t.userWith(namespace, rules)).kubeconfig;
 }
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
-import { setUp, withRights, WRITE } from './bed.js';
+import { setUp, withPermissions, WRITE } from './bed.js';
 
 const fromSecret = { env: [{ name: 'PIN', valueFrom: { secretKeyRef: { name: 'login', key: 'pin' } } }] };
 const mounting = (volume: object) => ({
@@ -41,14 +41,14 @@ test.concurrent.each<[string, any, RegExp]>([
     t.job('seed', { simulate: { 'exit-code': 2 } }),
     /^The Job failed .*: container app of pod seed-\S+ exited with code 2\.$/,
   ],
-  ['a claim with no class', t.claim('data', { storageClassName: 'absent' }), /cannot be bound: .*"absent" not found/],
+  ['a PVC with no class', t.claim('data', { storageClassName: 'absent' }), /cannot be bound: .*"absent" not found/],
   [
-    'a Deployment refused its pods',
+    'a Deployment whose pods cannot be created',
     t.deployment('api', { podSpec: { serviceAccountName: 'nobody' } }),
     /^Its pods cannot be created: .*nobody/,
   ],
   [
-    'a Job refused its pods',
+    'a Job whose pods cannot be created',
     t.job('seed', { podSpec: { serviceAccountName: 'nobody' } }),
     /^Its pods cannot be created: .*nobody/,
   ],
@@ -57,24 +57,24 @@ test.concurrent.each<[string, any, RegExp]>([
   expect(await deploy(object)).toMatchObject({ status: 'failed', message: expect.stringMatching(message) });
 });
 
-test.concurrent('names the claim that holds a pod up', async () => {
+test.concurrent('names the PVC that holds a pod up', async () => {
   const { deploy, admin } = await setUp();
   await admin.create(t.claim('data', { storageClassName: 'absent' }));
-  const verdict = await deploy(t.deployment('api', mounting({ persistentVolumeClaim: { claimName: 'data' } })));
-  expect(verdict.message).toMatch(/unbound claim data: .*"absent" not found/);
+  const result = await deploy(t.deployment('api', mounting({ persistentVolumeClaim: { claimName: 'data' } })));
+  expect(result.message).toMatch(/unbound PVC data: .*"absent" not found/);
 });
 
 test.concurrent('a failing readiness probe may be a slow start, so it lasts until the timeout', async () => {
   const { deploy } = await setUp();
   const container = { readinessProbe: { httpGet: { path: '/up', port: 80 } } };
-  const verdict = await deploy(t.deployment('api', { image: 'app:unready', container }), 8000);
-  expect(verdict).toMatchObject({
+  const result = await deploy(t.deployment('api', { image: 'app:unready', container }), 8000);
+  expect(result).toMatchObject({
     status: 'timed-out',
     message: expect.stringContaining('readiness probe (GET /up on port 80)'),
   });
 });
 
-test.concurrent('shows identical pods once, with their Secrets blanked out', async () => {
+test.concurrent('shows identical pods once, with their Secrets masked', async () => {
   const { deploy, admin } = await setUp({ failureGrace: 3000 });
   await admin.create(t.secret('login', { pin: '42' }));
   const simulate = { 'exit-code': 1, log: 'bad pin $(PIN)' };
@@ -88,7 +88,7 @@ test.concurrent.each([
   ['never', []],
   ['always', [['bad pin 42']]],
 ] as const)('with pod-logs %s and a Secret that cannot be read, the lines are %j', async (podLogs, lines) => {
-  const as = withRights([
+  const as = withPermissions([
     { resources: ['deployments', 'pods', 'pods/log', 'events'], verbs: [...WRITE, 'list', 'watch'] },
   ]);
   const { deploy, admin } = await setUp({ as, podLogs });
@@ -99,7 +99,7 @@ test.concurrent.each([
   expect(diagnosis?.hints.some((hint) => hint.includes('kubectl logs api-'))).toBe(lines.length === 0);
 });
 
-test.concurrent('T06: a stuck deletion names its finalizer, and ends when that is cleared', async () => {
+test.concurrent('a stuck deletion names its finalizer, and ends when that is cleared', async () => {
   const { waiter, admin, resourceOf } = await setUp();
   const one = await admin.create(
     t.object('v1', 'ConfigMap', 'one', { metadata: { finalizers: ['example.com/hold'] } }),

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stuckPodsOf } from '../../src/health/stuck-pods.js';
 import { ApiError } from '../../src/kube/errors.js';
 import * as t from '../support/index.js';
-import { setUp, withRights, WRITE } from './bed.js';
+import { setUp, withPermissions, WRITE } from './bed.js';
 
 const gadgets = t.crd('Gadget');
 await t.installCrd(gadgets);
@@ -43,7 +43,7 @@ test.concurrent('many slow rollouts share their watches', async () => {
   expect([1, 2]).toContain(watchesOf('Pod'));
 });
 
-test.concurrent('T16: a bad image fails although the Deployment counts as available', async () => {
+test.concurrent('a bad image fails although the Deployment counts as available', async () => {
   const { deploy } = await setUp();
   const spec = { strategy: { rollingUpdate: { maxUnavailable: 1 } } };
   await deploy(t.deployment('api', { spec }));
@@ -58,7 +58,7 @@ test.concurrent('the broken pods of the last rollout do not fail this one', asyn
   expect((await deploy(t.deployment('api', { simulate: { 'ready-after': '4s' } }))).status).toBe('ready');
 });
 
-test.concurrent('T17: a progress deadline fails its own rollout at once, and not the next run', async () => {
+test.concurrent('a progress deadline fails its own rollout at once, and not the next run', async () => {
   const { deploy, admin, awaitUnchanged } = await setUp({ failureGrace: 0 });
   const api = t.deployment('api', {
     spec: { progressDeadlineSeconds: 2 },
@@ -74,7 +74,7 @@ test.concurrent('T17: a progress deadline fails its own rollout at once, and not
 test.concurrent.each([
   [0, 'ready'],
   [1, 'failed'],
-])('T18: a Job that exits %d and is removed before the wait begins is %s', async (code, status) => {
+])('a Job that exits %d and is removed before the wait begins is %s', async (code, status) => {
   const { write, admin } = await setUp();
   const seed = t.job('seed', { simulate: { 'exit-code': code }, spec: { ttlSecondsAfterFinished: 0 } });
   const wait = await write(seed);
@@ -82,20 +82,20 @@ test.concurrent.each([
   expect((await wait()).status).toBe(status);
 });
 
-test.concurrent('T18: a Job that vanishes with no outcome is no success', async () => {
+test.concurrent('a Job that vanishes with no outcome is no success', async () => {
   const { write, admin } = await setUp();
   const seed = t.job('seed', { simulate: { 'exit-after': '100s' } });
-  const verdict = (await write(seed))();
+  const result = (await write(seed))();
   await admin.delete(seed);
-  expect(await verdict).toMatchObject({ status: 'failed', message: expect.stringContaining('deleted') });
+  expect(await result).toMatchObject({ status: 'failed', message: expect.stringContaining('deleted') });
 });
 
-test.concurrent('T19: a claim that awaits its first pod succeeds with a note', async () => {
-  const verdict = await (await setUp()).deploy(t.claim('archive', { storageClassName: 'on-demand' }));
-  expect(verdict).toMatchObject({ status: 'ready', message: expect.stringContaining('awaits its first pod') });
+test.concurrent('a PVC that awaits its first pod succeeds with a note', async () => {
+  const result = await (await setUp()).deploy(t.claim('archive', { storageClassName: 'on-demand' }));
+  expect(result).toMatchObject({ status: 'ready', message: expect.stringContaining('awaits its first pod') });
 });
 
-test.concurrent('T20: after an expired watch the wait resumes from fresh state', async () => {
+test.concurrent('after an expired watch the wait resumes from fresh state', async () => {
   const { deploy, cluster, admin, isWaiting } = await setUp();
   jest.spyOn(cluster, 'watch').mockImplementationOnce(async () => {
     await t.eventually(isWaiting);
@@ -107,15 +107,15 @@ test.concurrent('T20: after an expired watch the wait resumes from fresh state',
   );
 });
 
-test.concurrent('T09: without list or watch it polls, and warns once of the pods that it cannot see', async () => {
+test.concurrent('without list or watch it polls, and warns once of the pods that it cannot see', async () => {
   const { deploy, events } = await setUp({
     failureGrace: 0,
-    as: withRights([{ resources: ['deployments'], verbs: WRITE }]),
+    as: withPermissions([{ resources: ['deployments'], verbs: WRITE }]),
   });
-  const verdicts = await Promise.all(
+  const results = await Promise.all(
     ['a', 'b'].map((name) => deploy(t.deployment(name, { simulate: { 'ready-after': '3s' } }))),
   );
-  expect(verdicts.map(({ status }) => status)).toEqual(['ready', 'ready']);
+  expect(results.map(({ status }) => status)).toEqual(['ready', 'ready']);
   expect(events.filter(({ type }) => type === 'warning')).toEqual([
     { type: 'warning', message: expect.stringContaining('list pods') },
   ]);
@@ -161,13 +161,13 @@ test.concurrent('a Ready that was written for the old spec does not decide', asy
   const { write, admin } = await setUp();
   await write(gadget(1));
   await admin.setStatus(gadget(), says('True'));
-  const verdict = (await write(gadget(2)))(6000);
+  const result = (await write(gadget(2)))(6000);
   await sleep(200);
   await admin.setStatus(gadget(), says('False'));
-  expect(await verdict).toMatchObject({ status: 'timed-out', message: 'Its condition Ready is False.' });
+  expect(await result).toMatchObject({ status: 'timed-out', message: 'Its condition Ready is False.' });
 });
 
-test.concurrent('T34: finds the unready pod that a StatefulSet will not replace, and gives the command', async () => {
+test.concurrent('finds the unready pod that a StatefulSet will not replace, and gives the command', async () => {
   const { deploy, cluster } = await setUp();
   const broken = (await deploy(t.statefulSet('db', { image: 'app:missing' }))).object!;
   expect(await stuckPodsOf(cluster, broken, false)).toEqual([]);
@@ -182,7 +182,7 @@ test.concurrent("a Job's failed attempt does not fail the run while a retry is t
 
 test.concurrent('an abort rejects the wait with its reason', async () => {
   const { write, stopper } = await setUp();
-  const verdict = (await write(t.deployment('api', { image: 'app:unready' })))(0);
+  const result = (await write(t.deployment('api', { image: 'app:unready' })))(0);
   stopper.abort(new Error('cancelled'));
-  await expect(verdict).rejects.toThrow('cancelled');
+  await expect(result).rejects.toThrow('cancelled');
 });

@@ -1,15 +1,13 @@
 import { groupKindOf, idOf } from '../model/identity.js';
 import type { KubeObject } from '../model/object.js';
 import type { HealthCheck } from '../model/settings.js';
+import { isDated } from './custom/conditions.js';
+import { generalHealth } from './custom/general.js';
+import { compileHealthChecks } from './custom/health-checks.js';
+import { popularHealth } from './custom/popular.js';
 import { progressing, UNOBSERVED, type Assess, type Health } from './health.js';
-import { builtInHealth } from './rules/built-in.js';
-import { compileChecks } from './rules/checks.js';
-import { isDated } from './rules/conditions.js';
-import { generalHealth } from './rules/general.js';
-import { popularHealth } from './rules/popular.js';
+import { builtInHealth } from './kinds/built-in.js';
 import { isBehind } from './status.js';
-
-export type { Assess };
 
 function customHealth(object: KubeObject, rule: (object: KubeObject) => Health | undefined): Health {
   const health = isBehind(object) ? UNOBSERVED : (rule(object) ?? generalHealth(object));
@@ -18,7 +16,7 @@ function customHealth(object: KubeObject, rule: (object: KubeObject) => Health |
 
 /** The user's checks come first, then the rules for built-in kinds, those for popular ones, and the general ones. */
 export async function loadHealthRules(checks: HealthCheck[]): Promise<Assess> {
-  const checkByKind = await compileChecks(checks);
+  const checkByKind = await compileHealthChecks(checks);
   return (object) => {
     const check = checkByKind.get(groupKindOf(idOf(object)));
     const health = check ? customHealth(object, check) : (builtInHealth(object) ?? customHealth(object, popularHealth));

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../model/object.js';
 
-/** What one look at an object says. `unknown` is an object that reports nothing that can be read as health. */
+/** What an object's status says. The state is `unknown` when nothing in it can be read as health. */
 export interface Health {
   state: 'ready' | 'progressing' | 'failed' | 'unknown';
   /** A sentence. Empty for an object that is simply ready. */
@@ -30,8 +30,10 @@ export function failed(message: string, how: Pick<Health, 'final' | 'gaveUp'> = 
 }
 
 export const UNOBSERVED = progressing('Its controller has not yet seen the change.');
+export const UNREPORTED = progressing('Its controller has not reported on it yet.');
+export const UNKNOWN: Health = { state: 'unknown', message: 'Its health is unknown, as it reports none.' };
 
-/** Joins our words and another program's into one line that ends as a sentence does. */
+/** Joins our words and another program's into one line with a full stop. */
 export function sentence(lead: string, detail?: string): string {
   const line = (detail?.trim() ? `${lead}: ${detail}` : lead).replace(/\s+/g, ' ').trim();
   return /[.!?]$/.test(line) ? line : `${line}.`;

@@ -1,90 +1,75 @@
+import { isKind } from '../kube/kinds.js';
+import { ownsPods, updatesOnDelete } from '../kube/pods.js';
+import { PODS, REPLICA_SETS } from '../kube/resources.js';
+import { podQueryOf } from '../kube/selectors.js';
+import type { Deployment, Pod, PodOwner } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';
-import { at, listAt, recordAt, textAt } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
-import { builtInKindOf } from './rules/built-in.js';
-import { updatesOnDelete } from './rules/workloads.js';
+import type { Evidence } from './diagnosis/evidence.js';
+import { podFailuresOf, type PodFailure } from './pod-failure.js';
 import { isObserved } from './status.js';
 
 const REVISION = 'deployment.kubernetes.io/revision';
-
-export function ownsPods(object: KubeObject): boolean {
-  return /^(Deployment|StatefulSet|DaemonSet|ReplicaSet|ReplicationController|Job)$/.test(builtInKindOf(object) ?? '');
-}
 
 export function controllerOf(object: KubeObject): string | undefined {
   return object.metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
 }
 
-function matchLabelsOf(workload: KubeObject): Record<string, unknown> {
-  const selector = recordAt(workload, 'spec', 'selector');
-  return workload.kind === 'ReplicationController' ? selector : recordAt(selector, 'matchLabels');
-}
-
-function expressionsOf(workload: KubeObject): string[] {
-  return listAt(workload, 'spec', 'selector', 'matchExpressions').map((expression) => {
-    const [key, operator] = [textAt(expression, 'key'), textAt(expression, 'operator')];
-    if (operator === 'Exists' || operator === 'DoesNotExist') return `${operator === 'Exists' ? '' : '!'}${key}`;
-    return `${key} ${operator?.toLowerCase()} (${listAt(expression, 'values').join(',')})`;
-  });
-}
-
-/** Workloads with the same shape of selector can share one. */
-export function selectorShapeOf(workload: KubeObject): string {
-  return [...Object.keys(matchLabelsOf(workload)).sort(), ...expressionsOf(workload)].join(',');
-}
-
-/** A label selector for the pods of one workload, or of several with the same shape. */
-export function podSelectorOf(workloads: [KubeObject, ...KubeObject[]]): string {
-  const terms = Object.keys(matchLabelsOf(workloads[0])).map((key) => {
-    const values = new Set(workloads.map((workload) => matchLabelsOf(workload)[key]));
-    return `${key} in (${[...values].join(',')})`;
-  });
-  return [...terms, ...expressionsOf(workloads[0])].join(',');
-}
-
-function newestFirst(a: KubeObject, b: KubeObject): number {
-  return (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? '');
-}
-
-/** What a selector found, by the UID of what controls it. */
-export interface Surroundings {
-  pods: Map<string | undefined, KubeObject[]>;
-  /** Undefined without the right to list them. */
+/** What a selector found, by the UID of each object's controller. */
+export interface PodIndex {
+  pods: Map<string | undefined, Pod[]>;
+  /** Undefined without permission to list them. */
   replicaSets?: Map<string | undefined, KubeObject[]>;
 }
 
-export function surroundingsOf(pods: Iterable<KubeObject>, replicaSets?: Iterable<KubeObject>): Surroundings {
+export function indexPods(pods: Iterable<Pod> = [], replicaSets?: Iterable<KubeObject>): PodIndex {
   return { pods: groupBy(pods, controllerOf), replicaSets: replicaSets && groupBy(replicaSets, controllerOf) };
 }
 
-function podsOf(uid: string | undefined, around: Surroundings): KubeObject[] {
-  return around.pods.get(uid) ?? [];
+function newestFirst(a: Pod, b: Pod): number {
+  return (b.metadata.creationTimestamp ?? '').localeCompare(a.metadata.creationTimestamp ?? '');
 }
 
-function newPodsOf(deployment: KubeObject, around: Surroundings): KubeObject[] {
-  if (!at(deployment, 'status', 'updatedReplicas')) return [];
-  if (around.replicaSets) {
-    const sets = around.replicaSets.get(deployment.metadata.uid) ?? [];
-    const current = sets.find((set) => annotationOf(set, REVISION) === annotationOf(deployment, REVISION));
-    return current ? podsOf(current.metadata.uid, around) : [];
+/** The UID of the ReplicaSet that runs the Deployment's current template. */
+function newReplicaSetOf(deployment: Deployment, { pods, replicaSets }: PodIndex): string | undefined {
+  if (!deployment.status?.updatedReplicas) return undefined;
+  if (replicaSets) {
+    const sets = replicaSets.get(deployment.metadata.uid);
+    return sets?.find((set) => annotationOf(set, REVISION) === annotationOf(deployment, REVISION))?.metadata.uid;
   }
   // A ReplicaSet is named after its Deployment and its template, and the new one has made the newest pod.
-  const isOurs = ({ metadata }: KubeObject): boolean =>
+  const isOurs = ({ metadata }: Pod): boolean =>
     metadata.ownerReferences?.[0]?.name === `${deployment.metadata.name}-${metadata.labels?.['pod-template-hash']}`;
-  const [newest] = [...around.pods.values()].flat().filter(isOurs).sort(newestFirst);
-  return newest ? podsOf(controllerOf(newest), around) : [];
+  const [newest] = [...pods.values()].flat().filter(isOurs).sort(newestFirst);
+  return newest && controllerOf(newest);
 }
 
 /** The pods on which the rollout depends: not those that it is replacing anyway. */
-export function rolloutPodsOf(workload: KubeObject, around: Surroundings): KubeObject[] {
-  if (workload.kind === 'Job') return podsOf(workload.metadata.uid, around).toSorted(newestFirst);
-  if (!isObserved(workload)) return [];
-  const pods = workload.kind === 'Deployment' ? newPodsOf(workload, around) : podsOf(workload.metadata.uid, around);
-  const generation = annotationOf(workload, 'deprecated.daemonset.template.generation');
-  const isReplaced = ({ metadata }: KubeObject): boolean =>
-    workload.kind === 'DaemonSet' &&
-    !updatesOnDelete(workload) &&
-    metadata.labels?.['pod-template-generation'] !== generation;
+function rolloutPodsOf(owner: PodOwner, index: PodIndex): Pod[] {
+  const uid = isKind(owner, 'Deployment.apps') ? newReplicaSetOf(owner, index) : owner.metadata.uid;
+  const pods = (uid && index.pods.get(uid)) || [];
+  if (isKind(owner, 'Job.batch')) return pods.toSorted(newestFirst);
+  if (!isObserved(owner)) return [];
+  const alive = pods.filter(({ metadata }) => !metadata.deletionTimestamp);
   // A StatefulSet's old pods do count, since its controller waits for each to be ready.
-  return pods.filter((pod) => !pod.metadata.deletionTimestamp && !isReplaced(pod));
+  if (!isKind(owner, 'DaemonSet.apps') || updatesOnDelete(owner)) return alive;
+  const generation = annotationOf(owner, 'deprecated.daemonset.template.generation');
+  return alive.filter(({ metadata }) => metadata.labels?.['pod-template-generation'] === generation);
+}
+
+/** The failures of a Pod itself, or of a workload's rollout. */
+export function rolloutFailuresOf(object: KubeObject, index?: PodIndex): PodFailure[] {
+  if (isKind(object, 'Pod')) return podFailuresOf([object]);
+  return index && ownsPods(object) ? podFailuresOf(rolloutPodsOf(object, index)) : [];
+}
+
+/** The same, from a fresh list of the workload's pods. */
+export async function readRolloutFailures(evidence: Evidence, object: KubeObject): Promise<PodFailure[]> {
+  if (!ownsPods(object)) return rolloutFailuresOf(object);
+  const query = podQueryOf([object]);
+  const [pods, replicaSets] = await Promise.all([
+    evidence.list(PODS, query, 'list pods'),
+    isKind(object, 'Deployment.apps') ? evidence.list(REPLICA_SETS, query) : undefined,
+  ]);
+  return rolloutFailuresOf(object, indexPods(pods, replicaSets));
 }

@@ -1,3 +1,5 @@
+// Conditions and observed generations. They are read by path, as custom resources have them too, in any shape.
+import { itemsOf } from '../kube/types.js';
 import { at, isRecord, listAt, textAt } from '../model/json.js';
 import { isOurEntry, type KubeObject } from '../model/object.js';
 
@@ -45,22 +47,13 @@ export function isBehind(object: KubeObject, holder: unknown = object.status): b
   return (observedGenerationIn(holder) ?? Infinity) < (object.metadata.generation ?? 0);
 }
 
-/** For built-in workloads, whose controllers always say what they have seen. */
+/** For built-in workloads, whose controllers always set `observedGeneration`. */
 export function isObserved(object: KubeObject): boolean {
   return observedGenerationIn(object.status) !== undefined && !isBehind(object);
 }
 
-function ourEntry(object: KubeObject): unknown {
-  return object.metadata.managedFields?.find(isOurEntry);
-}
-
-/** True when we applied the object, and this field of its spec did not come from the manifest. */
-export function isSetByOthers(object: KubeObject, field: string): boolean {
-  const entry = ourEntry(object);
-  return entry !== undefined && at(entry, 'fieldsV1', 'f:spec', `f:${field}`) === undefined;
-}
-
-/** When we last changed the object, by the cluster's clock, which counts whole seconds. */
-export function appliedAt(object: KubeObject): number {
-  return Date.parse(textAt(ourEntry(object), 'time') ?? object.metadata.creationTimestamp ?? '') || 0;
+/** True when kapply applied the object, and this field of its spec did not come from the manifest. */
+export function isSetByOthers({ metadata }: KubeObject, field: string): boolean {
+  const entry = itemsOf(metadata.managedFields).find(isOurEntry);
+  return entry !== undefined && entry.fieldsV1?.['f:spec']?.[`f:${field}`] === undefined;
 }

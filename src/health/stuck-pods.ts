@@ -1,39 +1,40 @@
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
+import { isKind } from '../kube/kinds.js';
+import { updatesOnDelete } from '../kube/pods.js';
 import { PODS } from '../kube/resources.js';
-import { numberAt, textAt } from '../model/json.js';
+import { podQueryOf } from '../kube/selectors.js';
+import type { Pod, StatefulSet } from '../kube/types.js';
 import type { KubeObject } from '../model/object.js';
-import { isPodReady } from './pod-trouble.js';
-import { controllerOf, podSelectorOf } from './rollout-pods.js';
-import { partitionOf, updatesOnDelete } from './rules/workloads.js';
+import { partitionOf } from './kinds/stateful-set.js';
+import { isPodReady } from './pod-failure.js';
+import { controllerOf } from './rollout-pods.js';
 
-export function isOutdated(statefulSet: KubeObject, pod: KubeObject): boolean {
-  return pod.metadata.labels?.['controller-revision-hash'] !== textAt(statefulSet, 'status', 'updateRevision');
+export function isOutdated(statefulSet: StatefulSet, pod: Pod): boolean {
+  return pod.metadata.labels?.['controller-revision-hash'] !== statefulSet.status?.updateRevision;
 }
 
-function updatesInOrder(statefulSet: KubeObject): boolean {
-  return !updatesOnDelete(statefulSet) && textAt(statefulSet, 'spec', 'podManagementPolicy') !== 'Parallel';
+function updatesInOrder(statefulSet: StatefulSet): boolean {
+  return !updatesOnDelete(statefulSet) && statefulSet.spec?.podManagementPolicy !== 'Parallel';
 }
 
-/** A controller that updates in order waits for every pod to be ready first, even the one that it should replace. */
-export function blocksUpdate(statefulSet: KubeObject, pod: KubeObject): boolean {
-  const first = numberAt(statefulSet, 'spec', 'ordinals', 'start') ?? 0;
+/**
+ * With `OrderedReady`, the controller waits for every pod to be ready first, even the one that it should replace:
+ * https://github.com/kubernetes/kubernetes/issues/67250
+ */
+export function blocksUpdate(statefulSet: StatefulSet, pod: Pod): boolean {
+  const first = statefulSet.spec?.ordinals?.start ?? 0;
   const ordinal = Number(pod.metadata.name.split('-').at(-1));
   // The controller does replace a pod that has ended.
-  const isAlive = !pod.metadata.deletionTimestamp && !/Failed|Succeeded/.test(textAt(pod, 'status', 'phase') ?? '');
+  const isAlive = !pod.metadata.deletionTimestamp && !/Failed|Succeeded/.test(pod.status?.phase ?? '');
   return updatesInOrder(statefulSet) && isAlive && !isPodReady(pod) && ordinal >= first + partitionOf(statefulSet);
 }
 
-/** The unready pods that a StatefulSet's controller will never replace. None without the right to list pods. */
-export async function stuckPodsOf(
-  cluster: Cluster,
-  statefulSet: KubeObject,
-  templateChanges: boolean,
-): Promise<KubeObject[]> {
-  const count = (field: string): number => numberAt(statefulSet, 'status', field) ?? 0;
-  if (!updatesInOrder(statefulSet) || count('readyReplicas') >= count('replicas')) return [];
-  const query = { namespace: statefulSet.metadata.namespace, labelSelector: podSelectorOf([statefulSet]) };
-  const pods = await cluster.list(PODS, query).catch(ignoring(403));
+/** The unready pods that a StatefulSet's controller will never replace. None without permission to list pods. */
+export async function stuckPodsOf(cluster: Cluster, statefulSet: KubeObject, templateChanges: boolean): Promise<Pod[]> {
+  if (!isKind(statefulSet, 'StatefulSet.apps') || !updatesInOrder(statefulSet)) return [];
+  if ((statefulSet.status?.readyReplicas ?? 0) >= (statefulSet.status?.replicas ?? 0)) return [];
+  const pods = await cluster.list(PODS, podQueryOf([statefulSet])).catch(ignoring(403));
   return (pods?.items ?? []).filter(
     (pod) =>
       controllerOf(pod) === statefulSet.metadata.uid &&

@@ -1,6 +1,16 @@
 import { isList, isRecord, type Path } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { itemsOf, type Container, type PodSpec } from './types.js';
+import { isKind } from './kinds.js';
+import {
+  itemsOf,
+  type Container,
+  type DaemonSet,
+  type Pod,
+  type PodOwner,
+  type PodSpec,
+  type Replicated,
+  type StatefulSet,
+} from './types.js';
 
 export interface PodTemplate {
   /** Where its spec is in the object. */
@@ -26,8 +36,32 @@ export function podTemplatesOf(object: KubeObject): PodTemplate[] {
   return found;
 }
 
+export function isReplicated(object: KubeObject): object is Replicated {
+  return isKind(object, 'Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps', 'ReplicationController');
+}
+
+export function ownsPods(object: KubeObject): object is PodOwner {
+  return isReplicated(object) || isKind(object, 'DaemonSet.apps', 'Job.batch');
+}
+
+export function updatesOnDelete({ spec }: StatefulSet | DaemonSet): boolean {
+  return spec?.updateStrategy?.type === 'OnDelete';
+}
+
 export function containersOf(spec: PodSpec | undefined): Container[] {
   return [...itemsOf(spec?.initContainers), ...itemsOf(spec?.containers)];
+}
+
+export function containerNamed({ spec }: Pod, name: string | undefined): Container | undefined {
+  return containersOf(spec).find((container) => container.name === name);
+}
+
+export function isInitContainer({ spec }: Pod, name: string | undefined): boolean {
+  return itemsOf(spec?.initContainers).some((container) => container.name === name);
+}
+
+export function runsToCompletion({ spec }: Pod): boolean {
+  return (spec?.restartPolicy ?? 'Always') !== 'Always';
 }
 
 /** An object of the core group, in the pod's namespace, that a pod uses. */

@@ -1,122 +1,138 @@
-import type { Subject } from '../health/diagnosis/causes.js';
-import { isPendingClaim } from '../health/diagnosis/claims.js';
-import type { Trouble } from '../health/pod-trouble.js';
-import { ownsPods } from '../health/rollout-pods.js';
-import { builtInKindOf } from '../health/rules/built-in.js';
-import { numberAt, textAt } from '../model/json.js';
-import type { Progress } from './progress.js';
+// The input `failure-grace`: how long a fault that may heal must last before it fails the wait. Pure.
+import type { Assessment } from '../health/diagnosis/causes.js';
+import { isPendingPvc } from '../health/diagnosis/pvc.js';
+import type { PodFailure } from '../health/pod-failure.js';
+import { isCustom, isKind } from '../kube/kinds.js';
+import { ownsPods, referencesOf } from '../kube/pods.js';
+import type { Pod } from '../kube/types.js';
+import { keyOf } from '../model/identity.js';
 
-/** What may be wrong. Those that are not certain are faults only if the events say so. */
-type Suspicion = Exclude<Trouble['kind'], 'unready'> | 'status' | 'unbound' | 'no-pods';
+/** What may be wrong with an object. */
+type Symptom = Exclude<PodFailure['kind'], 'unready'> | 'status' | 'unbound' | 'no-pods';
 
-/** Faults that another object of the deploy may cure by coming up: a database, an operator that makes a Secret. */
-const CURABLE: Suspicion[] = ['crash', 'config', 'status', 'unbound'];
-const CERTAIN: Suspicion[] = ['pull', 'config', 'crash', 'status'];
+/** These are faults whatever the events say. */
+const CERTAIN: (Symptom | undefined)[] = ['pull', 'config', 'crash', 'status'];
+/** Another object of the deploy may fix these by coming up, such as a database, or an operator that makes a Secret. */
+const FIXABLE: (Symptom | undefined)[] = ['crash', 'config', 'status', 'unbound'];
 
-/** An object that shows no fault is taken to be starting for this many graces after it last moved. */
+/** An object that shows no fault is taken to be starting for this many grace periods after its last progress. */
 const GRACES_TO_START = 4;
 /** A Job may fail this often before it counts as crashing. */
 const JOB_RETRIES = 2;
 
-/** The kubelet waits 10 s before a restart and doubles that up to 5 min. It then acts at its next round. */
+// The kubelet's back-off: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#container-restarts
 const FIRST_BACKOFF_MS = 10_000;
 const LONGEST_BACKOFF_MS = 300_000;
-const KUBELET_ROUND_MS = 15_000;
+/** Once a back-off is over, the kubelet acts at its next sync. */
+const KUBELET_SYNC_MS = 15_000;
 /** The cluster's times are cut to whole seconds. */
 const CLOCK_STEP_MS = 1000;
 
-/** Leaves out the pods that have ended, as their controller makes new ones, unless a Job does nothing but fail. */
-export function withoutRetried(subject: Subject): Subject {
-  const { object, troubles } = subject;
-  const alive = troubles.filter(({ pod }) => textAt(pod, 'status', 'phase') !== 'Failed');
-  const isIdleJob = object.kind === 'Job' && !numberAt(object, 'status', 'active');
-  return isIdleJob && troubles.length - alive.length > JOB_RETRIES ? subject : { ...subject, troubles: alive };
+/** What the deploy as a whole has done lately. */
+export interface DeployActivity {
+  /** When any object was last written, advanced, became ready or went away. */
+  progressedAt: number;
+  /** Until when some object that shows no fault may still be starting. */
+  startingUntil: number;
+  /** When each object was written, by its key. */
+  writtenAt: Map<string, number>;
 }
 
-function suspicionOf({ object, health, troubles }: Subject): Suspicion | undefined {
-  const kind = troubles[0]?.kind;
+/** What one wait remembers of its object's faults and progress. */
+export interface GraceState {
+  /** The input's value. With 0, only the timeout ends a fault. */
+  length: number;
+  startedAt: number;
+  symptom?: Symptom;
+  /** The pod that shows the symptom. */
+  podFailure?: PodFailure;
+  /** When each symptom, and each crash, was first seen. */
+  firstSeen: Record<string, number>;
+  /** When a certain fault was last seen. */
+  faultyAt: number;
+  /** The object runs pods or is a custom resource, and is on its way up. */
+  isStarting: boolean;
+  /** The distinct messages of a workload's status so far, such as "1 of 3 pods ready." */
+  counts: string[];
+  /** When the object last advanced, or 0. */
+  progressedAt: number;
+}
+
+export function initialGrace(length: number, startedAt: number): GraceState {
+  return { length, startedAt, firstSeen: {}, faultyAt: -Infinity, isStarting: false, counts: [], progressedAt: 0 };
+}
+
+/** Leaves out the pods that have ended, as their controller makes new ones, unless a Job does nothing but fail. */
+export function withoutRetriedPods(assessment: Assessment): Assessment {
+  const { object, podFailures } = assessment;
+  const alive = podFailures.filter(({ pod }) => pod.status?.phase !== 'Failed');
+  const keepsFailing = podFailures.length - alive.length > JOB_RETRIES;
+  if (keepsFailing && isKind(object, 'Job.batch') && !object.status?.active) return assessment;
+  return { ...assessment, podFailures: alive };
+}
+
+function symptomOf({ object, health, podFailures }: Assessment): Symptom | undefined {
+  const kind = podFailures[0]?.kind;
   if (kind && kind !== 'unready' && kind !== 'creating') return kind;
-  // A workload's verdict that is left from before this run says nothing of its pods now.
+  // A progress deadline that passed before this run says nothing of the workload's pods now.
   if (health.state === 'failed' && !(health.gaveUp && ownsPods(object))) return 'status';
   if (kind) return kind === 'creating' ? kind : undefined;
-  if (isPendingClaim(object)) return 'unbound';
+  if (isPendingPvc(object)) return 'unbound';
   return ownsPods(object) ? 'no-pods' : undefined;
 }
 
-/** Decides when one object's fault has lasted long enough to end the wait. */
-export class Grace {
-  private readonly firstSeen = new Map<string, number>();
-  private suspicion: Suspicion | undefined;
-  private trouble: Trouble | undefined;
-  private canCure = false;
-  private movedAt = Date.now();
-  private faultyAt = 0;
-  private acquittals = 0;
-  private notBefore = 0;
-
-  constructor(
-    private readonly length: number,
-    private readonly progress: Progress,
-  ) {}
-
-  observe(subject: Subject): void {
-    const { object, health, troubles } = subject;
-    this.suspicion = suspicionOf(subject);
-    this.trouble = troubles[0]?.kind === this.suspicion ? troubles[0] : undefined;
-    const runsSomething = ownsPods(object) || object.kind === 'Pod' || !builtInKindOf(object);
-    this.canCure = runsSomething && health.state === 'progressing';
-    if (this.suspicion) this.since(this.suspicion);
-    if (this.trouble?.kind === 'crash') this.since(attemptOf(this.trouble));
-  }
-
-  moved(): void {
-    this.movedAt = Date.now();
-    this.progress.made();
-  }
-
-  /** Until when the object may be starting, and so be what another one is waiting for. */
-  startingUntil(now: number): number {
-    if (this.suspicion && CERTAIN.includes(this.suspicion)) this.faultyAt = now;
-    const isSound = this.canCure && now - this.faultyAt > this.length;
-    return isSound ? this.movedAt + GRACES_TO_START * this.length : 0;
-  }
-
-  isOver(now: number): boolean {
-    const { suspicion, progress } = this;
-    if (!suspicion || this.length === 0 || now < this.notBefore) return false;
-    if (now < Math.max(this.since(suspicion), progress.lastAt) + this.length) return false;
-    if (CURABLE.includes(suspicion) && now < progress.startingUntil) return false;
-    return now >= this.nextTry();
-  }
-
-  /** The suspicion came to nothing for now. Each further look is put off for longer. */
-  acquit(now: number): void {
-    this.notBefore = now + Math.min(1000 * 2 ** this.acquittals++, 15_000);
-  }
-
-  /** When the kubelet will have tried again, if its last try came before something that may have cured the fault. */
-  private nextTry(): number {
-    if (!this.trouble) return 0;
-    const { kind, pod, termination, restarts = 0 } = this.trouble;
-    if (kind === 'crash') {
-      const endedAt = Date.parse(textAt(termination, 'finishedAt') ?? '') + CLOCK_STEP_MS || Infinity;
-      const crashedAt = Math.min(endedAt, this.since(attemptOf(this.trouble)));
-      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** Math.max(0, restarts - 1), LONGEST_BACKOFF_MS);
-      return crashedAt < this.progress.lastAt ? crashedAt + backoff + KUBELET_ROUND_MS : 0;
-    }
-    // A delay that doubles is never longer than the pod is old.
-    const writtenAt = this.progress.lastWriteFor(pod);
-    const age = writtenAt - Date.parse(pod.metadata.creationTimestamp ?? '') - CLOCK_STEP_MS;
-    return age > 0 ? writtenAt + Math.min(age, LONGEST_BACKOFF_MS) + KUBELET_ROUND_MS : 0;
-  }
-
-  private since(key: string): number {
-    const first = this.firstSeen.get(key) ?? Date.now();
-    this.firstSeen.set(key, first);
-    return first;
-  }
+function crashKeyOf({ pod, container, restarts }: PodFailure): string {
+  return `${pod.metadata.name}/${container}/${restarts}`;
 }
 
-function attemptOf({ pod, container, restarts }: Trouble): string {
-  return `${pod.metadata.name}/${container}/${restarts}`;
+export function trackFaults(previous: GraceState, assessment: Assessment, now: number): GraceState {
+  const { object, health, podFailures } = assessment;
+  const symptom = symptomOf(assessment);
+  const podFailure = podFailures[0]?.kind === symptom ? podFailures[0] : undefined;
+  const firstSeen = { ...previous.firstSeen };
+  if (symptom) firstSeen[symptom] ??= now;
+  if (podFailure?.kind === 'crash') firstSeen[crashKeyOf(podFailure)] ??= now;
+  const faultyAt = CERTAIN.includes(symptom) || CERTAIN.includes(previous.symptom) ? now : previous.faultyAt;
+  const isStarting = health.state === 'progressing' && (ownsPods(object) || isKind(object, 'Pod') || isCustom(object));
+  // A count is progress only the first time, or a pod that keeps restarting would put off the failure for ever.
+  const isNewCount = isStarting && ownsPods(object) && !previous.counts.includes(health.message);
+  const counts = isNewCount ? [...previous.counts, health.message] : previous.counts;
+  const progressedAt = isNewCount && counts.length > 1 ? now : previous.progressedAt;
+  return { ...previous, symptom, podFailure, firstSeen, faultyAt, isStarting, counts, progressedAt };
+}
+
+/** Until when the object may be starting, and so may be what another object's fault is waiting for. */
+export function startingUntil(grace: GraceState, now: number): number {
+  if (!grace.isStarting || CERTAIN.includes(grace.symptom) || now - grace.faultyAt <= grace.length) return 0;
+  return Math.max(grace.startedAt, grace.progressedAt) + GRACES_TO_START * grace.length;
+}
+
+export function mayBeFixedByOthers({ symptom }: GraceState, deploy: DeployActivity, now: number): boolean {
+  return FIXABLE.includes(symptom) && now < deploy.startingUntil;
+}
+
+/** The earliest time at which the symptom may fail the wait. Later activity of the deploy only puts it off. */
+export function graceEndsAt(grace: GraceState, deploy: DeployActivity): number {
+  const { symptom, podFailure, firstSeen, length, progressedAt } = grace;
+  if (!symptom || length === 0) return Infinity;
+  const lastProgress = Math.max(progressedAt, deploy.progressedAt);
+  const endsAt = Math.max(firstSeen[symptom] ?? 0, lastProgress) + length;
+  if (podFailure?.kind !== 'crash') return Math.max(endsAt, podFailure ? nextRetryAt(podFailure.pod, deploy) : 0);
+  return Math.max(endsAt, nextRestartAt(podFailure, firstSeen[crashKeyOf(podFailure)] ?? 0, lastProgress));
+}
+
+/** When the kubelet will have restarted a container that crashed before the deploy's last progress, or else 0. */
+function nextRestartAt({ termination, restarts = 0 }: PodFailure, seenAt: number, lastProgress: number): number {
+  const crashedAt = Math.min(seenAt, Date.parse(termination?.finishedAt ?? '') + CLOCK_STEP_MS || Infinity);
+  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** Math.max(0, restarts - 1), LONGEST_BACKOFF_MS);
+  return crashedAt < lastProgress ? crashedAt + backoff + KUBELET_SYNC_MS : 0;
+}
+
+/** When the kubelet will have retried a pod that is older than this run's write of something that it uses, or else 0. */
+function nextRetryAt({ metadata, spec }: Pod, deploy: DeployActivity): number {
+  const keys = referencesOf(spec).map((used) => keyOf({ ...used, group: '', namespace: metadata.namespace ?? '' }));
+  const writtenAt = Math.max(0, ...keys.map((key) => deploy.writtenAt.get(key) ?? 0));
+  // The kubelet doubles its back-off, so the next try is at most the pod's age away.
+  const age = writtenAt - Date.parse(metadata.creationTimestamp ?? '') - CLOCK_STEP_MS;
+  return age > 0 ? writtenAt + Math.min(age, LONGEST_BACKOFF_MS) + KUBELET_SYNC_MS : 0;
 }

@@ -1,3 +1,4 @@
+import { whyNotGone } from '../health/diagnosis/deletion.js';
 import type { Diagnoser } from '../health/diagnosis/diagnoser.js';
 import type { Evidence } from '../health/diagnosis/evidence.js';
 import type { Assess } from '../health/health.js';
@@ -9,8 +10,8 @@ import { idOf } from '../model/identity.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Diagnosis } from '../model/report.js';
-import { isOlder, type Follower, type ObjectFeeds } from './object-feed.js';
-import type { Progress } from './progress.js';
+import type { DeployActivity } from './grace.js';
+import type { ObjectHandler, WatchOf } from './object-watch.js';
 
 export interface WaitResult {
   status: 'ready' | 'done' | 'failed' | 'timed-out';
@@ -25,51 +26,48 @@ export interface WaitContext {
   assess: Assess;
   evidence: Evidence;
   diagnoser: Diagnoser;
-  feeds: ObjectFeeds;
-  progress: Progress;
-  redactor: Redactor;
+  watchOf: WatchOf;
+  deploy: DeployActivity;
   failureGrace: number;
+  redactor: Redactor;
   emit: Emit;
 }
 
-/** The wait for one object: it follows the object, keeps the deadline, and ends once. */
-export abstract class Wait implements Follower {
-  readonly verdict: Promise<WaitResult>;
+/** The wait for one object: it watches the object, keeps the timeout, and ends once. */
+export abstract class Wait implements ObjectHandler {
   protected isOver = false;
-  private resolve: (verdict: WaitResult | Promise<WaitResult>) => void = () => undefined;
-  private reject: (reason: unknown) => void = () => undefined;
-  private readonly cleanUps: (() => void)[] = [];
-  private lastSaid: string | undefined;
-  private readError: string | undefined;
+  protected readonly cleanUps: (() => void)[] = [];
+  private resolve?: (result: WaitResult) => void;
+  private reject?: (reason: unknown) => void;
+  private lastMessage?: string;
+  private readError?: string;
 
   constructor(
     protected readonly context: WaitContext,
-    protected readonly resource: Resource,
     protected object: KubeObject,
-  ) {
-    this.verdict = new Promise((resolve, reject) => {
-      this.resolve = (verdict) => void Promise.resolve(verdict).then(resolve, reject);
-      this.reject = reject;
+  ) {}
+
+  run(resource: Resource, timeout: number): Promise<WaitResult> {
+    return new Promise((resolve, reject) => {
+      [this.resolve, this.reject] = [resolve, reject];
+      this.review();
+      if (this.isOver) return;
+      const unsubscribe = this.context.watchOf(resource, this.object).subscribe(this.object.metadata.name, this);
+      const timer = timeout > 0 ? setTimeout(() => this.end(() => this.timeOut()), timeout) : undefined;
+      this.cleanUps.push(unsubscribe, () => clearTimeout(timer));
     });
   }
 
-  start(timeout: number): void {
-    this.update();
-    if (this.isOver) return;
-    this.atEnd(this.context.feeds.feedOf(this.resource, this.object).follow(this.object, this));
-    const timer = timeout > 0 ? setTimeout(() => this.end(() => this.timeOut()), timeout) : undefined;
-    this.atEnd(() => clearTimeout(timer));
-  }
-
-  see(object: KubeObject): void {
-    if (this.isOver || isOlder(object, this.object)) return;
+  onUpdate(object: KubeObject): void {
+    // Resource versions count upwards. Where they are not numbers, no update is taken for stale.
+    if (this.isOver || Number(object.metadata.resourceVersion) < Number(this.object.metadata.resourceVersion)) return;
     this.readError = undefined;
-    if (object.metadata.uid !== this.object.metadata.uid) return this.vanish();
+    if (object.metadata.uid !== this.object.metadata.uid) return this.onDelete();
     this.object = object;
-    this.update();
+    this.review();
   }
 
-  cannotRead(error: unknown): void {
+  onError(error: unknown): void {
     this.readError = messageOf(error);
     const message = `Its state cannot be read: ${this.readError}`;
     if (hasCode(error, 403)) this.end(() => ({ status: 'failed', message }));
@@ -77,33 +75,26 @@ export abstract class Wait implements Follower {
 
   abort(reason: unknown): void {
     this.stop();
-    this.reject(reason);
+    this.reject?.(reason);
   }
 
-  abstract vanish(): void;
+  abstract onDelete(): void;
   /** Called whenever the object may have changed. */
-  protected abstract update(): void;
+  protected abstract review(): void;
   protected abstract explain(): Promise<Omit<WaitResult, 'status'>>;
 
-  protected atEnd(cleanUp: () => void): void {
-    this.cleanUps.push(cleanUp);
-  }
-
-  protected say(message: string): void {
-    if (message === this.lastSaid) return;
-    this.lastSaid = message;
+  protected report(message: string): void {
+    if (message === this.lastMessage) return;
+    this.lastMessage = message;
     this.context.emit({ type: 'waiting', id: idOf(this.object), message: this.context.redactor.clean(message) });
   }
 
-  protected end(decide: () => WaitResult | Promise<WaitResult>): void {
+  protected end(resultOf: () => WaitResult | Promise<WaitResult>): void {
     if (this.isOver) return;
     this.stop();
-    const { redactor } = this.context;
-    this.resolve(
-      Promise.resolve(decide()).then((verdict) => {
-        return { object: this.object, ...verdict, message: redactor.clean(verdict.message) };
-      }),
-    );
+    void Promise.resolve(resultOf())
+      .then((result) => ({ object: this.object, ...result, message: this.context.redactor.clean(result.message) }))
+      .then(this.resolve, this.reject);
   }
 
   private async timeOut(): Promise<WaitResult> {
@@ -114,5 +105,20 @@ export abstract class Wait implements Follower {
   private stop(): void {
     this.isOver = true;
     for (const cleanUp of this.cleanUps.splice(0)) cleanUp();
+  }
+}
+
+export class DeletionWait extends Wait {
+  onDelete(): void {
+    this.context.deploy.progressedAt = Date.now();
+    this.end(() => ({ status: 'done', message: '' }));
+  }
+
+  protected review(): void {
+    this.report(whyNotGone(this.object));
+  }
+
+  protected async explain(): Promise<Omit<WaitResult, 'status'>> {
+    return { message: whyNotGone(this.object), diagnosis: await this.context.diagnoser.diagnose(this.object) };
   }
 }

@@ -1,14 +1,14 @@
+import { isKind } from '../../kube/kinds.js';
 import { referencesOf } from '../../kube/pods.js';
 import { SECRETS } from '../../kube/resources.js';
-import type { PodSpec } from '../../kube/types.js';
-import { textAt } from '../../model/json.js';
+import type { Pod } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';
 import type { Diagnosis } from '../../model/report.js';
 import type { Settings } from '../../model/settings.js';
-import type { Trouble } from '../pod-trouble.js';
+import type { PodFailure } from '../pod-failure.js';
 import { blocksUpdate, isOutdated } from '../stuck-pods.js';
-import { isAlike, recentEventsOf, type Subject } from './causes.js';
+import { causeOf, isAlike, type Assessment } from './causes.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
 
 const LOG_LINES = 25;
@@ -21,7 +21,7 @@ const MOST_LOGS = 50;
 /** Events that quote what ran in the container. */
 const ECHOING_EVENT = /^(Unhealthy|ProbeWarning|FailedPostStartHook|FailedPreStopHook)$/;
 
-/** The last of each reason, as the kubelet repeats itself with small changes. */
+/** The last warning of each reason, as the kubelet repeats itself with small changes. */
 function eventLines(object: KubeObject, events: ClusterEvent[], textOf: (event: ClusterEvent) => string): string[] {
   const warnings = events.filter(({ isWarning }) => isWarning);
   const latest = new Map(warnings.map((event) => [`${event.reason} ${event.message.slice(0, 20)}`, event]));
@@ -33,7 +33,7 @@ function cut(line: string): string {
   return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
 }
 
-/** Gathers the evidence behind a cause, and keeps out of it the secrets that a pod may echo. */
+/** Says why an object is not ready, with its events and logs. Masks the secrets that a pod may echo. */
 export class Diagnoser {
   private logsRead = 0;
 
@@ -43,29 +43,37 @@ export class Diagnoser {
     private readonly podLogs: Settings['podLogs'],
   ) {}
 
-  async diagnose({ object, troubles }: Omit<Subject, 'health'>): Promise<Diagnosis> {
-    const distinct: Trouble[] = [];
-    for (const trouble of troubles) {
-      if (distinct.length < MOST_PODS && !distinct.some((other) => isAlike(other, trouble))) distinct.push(trouble);
+  async explain(assessment: Assessment): Promise<{ message: string; diagnosis: Diagnosis }> {
+    const [{ message }, diagnosis] = await Promise.all([
+      causeOf(this.evidence, assessment),
+      this.diagnose(assessment.object, assessment.podFailures),
+    ]);
+    return { message, diagnosis };
+  }
+
+  async diagnose(object: KubeObject, failures: PodFailure[] = []): Promise<Diagnosis> {
+    const distinct: PodFailure[] = [];
+    for (const failure of failures) {
+      if (distinct.length < MOST_PODS && !distinct.some((other) => isAlike(other, failure))) distinct.push(failure);
     }
     const [own, ...parts] = await Promise.all([
-      troubles[0]?.pod === object ? [] : recentEventsOf(this.evidence, object),
-      ...distinct.map((trouble) => this.diagnosePod(trouble)),
+      failures[0]?.pod === object ? [] : this.evidence.recentEventsOf(object),
+      ...distinct.map((failure) => this.diagnosePod(failure)),
     ]);
     const events = [...eventLines(object, own, this.plainText), ...parts.flatMap((part) => part.events)];
     return {
       events: events.slice(0, MOST_EVENTS),
       logs: parts.flatMap((part) => part.logs),
-      hints: [...stuckPodHints(object, troubles), ...parts.flatMap((part) => part.hints)],
+      hints: [...stuckPodHints(object, failures), ...parts.flatMap((part) => part.hints)],
     };
   }
 
   private readonly plainText = ({ message }: ClusterEvent): string => this.redactor.clean(message);
 
-  private async diagnosePod(trouble: Trouble): Promise<Diagnosis> {
-    const { pod, container, kind, restarts, termination } = trouble;
+  private async diagnosePod(failure: PodFailure): Promise<Diagnosis> {
+    const { pod, container, kind, restarts, termination } = failure;
     const hasRun = container !== undefined && (kind === 'crash' || kind === 'unready');
-    const [events, mayEcho] = await Promise.all([this.evidence.eventsOf(pod), hasRun && this.learnSecrets(pod)]);
+    const [events, mayEcho] = await Promise.all([this.evidence.eventsOf(pod), hasRun && this.maskSecretsOf(pod)]);
     const lines = eventLines(pod, events ?? [], (event) => {
       if (!ECHOING_EVENT.test(event.reason)) return this.plainText(event);
       return mayEcho
@@ -75,14 +83,14 @@ export class Diagnoser {
     if (!hasRun) return { events: lines, logs: [], hints: [] };
 
     const { name, namespace = '' } = pod.metadata;
-    // The kubelet gives the last run's lines by itself, unless another has begun.
+    // The kubelet serves a crashed container's log without `previous`, until the container starts again.
     const query = { container, tailLines: LOG_LINES, previous: kind === 'unready' && Boolean(restarts) };
     const text =
       mayEcho && this.logsRead++ < MOST_LOGS ? await this.evidence.logs({ namespace, name }, query) : undefined;
-    const lastWords = mayEcho ? (textAt(termination, 'message') ?? '').trim() : '';
-    // Cleaned as a whole, for a secret may span lines.
+    const exitMessage = mayEcho ? (termination?.message ?? '').trim() : '';
+    // The text is masked as a whole, as a secret may span lines.
     const shown = this.redactor.cleanEcho(
-      [text?.trimEnd(), text?.includes(lastWords) ? '' : lastWords].filter(Boolean).join('\n'),
+      [text?.trimEnd(), text?.includes(exitMessage) ? '' : exitMessage].filter(Boolean).join('\n'),
     );
     const command = `kubectl logs ${name} -c ${container} -n ${namespace}${query.previous ? ' --previous' : ''}`;
     return {
@@ -92,20 +100,20 @@ export class Diagnoser {
     };
   }
 
-  /** Teaches the redactor the pod's Secrets, and says whether what the pod wrote may then be shown. */
-  private async learnSecrets(pod: KubeObject): Promise<boolean> {
+  /** Adds the pod's Secrets to the redactor, and says whether the pod's output may then be shown. */
+  private async maskSecretsOf(pod: Pod): Promise<boolean> {
     if (this.podLogs === 'never') return false;
     const namespace = pod.metadata.namespace ?? '';
-    const names = referencesOf(pod.spec as PodSpec).flatMap(({ kind, name }) => (kind === 'Secret' ? [name] : []));
+    const names = referencesOf(pod.spec).flatMap(({ kind, name }) => (kind === 'Secret' ? [name] : []));
     const secrets = await Promise.all(names.map((name) => this.evidence.get(SECRETS, { namespace, name })));
     for (const secret of secrets) if (secret) this.redactor.addSecret(secret);
     return this.podLogs === 'always' || !secrets.includes(undefined);
   }
 }
 
-function stuckPodHints(object: KubeObject, troubles: Trouble[]): string[] {
-  if (object.kind !== 'StatefulSet') return [];
-  const names = troubles.flatMap(({ pod }) =>
+function stuckPodHints(object: KubeObject, failures: PodFailure[]): string[] {
+  if (!isKind(object, 'StatefulSet.apps')) return [];
+  const names = failures.flatMap(({ pod }) =>
     isOutdated(object, pod) && blocksUpdate(object, pod) ? pod.metadata.name : [],
   );
   const command = `kubectl delete pod ${names.join(' ')} -n ${object.metadata.namespace}`;

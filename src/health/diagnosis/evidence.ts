@@ -1,9 +1,9 @@
 import type { Address, Cluster, LogQuery, Query } from '../../cluster/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { EVENTS, NODES, type Resource } from '../../kube/resources.js';
+import type { CoreEvent, KubeNode } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
-import { textAt } from '../../model/json.js';
-import type { KubeObject } from '../../model/object.js';
+import { isOurEntry, type KubeObject } from '../../model/object.js';
 
 export interface ClusterEvent {
   isWarning: boolean;
@@ -15,30 +15,29 @@ export interface ClusterEvent {
   time: number;
 }
 
-/** A verdict must not hang on its explanation. */
-const PATIENCE_MS = 5000;
-/** How long one answer serves everybody who asks the same. */
-const SHARED_MS = 1000;
+/** A slow read must not hold up the result that it explains. */
+const READ_TIMEOUT_MS = 5000;
+/** How long an answer is cached, as many objects tend to fail together. */
+const CACHE_MS = 1000;
 /** The server reads all of a namespace's events for any query, so past this many objects one list serves them all. */
 const MOST_EVENT_QUERIES = 20;
 
-function toEvent(event: KubeObject): ClusterEvent {
-  const time =
-    textAt(event, 'series', 'lastObservedTime') ?? textAt(event, 'lastTimestamp') ?? textAt(event, 'eventTime');
+function toEvent(event: CoreEvent): ClusterEvent {
+  const time = event.series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime;
   return {
     isWarning: event.type === 'Warning',
-    reason: textAt(event, 'reason') ?? '',
-    message: (textAt(event, 'message') ?? '').trim(),
-    fieldPath: textAt(event, 'involvedObject', 'fieldPath') ?? '',
+    reason: event.reason ?? '',
+    message: event.message?.trim() ?? '',
+    fieldPath: event.involvedObject?.fieldPath ?? '',
     time: Date.parse(time ?? event.metadata.creationTimestamp ?? ''),
   };
 }
 
 /** Reads that only help to explain. None rejects: undefined means that the answer could not be had. */
 export class Evidence {
-  private readonly shared = new Map<string, Promise<unknown>>();
+  private readonly cache = new Map<string, Promise<unknown>>();
   private readonly eventQueries = new Map<string, number>();
-  private readonly refused = new Set<string>();
+  private readonly forbidden = new Set<string>();
 
   constructor(
     private readonly cluster: Cluster,
@@ -46,26 +45,27 @@ export class Evidence {
     private readonly warn: (message: string) => void,
   ) {}
 
-  /** Warns once for each missing right. */
-  noteRefusal(right: string): void {
-    if (this.refused.has(right)) return;
-    this.refused.add(right);
-    this.warn(`Without the right to ${right}, kapply can say less about why an object is not ready.`);
+  /** Warns once for each missing permission. */
+  warnForbidden(permission: string): void {
+    if (this.forbidden.has(permission)) return;
+    this.forbidden.add(permission);
+    this.warn(`Without permission to ${permission}, kapply can say less about why an object is not ready.`);
   }
 
   /** Null when there is no such object. */
-  get(resource: Resource, address: Address): Promise<KubeObject | null | undefined> {
-    return this.share(`${resource.plural}/${address.namespace}/${address.name}`, () =>
+  get<T extends KubeObject>(resource: Resource<T>, address: Address): Promise<T | null | undefined> {
+    return this.cached(`${resource.plural}/${address.namespace}/${address.name}`, () =>
       this.attempt(async (signal) => (await this.cluster.get(resource, address, { signal })) ?? null),
     );
   }
 
-  list(resource: Resource, query: Query, right?: string): Promise<KubeObject[] | undefined> {
-    return this.attempt(async (signal) => (await this.cluster.list(resource, { ...query, signal })).items, right);
+  /** With `permission`, a 403 gives a warning that names it. */
+  list<T extends KubeObject>(resource: Resource<T>, query: Query, permission?: string): Promise<T[] | undefined> {
+    return this.attempt(async (signal) => (await this.cluster.list(resource, { ...query, signal })).items, permission);
   }
 
-  nodes(): Promise<KubeObject[] | undefined> {
-    return this.share('nodes', () => this.list(NODES, {}));
+  nodes(): Promise<KubeNode[] | undefined> {
+    return this.cached('nodes', () => this.list(NODES, {}));
   }
 
   logs(pod: Address, query: LogQuery): Promise<string | undefined> {
@@ -76,16 +76,23 @@ export class Evidence {
   async eventsOf({ metadata }: KubeObject): Promise<ClusterEvent[] | undefined> {
     // Events about a cluster-wide object are kept in the default namespace.
     const { uid, namespace = 'default' } = metadata;
-    const read = async (fieldSelector?: string): Promise<Map<unknown, KubeObject[]> | undefined> => {
+    const read = async (fieldSelector?: string): Promise<Map<unknown, CoreEvent[]> | undefined> => {
       const events = await this.list(EVENTS, { namespace, fieldSelector }, metadata.namespace && 'list events');
-      return events && groupBy(events, (event) => textAt(event, 'involvedObject', 'uid'));
+      return events && groupBy(events, ({ involvedObject }) => involvedObject?.uid);
     };
-    const byObject = await this.share(`events/${uid}`, () =>
+    const byObject = await this.cached(`events/${uid}`, () =>
       this.countEventQuery(namespace) > MOST_EVENT_QUERIES
-        ? this.share(`events-in/${namespace}`, read)
+        ? this.cached(`events-in/${namespace}`, read)
         : read(`involvedObject.uid=${uid}`),
     );
     return byObject && (byObject.get(uid) ?? []).map(toEvent).sort((a, b) => a.time - b.time);
+  }
+
+  /** The events since kapply last changed the object, by the cluster's clock. */
+  async recentEventsOf(object: KubeObject): Promise<ClusterEvent[]> {
+    const { managedFields, creationTimestamp } = object.metadata;
+    const appliedAt = Date.parse(managedFields?.find(isOurEntry)?.time ?? creationTimestamp ?? '') || 0;
+    return ((await this.eventsOf(object)) ?? []).filter(({ time }) => time >= appliedAt);
   }
 
   private countEventQuery(namespace: string): number {
@@ -94,25 +101,25 @@ export class Evidence {
       this.eventQueries.set(namespace, count);
       return count;
     };
-    setTimeout(() => add(-1), PATIENCE_MS).unref();
+    setTimeout(() => add(-1), READ_TIMEOUT_MS).unref();
     return add(1);
   }
 
-  private share<T>(key: string, read: () => Promise<T>): Promise<T> {
-    const known = this.shared.get(key) as Promise<T> | undefined;
+  private cached<T>(key: string, read: () => Promise<T>): Promise<T> {
+    const known = this.cache.get(key) as Promise<T> | undefined;
     if (known) return known;
-    const answer = read().finally(() => setTimeout(() => this.shared.delete(key), SHARED_MS).unref());
-    this.shared.set(key, answer);
+    const answer = read().finally(() => setTimeout(() => this.cache.delete(key), CACHE_MS).unref());
+    this.cache.set(key, answer);
     return answer;
   }
 
-  private async attempt<T>(read: (signal: AbortSignal) => Promise<T>, right?: string): Promise<T | undefined> {
-    const patience = new AbortController();
-    const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+  private async attempt<T>(read: (signal: AbortSignal) => Promise<T>, permission?: string): Promise<T | undefined> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), READ_TIMEOUT_MS);
     try {
-      return await read(AbortSignal.any([this.signal, patience.signal]));
+      return await read(AbortSignal.any([this.signal, deadline.signal]));
     } catch (error) {
-      if (right && hasCode(error, 403)) this.noteRefusal(right);
+      if (permission && hasCode(error, 403)) this.warnForbidden(permission);
       return undefined;
     } finally {
       clearTimeout(timer);

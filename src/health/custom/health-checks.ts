@@ -5,7 +5,7 @@ import type { HealthCheck } from '../../model/settings.js';
 import type { compileCel } from '../../values/cel.js';
 import { failed, progressing, ready, sentence, type Assess } from '../health.js';
 
-/** As in Flux, the first that holds decides. */
+/** As in Flux, the first expression that holds decides. */
 const ORDER = ['inProgress', 'failed', 'current'] as const;
 
 function compileCheck(check: HealthCheck, compile: typeof compileCel): Assess {
@@ -38,8 +38,8 @@ function compileCheck(check: HealthCheck, compile: typeof compileCel): Assess {
   };
 }
 
-/** The checks by kind and group. A check covers every version of its kind. */
-export async function compileChecks(checks: HealthCheck[]): Promise<Map<string, Assess>> {
+/** The input `health-checks`, by kind and group. A check covers every version of its kind. */
+export async function compileHealthChecks(checks: HealthCheck[]): Promise<Map<string, Assess>> {
   const byKind = new Map<string, Assess>();
   if (checks.length === 0) return byKind;
   const { compileCel } = await import('../../values/cel.js');

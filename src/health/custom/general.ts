@@ -1,15 +1,13 @@
 import { at, isList, isRecord, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
+import { failed, progressing, ready, sentence, UNKNOWN, UNOBSERVED, type Health } from '../health.js';
 import { isBehind } from '../status.js';
 import { conditionSignals, weakConditionSignals } from './conditions.js';
-import { meaningOf, RESTING, wordsOf } from './vocabulary.js';
+import { meaningOf, PAUSED, wordsOf } from './vocabulary.js';
 
 const PHASE_FIELD = /(^|\b)(phase|state|status|health|compliant)$/;
-/** Kinds that run to an end, for which `Running` is not yet good news. */
+/** Kinds that run to an end, so that `Running` does not mean ready. */
 const RUNS_TO_AN_END = /(Run|Job|Workflow|Backup|Restore|Migration|Experiment|Build)$/;
-
-export const SILENT: Health = { state: 'unknown', message: 'Its health is unknown, as it reports none.' };
 
 function explanationIn(status: unknown): string | undefined {
   return ['message', 'errorMessage', 'error', 'reason', 'description'].map((key) => textAt(status, key)).find(Boolean);
@@ -25,7 +23,7 @@ function phaseSignals(object: KubeObject, status: JsonRecord): Health[] {
     const message = sentence(`Its ${field} is ${phase}`, explanationIn(value) ?? explanationIn(status));
     const state = /^running$/i.test(phase) && RUNS_TO_AN_END.test(object.kind) ? 'progressing' : meaningOf(phase);
     if (state) return [state === 'ready' ? ready() : { state, message }];
-    return RESTING.test(wordsOf(phase)) ? [ready(message)] : [];
+    return PAUSED.test(wordsOf(phase)) ? [ready(message)] : [];
   });
 }
 
@@ -77,12 +75,12 @@ function recordsIn(holder: JsonRecord, depth = 2): JsonRecord[] {
   return [holder, ...children.flatMap(([, child]) => (isRecord(child) ? recordsIn(child, depth - 1) : []))];
 }
 
-/** For a status whose top level states nothing: many operators report by component. */
+/** For a status whose top level says nothing about health, as many operators report by component. */
 function weakSignals(object: KubeObject, status: JsonRecord): Health[] {
   const signals = recordsIn(status).flatMap((part) => {
     return [...weakConditionSignals(object, part), ...phaseSignals(object, part), ...countSignals(part)];
   });
-  // Conditions or a reason with no verdict among them are a controller that has begun to speak.
+  // Conditions or a reason show that a controller is at work, even if they say nothing about health yet.
   const hasBegun = isList(status.conditions) || Boolean(textAt(status, 'reason'));
   const message = sentence('Its controller has given no verdict', textAt(status, 'reason'));
   return signals.length === 0 && hasBegun ? [{ ...progressing(message), tentative: true }] : signals;
@@ -105,7 +103,7 @@ export function generalHealth(object: KubeObject): Health {
     signals.find(({ state }) => state === 'failed') ??
     signals.find(({ state }) => state === 'progressing') ??
     signals[0];
-  const isResting = at(object, 'spec', 'suspend') === true || at(object, 'spec', 'paused') === true;
-  if (isResting && worst?.state !== 'failed') return ready('Paused, as its spec says.');
-  return worst ?? SILENT;
+  const isPaused = at(object, 'spec', 'suspend') === true || at(object, 'spec', 'paused') === true;
+  if (isPaused && worst?.state !== 'failed') return ready('Paused, as its spec says.');
+  return worst ?? UNKNOWN;
 }

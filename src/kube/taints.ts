@@ -1,12 +1,4 @@
-export interface Taint {
-  key: string;
-  value?: string;
-  effect: string;
-}
-
-export interface Toleration extends Partial<Taint> {
-  operator?: string;
-}
+import type { Taint, Toleration } from './types.js';
 
 export function tolerates(toleration: Toleration, taint: Taint): boolean {
   if (toleration.effect && toleration.effect !== taint.effect) return false;

@@ -36,11 +36,11 @@ const GOOD = anyOf(`
   registered published promoted initialized issued serving working live attached compliant
 `);
 
-/** Words that end like an activity, and are none. */
+/** Words that end in "ing" and do not mean that work is under way. */
 const NOT_AN_ACTIVITY = /\b(running|serving|working|warning|monitoring|logging|binding|routing|mapping|string)\b/g;
 
-/** The manifest or an operator has put the object to rest, so waiting would never end. */
-export const RESTING = anyOf('paused suspended hibernat(ed|ion) disabled');
+/** The manifest or an operator has paused the object, so a wait would never end. */
+export const PAUSED = anyOf('paused suspended hibernat(ed|ion) disabled');
 
 export function isBad(words: string): boolean {
   return BAD.test(words) && !/^no\b/.test(words);

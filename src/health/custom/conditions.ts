@@ -2,11 +2,11 @@ import { isList, isRecord, recordAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
 import { conditionsIn, isBehind, observedGenerationIn, type Condition } from '../status.js';
-import { isBad, isGood, isUnderWay, meaningOf, RESTING, wordsOf } from './vocabulary.js';
+import { isBad, isGood, isUnderWay, meaningOf, PAUSED, wordsOf } from './vocabulary.js';
 
 /** Types that sum up the others, in order of rank. */
 const SUMMARIES = ['Ready', 'Succeeded', 'Available', 'Healthy'];
-/** Types that count even beside a good summary, as that may be about an earlier spec. */
+/** Types that count even when the summary is true, as the summary may be about an earlier spec. */
 const ESSENTIAL = /^(Ready|Available|Healthy|Synced|Reconciled|Accepted|Programmed|ResolvedRefs|Installed)$/;
 const ALARMS =
   /^(Stalled|Degraded|Failed|Failure|Error|NotReady|Reconciling|Progressing|Issuing)$|^Invalid|Reconcile|Terminal|Up(dat|grad)ing$/;
@@ -15,7 +15,7 @@ function quote({ type, status, reason, message }: Condition): string {
   return sentence(`Its condition ${type} is ${status}${reason && reason !== type ? ` (${reason})` : ''}`, message);
 }
 
-/** A condition that is not as it should be is a fault if its reason sounds like one. */
+/** An unmet condition is a failure if its reason names one, and otherwise still in progress. */
 function unmet(condition: Condition): Health {
   const isFault = condition.status !== 'Unknown' && isBad(wordsOf(condition.reason));
   return (isFault ? failed : progressing)(quote(condition));
@@ -37,7 +37,7 @@ function read(condition: Condition): Health | undefined {
   if (!isGood(words)) return undefined;
   // Some operators call a run complete however it ended.
   if (holds) return type.startsWith('Complete') && isBad(wordsOf(reason)) ? unmet(condition) : ready();
-  // Knative marks the conditions that have no bearing on readiness.
+  // Knative gives a severity to the conditions that have no bearing on readiness.
   return /^(Info|Warning)$/.test(textAt(condition.raw, 'severity') ?? '') && !ESSENTIAL.test(type)
     ? undefined
     : unmet(condition);
@@ -61,7 +61,7 @@ function partsOf(object: KubeObject): unknown[] {
     .flatMap(([, parts]) => (isList(parts) ? parts.filter(isRecord) : []));
 }
 
-/** What each of the object's conditions says, the weightiest first. */
+/** What each of the object's conditions says, the summary first. */
 export function conditionSignals(object: KubeObject): Health[] {
   const parts = partsOf(object).map((part) => readAll(object, conditionsIn(part)));
   // An entry for a parent that the spec no longer names is never brought up to date.
@@ -69,19 +69,14 @@ export function conditionSignals(object: KubeObject): Health[] {
   return [...readAll(object, conditionsIn(object.status)), ...(current.length > 0 ? current : parts).flat()];
 }
 
-/** For want of better: conditions deeper in the status, and those whose type sounds like an achievement. */
+/** A fallback that reads nested conditions, and takes a false one such as `Scheduled` for a step still to come. */
 export function weakConditionSignals(object: KubeObject, holder: unknown): Health[] {
   const conditions = conditionsIn(holder);
-  const unachieved = conditions.filter(({ type, status }) => {
+  const pending = conditions.filter(({ type, status }) => {
     const words = wordsOf(type);
-    return (
-      status === 'False' && /(ed|able)$/.test(words) && !isBad(words) && !isUnderWay(words) && !RESTING.test(words)
-    );
+    return status === 'False' && /(ed|able)$/.test(words) && !isBad(words) && !isUnderWay(words) && !PAUSED.test(words);
   });
-  return [
-    ...readAll(object, conditions),
-    ...unachieved.map((each) => ({ ...progressing(quote(each)), tentative: true })),
-  ];
+  return [...readAll(object, conditions), ...pending.map((each) => ({ ...progressing(quote(each)), tentative: true }))];
 }
 
 /** True when the status says which generation it is about. */

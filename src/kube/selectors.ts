@@ -1,0 +1,30 @@
+// The label selectors of workloads, as queries for their pods.
+import { isKind } from './kinds.js';
+import { itemsOf, type PodOwner } from './types.js';
+
+/** A ReplicationController's selector is a plain map of labels. */
+function selectorOf(owner: PodOwner): { labels: Record<string, string | undefined>; expressions: string[] } {
+  if (isKind(owner, 'ReplicationController')) return { labels: owner.spec?.selector ?? {}, expressions: [] };
+  const { matchLabels = {}, matchExpressions } = owner.spec?.selector ?? {};
+  const expressions = itemsOf(matchExpressions).map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists' || operator === 'DoesNotExist') return `${operator === 'Exists' ? '' : '!'}${key}`;
+    return `${key} ${operator?.toLowerCase()} (${values.join(',')})`;
+  });
+  return { labels: matchLabels, expressions };
+}
+
+/** The same for workloads whose selectors differ only in the values of their labels, so that they can share a query. */
+export function selectorShapeOf(owner: PodOwner): string {
+  const { labels, expressions } = selectorOf(owner);
+  return [owner.metadata.namespace, ...Object.keys(labels).sort(), ...expressions].join(',');
+}
+
+/** Finds the pods of one workload, or of several with the same shape of selector. */
+export function podQueryOf(owners: [PodOwner, ...PodOwner[]]): { namespace?: string; labelSelector: string } {
+  const { labels, expressions } = selectorOf(owners[0]);
+  const terms = Object.keys(labels).map((key) => {
+    const values = new Set(owners.map((owner) => selectorOf(owner).labels[key]));
+    return `${key} in (${[...values].join(',')})`;
+  });
+  return { namespace: owners[0].metadata.namespace, labelSelector: [...terms, ...expressions].join(',') };
+}

@@ -1,0 +1,120 @@
+// Whether a wait for readiness is over. Pure: readiness-wait.ts supplies the observations, the time and the lookups.
+import type { Assessment } from '../health/diagnosis/causes.js';
+import { AWAITS_FIRST_POD, mayAwaitFirstPod } from '../health/diagnosis/pvc.js';
+import { sentence, UNKNOWN, UNOBSERVED } from '../health/health.js';
+import { ownsPods } from '../kube/pods.js';
+import {
+  FIRST_STATUS_MS,
+  gaveUpEarlier,
+  holdOf,
+  trackReadiness,
+  type ReadinessHistory,
+  type WaitStart,
+} from './freshness.js';
+import {
+  graceEndsAt,
+  initialGrace,
+  mayBeFixedByOthers,
+  trackFaults,
+  withoutRetriedPods,
+  type DeployActivity,
+  type GraceState,
+} from './grace.js';
+
+const PVC_LOOKUP_EVERY_MS = 2000;
+const FIRST_FAULT_LOOKUP_DELAY_MS = 1000;
+const LONGEST_FAULT_LOOKUP_DELAY_MS = 15_000;
+
+/** A question that only further reads can answer. */
+export interface EvidenceLookup {
+  question: 'is-fault' | 'awaits-first-pod';
+  assessment: Assessment;
+}
+
+export interface Observation {
+  assessment: Assessment;
+  deploy: DeployActivity;
+  /** The lookup that has just ended. Its answer is undefined if nothing could be read. */
+  evidence?: EvidenceLookup & { answer: boolean | undefined };
+}
+
+/** `reviewAt` is when to decide again if neither the object nor its pods change. */
+export type WaitDecision =
+  | { action: 'wait'; message: string; reviewAt: number }
+  | { action: 'look-up'; message: string; reviewAt: number; lookup: EvidenceLookup }
+  | { action: 'ready'; message: string }
+  | { action: 'fail'; assessment: Assessment };
+
+export interface WaitState {
+  start: WaitStart;
+  grace: GraceState;
+  /** As last observed, and what a timeout explains. */
+  assessment: Assessment;
+  readiness: ReadinessHistory;
+  isLookingUp?: boolean;
+  pvcLookupAt: number;
+  faultLookupAt: number;
+  /** How many lookups have found no fault behind a symptom. */
+  falseAlarms: number;
+}
+
+export function initialState(start: WaitStart, failureGrace: number): WaitState {
+  const grace = initialGrace(failureGrace, start.startedAt);
+  const assessment = { object: start.live, health: UNOBSERVED, podFailures: [] };
+  return { start, grace, assessment, readiness: {}, pvcLookupAt: 0, faultLookupAt: 0, falseAlarms: 0 };
+}
+
+/** Gives a new state, so `decide` may amend it. */
+function remember(previous: WaitState, { assessment, evidence }: Observation, now: number): WaitState {
+  const state = {
+    ...previous,
+    assessment,
+    grace: trackFaults(previous.grace, withoutRetriedPods(assessment), now),
+    readiness: trackReadiness(previous.readiness, assessment, now),
+    isLookingUp: previous.isLookingUp && !evidence,
+  };
+  if (evidence?.question !== 'is-fault' || evidence.answer) return state;
+  const delay = Math.min(FIRST_FAULT_LOOKUP_DELAY_MS * 2 ** state.falseAlarms, LONGEST_FAULT_LOOKUP_DELAY_MS);
+  return { ...state, faultLookupAt: now + delay, falseAlarms: state.falseAlarms + 1 };
+}
+
+function waitingMessageOf({ object, health, podFailures: [worst] }: Assessment): string {
+  if (!worst || !ownsPods(object)) return health.message;
+  return `${health.message} ${sentence(`Pod ${worst.pod.metadata.name}`, worst.summary)}`;
+}
+
+export function decide(previous: WaitState, observation: Observation, now: number): [WaitState, WaitDecision] {
+  const { assessment, deploy, evidence } = observation;
+  const { object, health } = assessment;
+  const state = remember(previous, observation, now);
+  const { start, grace } = state;
+  if (health.final || (health.gaveUp && !gaveUpEarlier(start, health))) return [state, { action: 'fail', assessment }];
+
+  const hold = holdOf(start, state.readiness, assessment);
+  if (hold && now >= hold.until) {
+    // An object that was ready from the start is no progress of the deploy.
+    if (health.state === 'ready' && object !== start.live) state.grace = { ...grace, progressedAt: now };
+    return [state, { action: 'ready', message: (health.tentative ? UNKNOWN : health).message }];
+  }
+  // If nothing can be read, a PVC that no provisioner has taken up after a moment is taken to await its first pod.
+  if (evidence?.question === 'awaits-first-pod' && (evidence.answer ?? now > start.startedAt + FIRST_STATUS_MS))
+    return [state, { action: 'ready', message: AWAITS_FIRST_POD }];
+
+  const faultAt = Math.max(graceEndsAt(grace, deploy), state.faultLookupAt);
+  const isGraceOver = now >= faultAt && !mayBeFixedByOthers(grace, deploy, now);
+  if (isGraceOver && evidence?.question === 'is-fault')
+    return [state, { action: 'fail', assessment: evidence.assessment }];
+
+  // While a hold lasts, a timeout gives its reason in place of the good status.
+  if (hold) state.assessment = { ...assessment, health: { state: 'unknown', message: hold.why } };
+  const pvcAt = !hold && mayAwaitFirstPod(object) ? state.pvcLookupAt : Infinity;
+  const message = hold?.why ?? waitingMessageOf(assessment);
+  const wait = { action: 'wait', message, reviewAt: Math.min(hold?.until ?? Infinity, faultAt, pvcAt) } as const;
+  if (state.isLookingUp || (now < pvcAt && !isGraceOver)) return [state, wait];
+
+  const question = now >= pvcAt ? 'awaits-first-pod' : 'is-fault';
+  if (now >= pvcAt) state.pvcLookupAt = now + PVC_LOOKUP_EVERY_MS;
+  state.isLookingUp = true;
+  const lookup = { question, assessment: withoutRetriedPods(state.assessment) } as const;
+  return [state, { ...wait, action: 'look-up', lookup }];
+}

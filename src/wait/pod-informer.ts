@@ -1,0 +1,91 @@
+import type { Cluster, Query } from '../cluster/api.js';
+import type { Evidence } from '../health/diagnosis/evidence.js';
+import { indexPods, type PodIndex } from '../health/rollout-pods.js';
+import { ignoring } from '../kube/errors.js';
+import { isKind } from '../kube/kinds.js';
+import { PODS, REPLICA_SETS, type Resource } from '../kube/resources.js';
+import { podQueryOf, selectorShapeOf } from '../kube/selectors.js';
+import type { Pod, PodOwner, ReplicaSet } from '../kube/types.js';
+import { groupBy } from '../model/collections.js';
+import type { KubeObject } from '../model/object.js';
+import { listAndWatch } from './list-and-watch.js';
+
+type OwnerBatch = [PodOwner, ...PodOwner[]];
+
+/** Keeps a shared selector within the length of URL that proxies take. */
+const MOST_PER_INFORMER = 40;
+const POLL_MS = 1000;
+
+export interface InformerRequest {
+  owner: PodOwner;
+  grant: (informer: PodInformer) => void;
+}
+
+/** Starts as few informers as will cover the workloads. */
+export function startPodInformers(cluster: Cluster, evidence: Evidence, requests: InformerRequest[]): void {
+  for (const group of groupBy(requests, ({ owner }) => `${owner.kind}/${selectorShapeOf(owner)}`).values()) {
+    while (group.length > 0) {
+      const batch = group.splice(0, MOST_PER_INFORMER);
+      const informer = new PodInformer(cluster, evidence, batch.map(({ owner }) => owner) as OwnerBatch);
+      for (const { grant } of batch) grant(informer);
+    }
+  }
+}
+
+/** A cache of the pods and ReplicaSets of a batch of workloads, kept current until each workload has released it. */
+export class PodInformer {
+  private readonly stopper = new AbortController();
+  private readonly unlisted = new Set<Resource>();
+  private readonly forbidden = new Set<Resource>();
+  private readonly pods = new Map<string, Pod>();
+  private readonly replicaSets = new Map<string, ReplicaSet>();
+  private index?: PodIndex;
+  private users: number;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly evidence: Evidence,
+    owners: OwnerBatch,
+  ) {
+    this.users = owners.length;
+    this.sync(PODS, podQueryOf(owners), this.pods);
+    if (isKind(owners[0], 'Deployment.apps')) this.sync(REPLICA_SETS, podQueryOf(owners), this.replicaSets);
+  }
+
+  /** Undefined until the first lists are in. It gives the same value until something changes. */
+  current(): PodIndex | undefined {
+    if (this.unlisted.size > 0) return undefined;
+    this.index ??= indexPods(
+      this.pods.values(),
+      this.forbidden.has(REPLICA_SETS) ? undefined : this.replicaSets.values(),
+    );
+    return this.index;
+  }
+
+  release(): void {
+    if (--this.users === 0) this.stopper.abort();
+  }
+
+  private sync<T extends KubeObject>(resource: Resource<T>, query: Query, cache: Map<string, T>): void {
+    const { signal } = this.stopper;
+    const list = async (): Promise<string | undefined> => {
+      if (this.forbidden.has(resource)) return undefined;
+      const found = await this.cluster.list(resource, { ...query, signal }).catch(ignoring(403));
+      if (!found) this.forbidden.add(resource);
+      if (this.forbidden.has(PODS)) this.evidence.warnForbidden('list pods');
+      cache.clear();
+      for (const item of found?.items ?? []) cache.set(item.metadata.name, item);
+      this.unlisted.delete(resource);
+      this.index = undefined;
+      return found?.resourceVersion;
+    };
+    const watch = (resourceVersion: string): Promise<void> =>
+      this.cluster.watch(resource, { ...query, signal, resourceVersion }, ({ type, object }) => {
+        if (type === 'DELETED') cache.delete(object.metadata.name);
+        else cache.set(object.metadata.name, object);
+        this.index = undefined;
+      });
+    this.unlisted.add(resource);
+    void listAndWatch({ list, watch, pause: () => POLL_MS }, signal);
+  }
+}
