@@ -31,8 +31,12 @@ export class ReadinessWait extends Wait {
     return ownsPods(this.object) ? { owner: this.object, grant: (informer) => (this.informer = informer) } : undefined;
   }
 
-  tick(now: number): void {
-    if (now >= this.reviewAt || this.informer?.current() !== this.pods) this.review();
+  reviewIfPodsChanged(): void {
+    if (this.informer?.current() !== this.pods) this.review();
+  }
+
+  reviewIfDue(now: number): void {
+    if (now >= this.reviewAt) this.review();
   }
 
   onDelete(): void {

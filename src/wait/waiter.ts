@@ -132,7 +132,8 @@ export class Waiter {
     const { evidence, deploy } = this.context;
     const requests = waits.flatMap((wait) => wait.needsPods(now) ?? []);
     startPodInformers(this.cluster, evidence, requests);
-    for (const wait of waits) wait.tick(now);
+    for (const wait of waits) wait.reviewIfPodsChanged();
     deploy.startingUntil = waits.reduce((last, { state }) => Math.max(last, startingUntil(state.grace, now)), 0);
+    for (const wait of waits) wait.reviewIfDue(now);
   }
 }
