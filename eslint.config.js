@@ -1,11 +1,13 @@
+import fs from 'node:fs';
 import path from 'node:path';
 import js from '@eslint/js';
 import globals from 'globals';
+import typescript from 'typescript';
 import ts from 'typescript-eslint';
 
-const PLAN_IMPORTS = ['kube', 'ssa', 'values', 'helm', 'cluster', 'inventory', 'health'];
+const BELOW_PLAN = ['kube', 'ssa', 'helm', 'cluster', 'inventory', 'health'];
 
-/** What each folder of src/ may import, types included. Each may import model/. */
+/** What each folder of src/ may import, types included. Each may import model/, and only folders above it. */
 const MAY_IMPORT = {
   model: [],
   kube: [],
@@ -21,13 +23,24 @@ const MAY_IMPORT = {
   inventory: ['kube', 'cluster'],
   health: ['kube', 'cluster', 'values'],
   wait: ['kube', 'cluster', 'health'],
-  plan: PLAN_IMPORTS,
-  applier: [...PLAN_IMPORTS, 'plan', 'wait'],
-  ephemeral: ['kube', 'cluster'],
-  commands: [...PLAN_IMPORTS, 'plan', 'wait', 'applier', 'manifests', 'ephemeral'],
+  plan: BELOW_PLAN,
+  applier: [...BELOW_PLAN, 'plan', 'wait'],
+  session: ['helm', 'manifests', 'cluster', 'inventory', 'health'],
+  deploy: [...BELOW_PLAN, 'plan', 'applier', 'session'],
+  ephemeral: ['kube', 'cluster', 'health', 'plan', 'session', 'deploy'],
+  commands: ['kube', 'cluster', 'inventory', 'wait', 'plan', 'applier', 'session', 'deploy', 'ephemeral'],
   // The entry points, which lie in src/ itself.
-  '.': ['options', 'hosts', 'commands', 'reporting'],
+  '.': ['options', 'hosts', 'session', 'commands', 'reporting'],
 };
+
+const FOLDERS = Object.keys(MAY_IMPORT);
+for (const [folder, imports] of Object.entries(MAY_IMPORT)) {
+  const later = imports.find((other) => FOLDERS.indexOf(other) >= FOLDERS.indexOf(folder));
+  if (later) throw new Error(`src/${folder} may not import src/${later}, which would allow a cycle between folders.`);
+}
+
+/** Other folders import only the index of these. */
+const HAS_INDEX = ['plan', 'commands'];
 
 /** Packages that only some folders may use. */
 const PACKAGE_USERS = {
@@ -51,7 +64,8 @@ const importTable = {
         return Object.entries(PACKAGE_USERS).every(([scope, users]) => !name.startsWith(scope) || users.includes(from));
       }
       const to = folderOf(path.resolve(context.filename, '..', name));
-      return to === from || to === 'model' || MAY_IMPORT[from]?.includes(to);
+      if (to === from || to === 'model') return true;
+      return MAY_IMPORT[from]?.includes(to) && (!HAS_INDEX.includes(to) || name.endsWith(`/${to}/index.js`));
     };
     return {
       'ImportDeclaration, ImportExpression, ExportAllDeclaration, ExportNamedDeclaration, TSImportType'({ source }) {
@@ -60,6 +74,34 @@ const importTable = {
       },
     };
   },
+};
+
+/** The files of src/ that a text imports, types and `import()` included. */
+function importsOf(file, text) {
+  const names = typescript.preProcessFile(text).importedFiles.map(({ fileName }) => fileName);
+  return names
+    .filter((name) => name.startsWith('.'))
+    .map((name) => path.resolve(file, '..', name.replace(/js$/, 'ts')));
+}
+
+/** The table rules out cycles between folders, so this follows the imports within one. */
+const noCycle = {
+  create: (context) => ({
+    Program(node) {
+      const { filename, sourceCode } = context;
+      const routes = new Map(importsOf(filename, sourceCode.text).map((file) => [file, [file]]));
+      for (const [file, route] of routes) {
+        if (file === filename)
+          return context.report({
+            node,
+            message: `Import cycle: ${route.map((one) => path.relative(SOURCE, one)).join(' → ')}.`,
+          });
+        if (folderOf(file) !== folderOf(filename) || !fs.existsSync(file)) continue;
+        for (const next of importsOf(file, fs.readFileSync(file, 'utf8')))
+          if (!routes.has(next)) routes.set(next, [...route, next]);
+      }
+    },
+  }),
 };
 
 const UNTYPED_TEST_RULES = ['argument', 'assignment', 'call', 'member-access', 'return'].map(
@@ -91,8 +133,8 @@ export default [
   },
   {
     files: ['src/**'],
-    plugins: { kapply: { rules: { 'import-table': importTable } } },
-    rules: { 'kapply/import-table': 'error' },
+    plugins: { kapply: { rules: { 'import-table': importTable, 'no-cycle': noCycle } } },
+    rules: { 'kapply/import-table': 'error', 'kapply/no-cycle': 'error' },
   },
   { files: ['src/*/**'], rules: { 'no-console': 'error' } },
   {

@@ -1,4 +1,4 @@
-import { runCommand } from './commands/run.js';
+import { runCommand } from './run.js';
 import { actionHost, credentialsAmong } from './hosts/hosts.js';
 import { runToExit } from './hosts/lifetime.js';
 import { readActionInputs } from './options/action-inputs.js';

@@ -3,10 +3,9 @@ import fc from 'fast-check';
 import { setImmediate as tick } from 'node:timers/promises';
 import { Scheduler } from '../../src/applier/scheduler.js';
 import { idOf, keyOf } from '../../src/model/identity.js';
-import type { Settings } from '../../src/model/settings.js';
 import type { Apply } from '../../src/plan/change.js';
-import { rankOf } from '../../src/plan/order/rank.js';
 import { orderApplies } from '../../src/plan/order/order.js';
+import { rankOf } from '../../src/plan/order/rank.js';
 
 const KINDS = [
   ['apiextensions.k8s.io/v1', 'CustomResourceDefinition'],
@@ -31,15 +30,21 @@ const graphs = fc.array(node, { minLength: 1, maxLength: 12, size: 'max' }).map(
   const ids = nodes.map(({ kind: [apiVersion, kind] }, index) =>
     idOf({ apiVersion: apiVersion, kind: kind, metadata: { name: `n${index}`, namespace: 'shop' } }),
   );
-  return nodes.map(({ dependsOn, mounts, fate, ticks }, index) => {
+  return nodes.map(({ kind, dependsOn, mounts, fate, ticks }, index) => {
     const id = ids[index];
     const stated = dependsOn.flatMap((other) => ids[other] ?? []);
     const mounted = mounts.flatMap((other) =>
       id.kind === 'Deployment' && ids[other]?.kind === 'ConfigMap' ? ids[other] : [],
     );
     const volumes = mounted.map(({ name }) => ({ configMap: { name } }));
-    const body = { kind: id.kind, metadata: id, spec: { containers: [], volumes }, webhooks: EVERYTHING };
-    const declared = { directives: { dependsOn: stated }, valueSources: [], manifest: { source: {} }, resource: id };
+    const body = {
+      apiVersion: kind[0],
+      kind: id.kind,
+      metadata: id,
+      spec: { containers: [], volumes },
+      webhooks: EVERYTHING,
+    };
+    const declared = { options: { dependsOn: stated }, valueSources: [], manifest: { source: {} }, resource: id };
     const status = fate === 'invalid' ? 'invalid' : 'planned';
     const apply = { id, key: keyOf(id), status, needsWrite: true, declared, body, wholeBody: body } as unknown as Apply;
     return { key: apply.key, apply, stated: stated.map(keyOf), mounted: mounted.map(keyOf), fate, ticks };
@@ -60,7 +65,7 @@ function order(graph: Graph) {
   const stated = (key: string) => nodes.get(key)!.stated;
   const all = (key: string) => [...stated(key), ...nodes.get(key)!.mounted];
   const applies = graph.map(({ apply }) => apply);
-  return { nodes, stated, all, ...orderApplies(applies, [], { settings: {} as Settings }) };
+  return { nodes, stated, all, ...orderApplies(applies, [], { mode: 'apply', wait: false }) };
 }
 
 test('only a cycle of stated dependencies, or something invalid that it needs, rules an object out', () => {
@@ -107,23 +112,23 @@ test('every step runs once and in order, is blocked only by its own prerequisite
       };
       const freeOnesStarted = () => pause(() => free.every((key) => started.has(key)));
 
-      const scheduler = new Scheduler(async ({ key, after }, turn) => {
+      const scheduler = new Scheduler(async ({ key, after }, control) => {
         const { fate, ticks, apply } = nodes.get(key)!;
         expect(started.has(key)).toBe(false);
         started.add(key);
         const unmet = after.filter((edge) => !(edge.until === 'ready' ? ready : applied).has(edge.key));
-        expect(turn.blockedBy).toBe(unmet[0]?.key);
+        expect(control.blockedBy).toBe(unmet[0]?.key);
         for (const edge of unmet) expect(started.has(edge.key)).toBe(true);
-        if (turn.blockedBy) return false;
+        if (control.blockedBy) return false;
         const simple = graph.filter((one) => one.fate === 'good' && steps.get(one.key)?.after.length === 0);
         for (const one of simple)
           if (steps.get(one.key)!.rank < rankOf(apply.id)) expect(applied.has(one.key)).toBe(true);
 
         await pause((passed) => passed >= ticks);
         if (fate === 'refused') return false;
-        if (fate === 'stuck') await (turn.stepAside(), freeOnesStarted());
+        if (fate === 'stuck') await (control.unblockLaterRanks(), freeOnesStarted());
         applied.add(key);
-        turn.applied();
+        control.applied();
         if (isWorkload(key)) await freeOnesStarted();
         if (fate !== 'unhealthy') ready.add(key);
         return fate !== 'unhealthy';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { inventoryKeyOf, parseInventoryKey } from '../../src/inventory/keys.js';
+import { inventoryKeyOf, parseInventoryKey } from '../../src/inventory/format.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
 

@@ -6,12 +6,12 @@ import { actionHost } from '../../src/hosts/hosts.js';
 import type { Event } from '../../src/model/events.js';
 import type { Command, Settings } from '../../src/model/settings.js';
 import { actionReporter } from '../../src/reporting/action.js';
-import type { Origin } from '../../src/reporting/markdown/pages.js';
+import type { PageContext } from '../../src/reporting/markdown/pages.js';
 import { terminalReporter } from '../../src/reporting/terminal.js';
 
 export const COMMIT = 'a'.repeat(40);
 
-export const origin: Origin = {
+export const origin: PageContext = {
   repositoryUrl: 'https://github.example/example/shop',
   runUrl: 'https://github.example/example/shop/actions/runs/100',
   commit: COMMIT,

@@ -1,145 +1,168 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Cluster } from '../cluster/api.js';
-import type { Inventory } from '../inventory/inventory.js';
-import type { InventoryStore } from '../inventory/store.js';
+import type { InventoryTransaction } from '../inventory/transaction.js';
+import { isRejection } from '../kube/errors.js';
+import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Emit, Outcome } from '../model/events.js';
-import { nameOf } from '../model/identity.js';
-import type { KubeObject } from '../model/object.js';
+import { nameOf, type ObjectId } from '../model/identity.js';
+import { toJson } from '../model/json.js';
+import { annotationOf, isOurEntry, type KubeObject } from '../model/object.js';
 import type { Diagnosis, Status } from '../model/report.js';
-import { isChange } from '../model/result.js';
-import type { RunCounts } from '../model/run-record.js';
-import type { Settings } from '../model/settings.js';
-import type { Apply, Change } from '../plan/change.js';
-import { Sources } from '../plan/declaring/sources.js';
-import type { Plan } from '../plan/plan.js';
+import { isChange, isFailure, isSuccess } from '../model/result.js';
+import {
+  isApply,
+  isUnlisted,
+  ownershipOf,
+  ValueSources,
+  type Apply,
+  type Change,
+  type Deletion,
+  type Plan,
+  type Planner,
+  type PlannerClients,
+  type Policy,
+} from '../plan/index.js';
 import { Waiter } from '../wait/waiter.js';
 
-export interface Surroundings {
-  store: InventoryStore;
-  /** The inventory as this run changes it. The plan keeps the one that it read. */
-  ledger: Inventory;
-  emit: Emit;
-  signal: AbortSignal;
-  /** Whether someone approved this very plan, so that nothing graver may take the place of a change. */
-  approved: boolean;
-}
-
-export interface Ending {
+export interface ObjectResult {
   status: Status;
   message: string;
   diagnosis?: Diagnosis;
 }
 
-/** An object that did not become what it should, for a reason that is fully worked out. */
-export class Setback extends UserError {
-  constructor(readonly ending: Ending) {
-    super(ending.message);
+/** One object's failure, with its status and diagnosis. */
+export class ObjectFailure extends UserError {
+  constructor(readonly result: ObjectResult) {
+    super(result.message);
   }
 }
 
-/** A change that the cluster took. */
+/** A write that was sent. Whatever the answer was, it may have landed. */
 export interface Write {
-  change: Change | Apply;
+  change: Apply | Deletion;
+  /** Undefined for an object that this run creates. */
   before: KubeObject | undefined;
+  hasLanded: boolean;
 }
 
-/** The state of one plan being carried out. */
+/** Enough to keep the connection busy, and few enough that a delete is sent soon after its guards are checked. */
+const MOST_DELETES_AT_ONCE = 256;
+
+/** The state of one plan as it is executed. */
 export class Execution {
   readonly cluster: Cluster;
-  readonly settings: Settings;
+  readonly policy: Policy;
   readonly waiter: Waiter;
   /** Deferred ones are replaced as they are planned again. */
   readonly applies: Map<string, Apply>;
-  readonly sources: Sources;
+  readonly valueSources: ValueSources;
   /** Each object as it was last seen. */
   readonly objects = new Map<string, KubeObject>();
   readonly writes = new Map<string, Write>();
-  /** Entries recorded for objects that nobody has tried to create yet. */
-  readonly untried = new Set<string>();
-  private readonly endings = new Map<string, Ending & { change: Change }>();
-  private setbacks = 0;
+  readonly failures: (ObjectResult & { id: ObjectId })[] = [];
+  readonly limitDeletes = pLimit(MOST_DELETES_AT_ONCE);
+  private readonly statuses = new Map<string, Status>();
 
   constructor(
     readonly plan: Plan,
-    readonly around: Surroundings,
+    readonly planner: Planner,
+    readonly transaction: InventoryTransaction,
+    readonly clients: PlannerClients & { emit: Emit },
+    /** Someone approved this very plan, so nothing more destructive may take the place of a change. */
+    readonly isApproved = false,
   ) {
-    const { cluster, settings, assess, redactor } = plan.context;
-    [this.cluster, this.settings] = [cluster, settings];
-    this.waiter = new Waiter({ cluster, assess, settings, redactor, signal: around.signal, emit: around.emit });
+    const { cluster, assess, redactor, signal, emit } = clients;
+    [this.cluster, this.policy] = [cluster, plan.policy];
+    this.waiter = new Waiter({ cluster, assess, settings: plan.policy, redactor, signal, emit });
     this.applies = new Map(plan.applies.map((apply) => [apply.key, apply]));
-    this.sources = new Sources(plan.applies);
+    this.valueSources = new ValueSources(plan.applies);
   }
 
   get hasFailed(): boolean {
-    return this.setbacks > 0;
+    return this.failures.length > 0;
   }
 
   get outcome(): Outcome {
     if (!this.hasFailed) return 'succeeded';
-    return this.failures().every(({ status }) => status === 'timed-out') ? 'timed-out' : 'failed';
+    return this.failures.every(({ status }) => status === 'timed-out') ? 'timed-out' : 'failed';
   }
 
+  /** Undefined until the object's result is known. */
   statusOf(key: string): Status | undefined {
-    return this.endings.get(key)?.status;
+    return this.statuses.get(key);
   }
 
-  wrote(change: Change, before: KubeObject | undefined): void {
-    if (!this.writes.has(change.key)) this.writes.set(change.key, { change, before });
-    this.waiter.progressed();
-    this.around.emit({ type: 'written', id: change.id });
-  }
-
-  /** Gives whether the object ended well. */
-  settle(change: Change, { status, message, diagnosis }: Ending): boolean {
-    const ending = { change, status, message };
-    this.endings.set(change.key, ending);
-    if (this.isFailure(ending)) this.setbacks++;
-    // The result does not list it, so nothing else would say why the run failed.
-    if (this.isFailure(ending) && 'uncounted' in change)
-      this.around.emit({ type: 'warning', message: `${nameOf(change.id)}: ${message}` });
-    this.around.emit({ type: 'settled', id: change.id, status, message, diagnosis });
-    return status === 'ready' || status === 'done';
+  /** Reports how the object ended, and gives whether it ended well. */
+  settle(change: Change, { status, message, diagnosis }: ObjectResult): boolean {
+    const { id, key } = change;
+    this.statuses.set(key, status);
+    if (isFailure(status) || (status === 'invalid' && this.policy.validationPolicy === 'ExitEarly')) {
+      this.failures.push({ id, status, message });
+      // The result does not list it, so nothing else would say why the run failed.
+      if (isUnlisted(change)) this.clients.emit({ type: 'warning', message: `${nameOf(id)}: ${message}` });
+    }
+    this.clients.emit({ type: 'settled', id, status, message, diagnosis });
+    return isSuccess(status);
   }
 
   /** Settles the object by how `work` ends. One object's failure stops no other, but an abort stops them all. */
-  async attempt(change: Change, work: () => Promise<Ending>): Promise<boolean> {
+  async attempt(change: Change, work: () => Promise<ObjectResult>): Promise<boolean> {
+    const { signal } = this.clients;
     try {
-      this.around.signal.throwIfAborted();
+      signal.throwIfAborted();
       return this.settle(change, await work());
     } catch (error) {
-      if (this.around.signal.aborted || !(error instanceof UserError)) throw error;
+      if (signal.aborted || !(error instanceof UserError)) throw error;
       return this.settle(
         change,
-        error instanceof Setback ? error.ending : { status: 'failed', message: error.message },
+        error instanceof ObjectFailure ? error.result : { status: 'failed', message: error.message },
       );
     }
   }
 
-  pause(milliseconds: number): Promise<void> {
-    return sleep(milliseconds, undefined, { signal: this.around.signal });
+  /** Records a write before it is sent. Deleting a declared object, as to replace it, counts as that object's write. */
+  async write<T>(change: Apply | Deletion, before: KubeObject | undefined, send: () => Promise<T>): Promise<T> {
+    const { key } = change;
+    const write = this.writes.get(key) ?? { change: this.applies.get(key) ?? change, before, hasLanded: false };
+    write.before ??= before;
+    this.writes.set(key, write);
+    const reply = await send();
+    this.landed(write);
+    return reply;
   }
 
-  /** For the run record. */
-  tally(): { counts: Omit<RunCounts, 'completion'>; failures: string[] } {
-    const endings = [...this.endings.values()];
-    const failures = this.failures().map(({ change, message }) => `${nameOf(change.id)}: ${message}`);
-    const ok = endings.filter(({ status }) => status === 'ready' || status === 'done').length;
-    const changed = [...this.writes.values()].filter(({ change }) => isChange(change)).length;
-    const { applies, rejected, removals } = this.plan;
-    const skipped = Math.max(0, applies.length + rejected.length + removals.length - ok - failures.length);
-    return { counts: { ok, changed, skipped, failures: failures.length }, failures };
+  /** Reads the objects whose writes ended in an error, to learn whether they landed all the same. */
+  async confirmWrites(): Promise<void> {
+    const confirm = async (write: Write): Promise<void> => {
+      const { change } = write;
+      const reading = this.cluster.get(isApply(change) ? change.declared.resource : change.resource, change.id);
+      const hasLanded = reading.then((live) => this.showsWrite(write, live));
+      // A write that cannot be ruled out must be reported, and rolled back.
+      if (await hasLanded.catch((error: unknown) => !isRejection(error))) this.landed(write);
+    };
+    await Promise.all([...this.writes.values()].filter(({ hasLanded }) => !hasLanded).map(confirm));
   }
 
-  private failures(): (Ending & { change: Change })[] {
-    return [...this.endings.values()].filter((ending) => this.isFailure(ending));
+  sleep(milliseconds: number): Promise<void> {
+    return sleep(milliseconds, undefined, { signal: this.clients.signal });
   }
 
-  private isFailure({ status }: Ending): boolean {
-    return (
-      status === 'failed' ||
-      status === 'timed-out' ||
-      (status === 'invalid' && this.settings.validationPolicy === 'ExitEarly')
-    );
+  private landed(write: Write): void {
+    this.planner.noteApplied(write.change);
+    if (isChange(write.change)) this.waiter.progressed();
+    if (isChange(write.change) && !write.hasLanded) this.clients.emit({ type: 'written', id: write.change.id });
+    write.hasLanded = true;
+  }
+
+  /** Controllers and people change an object too, so only what kapply alone changes counts. */
+  private showsWrite({ change, before }: Write, live: KubeObject | undefined): boolean {
+    if (!before) return live !== undefined && ownershipOf(live, this.plan.inventory).owner === 'us';
+    if (!live || live.metadata.uid !== before.metadata.uid || live.metadata.deletionTimestamp)
+      return change.type !== 'update';
+    const ours = (object: KubeObject): string =>
+      toJson([annotationOf(object, Annotation.digest), object.metadata.managedFields?.find(isOurEntry)]);
+    return change.type !== 'delete' && ours(live) !== ours(before);
   }
 }

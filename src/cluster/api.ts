@@ -1,3 +1,4 @@
+import { hasCode, isNamespaceMissing, isNotFound } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
 import type { KubeObject } from '../model/object.js';
 
@@ -24,6 +25,10 @@ export interface RequestOptions {
 
 export interface WriteOptions extends RequestOptions {
   dryRun?: boolean;
+}
+
+export interface DeleteOptions extends WriteOptions {
+  propagation?: 'Background' | 'Foreground';
 }
 
 export interface Query extends RequestOptions {
@@ -61,8 +66,36 @@ export interface LogQuery extends RequestOptions {
 /** No object has this version, so an apply that carries it can create but never update. */
 export const ONLY_IF_ABSENT = '1';
 
+/** A busy controller can win every race. After half as many conflicts, the last read has to do. */
+const MOST_CONFLICTS = 12;
+
+export interface Attempt {
+  /** The object has changed, and must be read again. */
+  isRepeat: boolean;
+  /** It keeps changing, so the caller may leave its `resourceVersion` out. */
+  isContended: boolean;
+}
+
+function isConflict(error: unknown): boolean {
+  return hasCode(error, 409) || (isNotFound(error) && !isNamespaceMissing(error));
+}
+
+/** Repeats a conditional write for as long as the object is not as it was read. */
+export async function retryOnConflict<T>(
+  write: (attempt: Attempt) => Promise<T>,
+  shouldRetry = isConflict,
+): Promise<T> {
+  for (let conflicts = 0; ; conflicts++) {
+    try {
+      return await write({ isRepeat: conflicts > 0, isContended: conflicts >= MOST_CONFLICTS / 2 });
+    } catch (error) {
+      if (!shouldRetry(error) || conflicts === MOST_CONFLICTS) throw error;
+    }
+  }
+}
+
 /**
- * A Kubernetes API server. Requests queue for a free slot, and are repeated where that is safe and useful. A refusal
+ * A Kubernetes API server. Requests queue for a free slot, and are repeated where that is safe and useful. An error reply
  * is an `ApiError`, no answer at all a `UserError`, and an aborted request rejects with its signal's reason.
  */
 export interface Cluster {
@@ -83,7 +116,7 @@ export interface Cluster {
   list<T extends KubeObject>(resource: Resource<T>, query?: Query): Promise<ObjectList<T>>;
   /**
    * Reports each change after `resourceVersion`, across broken connections, until the signal aborts; then it resolves.
-   * It rejects with 410 when the version has expired, for the caller to read afresh, and with any lasting refusal.
+   * It rejects with 410 when the version has expired, for the caller to read afresh, and with any lasting error.
    */
   watch<T extends KubeObject>(
     resource: Resource<T>,
@@ -93,30 +126,32 @@ export interface Cluster {
   logs(pod: Address, query: LogQuery): Promise<string>;
 
   /** Server-side apply as `FIELD_MANAGER`, with strict field validation. */
-  apply(
-    resource: Resource,
+  apply<T extends KubeObject>(
+    resource: Resource<T>,
     object: KubeObject,
     options?: WriteOptions & { force?: boolean },
-  ): Promise<{ object: KubeObject; created: boolean }>;
+  ): Promise<{ object: T; created: boolean }>;
   /** A repeat after a lost reply gets 409: the caller must look at what is there. */
-  create(resource: Resource, object: KubeObject, options?: WriteOptions): Promise<KubeObject>;
+  create<T extends KubeObject>(resource: Resource<T>, object: KubeObject, options?: WriteOptions): Promise<T>;
   /** A list is a JSON patch and a record a merge patch. Fields are validated strictly. */
-  patch(
-    resource: Resource,
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
     address: Address,
     patch: JsonPatchOperation[] | Record<string, unknown>,
     options?: WriteOptions & { subresource?: string },
-  ): Promise<KubeObject>;
+  ): Promise<T>;
   /**
-   * Deletes that very object, with its dependents in the background. Gives it back while it is still terminating, and
+   * Deletes that very object, with its dependents in the background unless told otherwise. Gives it back while it is still terminating, and
    * undefined once it is gone or another has its name. A `resourceVersion` that is stale gets 409.
    */
   delete(
     resource: Resource,
     address: Address & { uid: string; resourceVersion?: string },
-    options?: WriteOptions,
+    options?: DeleteOptions,
   ): Promise<KubeObject | undefined>;
 
+  /** The same connection, for requests that `signal` stops in place of the run's signal. */
+  withSignal(signal: AbortSignal): Cluster;
   /** `guard` is awaited right before each attempt at a write, dry runs and urgent ones apart. It may reject. */
   guardWrites(guard: (() => Promise<void>) | undefined): void;
   /** Resolves once the writes under way, but for those with a signal of their own, have been answered or given up. */

@@ -1,12 +1,16 @@
-import { hasCode, ignoring, isUidMismatch } from '../kube/errors.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { V1SelfSubjectReview } from '@kubernetes/client-node';
+import { hasCode, ignoring, isNotFound, isUidMismatch } from '../kube/errors.js';
 import { withCreatePermission } from '../kube/forbidden.js';
 import { PODS, type Resource } from '../kube/resources.js';
 import { FIELD_MANAGER } from '../model/annotations.js';
-import { at, isList, listAt, textAt } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { sharedWhilePending } from '../model/collections.js';
+import { isList, textAt } from '../model/json.js';
+import type { KubeObject, Plain } from '../model/object.js';
 import type {
   Address,
   Cluster,
+  DeleteOptions,
   Discovery,
   JsonPatchOperation,
   LogQuery,
@@ -38,12 +42,14 @@ type ListPage<T> = { items: T[] | null; metadata: { resourceVersion?: string; co
 export class Client implements Cluster {
   readonly server: string;
   readonly defaultNamespace: string | undefined;
-  private readonly answers = new Map<string, Promise<unknown>>();
   private readonly writes = new Set<Promise<Reply>>();
+  private readonly rediscover = sharedWhilePending(() => this.discover({ refresh: true }));
 
   constructor(
     private readonly transport: Transport,
     readonly close: () => void,
+    private readonly signal?: AbortSignal,
+    private readonly answers = new Map<string, Promise<unknown>>(),
   ) {
     this.server = transport.server;
     this.defaultNamespace = transport.options.login.namespace;
@@ -64,9 +70,9 @@ export class Client implements Cluster {
       for (const apiVersion of ['authentication.k8s.io/v1', 'authentication.k8s.io/v1beta1']) {
         const body = jsonBody({ apiVersion, kind: 'SelfSubjectReview' });
         const call = { method: 'POST', path: `/apis/${apiVersion}/selfsubjectreviews`, body } as const;
-        const user = at(await this.read(call).catch(ignoring(403, 404, 405)), 'status', 'userInfo');
-        const username = textAt(user, 'username');
-        if (username) return { username, groups: listAt(user, 'groups').map(String) };
+        const review = await this.read<Plain<V1SelfSubjectReview>>(call).catch(ignoring(403, 404, 405));
+        const { username, groups = [] } = review?.status?.userInfo ?? {};
+        if (username) return { username, groups };
       }
       return undefined;
     });
@@ -78,7 +84,9 @@ export class Client implements Cluster {
     options?: RequestOptions,
   ): Promise<T | undefined> {
     if (!isAddressable(resource, address)) return undefined;
-    return this.read<T>({ path: objectPath(resource, address) }, options).catch(ignoring(404));
+    return this.read<T>({ path: objectPath(resource, address) }, options).catch((error: unknown) =>
+      this.throwUnlessGone(error, resource),
+    );
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, query: Query = {}): Promise<ObjectList<T>> {
@@ -95,20 +103,23 @@ export class Client implements Cluster {
     query: Query & { resourceVersion: string },
     report: (event: WatchEvent<T>) => void,
   ): Promise<void> {
-    return watch(this.transport, resource, query, report);
+    return watch(this.transport, resource, { signal: this.signal, ...query }, report);
   }
 
-  async logs(pod: Address, { container, tailLines, previous, signal, urgent }: LogQuery): Promise<string> {
+  async logs(
+    pod: Address,
+    { container, tailLines, previous, signal = this.signal, urgent }: LogQuery,
+  ): Promise<string> {
     const path = withQuery(objectPath(PODS, pod, 'log'), { container, tailLines, previous, limitBytes: LOG_BYTES });
     const call = { method: 'GET', path, accept: '*/*', signal, urgent, acceptsUnavailable: true } as const;
     return (await this.transport.send(call)).text;
   }
 
-  async apply(
-    resource: Resource,
+  async apply<T extends KubeObject>(
+    resource: Resource<T>,
     object: KubeObject,
     options: WriteOptions & { force?: boolean } = {},
-  ): Promise<{ object: KubeObject; created: boolean }> {
+  ): Promise<{ object: T; created: boolean }> {
     const path = writePath(objectPath(resource, object.metadata), options, options.force);
     // Encoded when its turn comes, so that a long queue holds no text.
     const body = { type: 'application/apply-patch+yaml', text: (): string => encodeYaml(object) };
@@ -118,17 +129,21 @@ export class Client implements Cluster {
     return { object: this.parse(reply), created: reply.status === 201 };
   }
 
-  async create(resource: Resource, object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+  async create<T extends KubeObject>(
+    resource: Resource<T>,
+    object: KubeObject,
+    options: WriteOptions = {},
+  ): Promise<T> {
     const path = writePath(collectionPath(resource, object.metadata.namespace), options);
     return this.parse(await this.write({ method: 'POST', path, body: jsonBody(object) }, options));
   }
 
-  async patch(
-    resource: Resource,
+  async patch<T extends KubeObject>(
+    resource: Resource<T>,
     address: Address,
     patch: JsonPatchOperation[] | Record<string, unknown>,
     options: WriteOptions & { subresource?: string } = {},
-  ): Promise<KubeObject> {
+  ): Promise<T> {
     const path = writePath(objectPath(resource, address, options.subresource), options);
     const body = jsonBody(patch, `application/${isList(patch) ? 'json' : 'merge'}-patch+json`);
     const repeatable = !isList(patch) || isRepeatable(patch);
@@ -138,14 +153,14 @@ export class Client implements Cluster {
   async delete(
     resource: Resource,
     address: Address & { uid: string; resourceVersion?: string },
-    options: WriteOptions = {},
+    options: DeleteOptions = {},
   ): Promise<KubeObject | undefined> {
     const { uid, resourceVersion } = address;
     // The server ignores the query of a DELETE that has a body. It is there for whoever reads the audit log.
     const dryRun = options.dryRun ? 'All' : undefined;
     const path = withQuery(objectPath(resource, address), { dryRun });
     const body = jsonBody({
-      propagationPolicy: 'Background',
+      propagationPolicy: options.propagation ?? 'Background',
       preconditions: { uid, resourceVersion },
       dryRun: dryRun && [dryRun],
     });
@@ -157,9 +172,12 @@ export class Client implements Cluster {
       const live = await this.get(resource, address, options);
       return live?.metadata.uid === uid ? live : undefined;
     } catch (error) {
-      if (hasCode(error, 404) || isUidMismatch(error)) return undefined;
-      throw error;
+      return isUidMismatch(error) ? undefined : this.throwUnlessGone(error, resource);
     }
+  }
+
+  withSignal(signal: AbortSignal): Cluster {
+    return new Client(this.transport, this.close, signal, this.answers);
   }
 
   guardWrites(guard: (() => Promise<void>) | undefined): void {
@@ -168,12 +186,25 @@ export class Client implements Cluster {
 
   async writesEnded(): Promise<void> {
     await Promise.allSettled(this.writes);
+    // Their senders record the answers first.
+    await nextTurn();
   }
 
   kubeconfig(): Promise<string> {
-    return this.transport.during(undefined, (lifetime) =>
+    return this.transport.during(this.signal, (lifetime) =>
       lifetime.join(() => kubeconfigOf(this.transport.options.login)),
     );
+  }
+
+  /**
+   * Only the API server can say that an object is gone. It answers a plain 404, as any gateway may, for a kind whose
+   * CRD has been deleted, so discovery must confirm that.
+   */
+  private async throwUnlessGone(error: unknown, { group, kind }: Resource): Promise<undefined> {
+    if (isNotFound(error)) return undefined;
+    const discovery = hasCode(error, 404) && (await this.rediscover());
+    if (discovery && discovery.isAvailable(group) && !discovery.find(group, kind)) return undefined;
+    throw error;
   }
 
   private async pages<T extends KubeObject>(
@@ -201,13 +232,17 @@ export class Client implements Cluster {
     return answer;
   }
 
-  private async read<T>(call: Partial<Call> & { path: string }, { signal, urgent }: RequestOptions = {}): Promise<T> {
+  private async read<T>(
+    call: Partial<Call> & { path: string },
+    { signal = this.signal, urgent }: RequestOptions = {},
+  ): Promise<T> {
     return this.parse(await this.transport.send({ method: 'GET', ...call, signal, urgent }));
   }
 
   private write(call: Call, { signal, urgent, dryRun }: WriteOptions): Promise<Reply> {
-    if (dryRun || signal) return this.transport.send({ ...call, signal, urgent, writes: !dryRun });
-    const reply = this.transport.send({ ...call, urgent, writes: true, grace: WRITE_GRACE_MS });
+    if (dryRun || signal)
+      return this.transport.send({ ...call, signal: signal ?? this.signal, urgent, writes: !dryRun });
+    const reply = this.transport.send({ ...call, signal: this.signal, urgent, writes: true, grace: WRITE_GRACE_MS });
     this.writes.add(reply);
     return reply.finally(() => this.writes.delete(reply));
   }
@@ -236,7 +271,5 @@ function isRepeatable(patch: JsonPatchOperation[]): boolean {
 /** Some kinds answer a delete with the object even when it is gone. */
 function isTerminating(object: KubeObject): boolean {
   const { deletionTimestamp, finalizers = [] } = object.metadata;
-  return (
-    Boolean(deletionTimestamp) && (finalizers.length > 0 || at(object.metadata, 'deletionGracePeriodSeconds') !== 0)
-  );
+  return Boolean(deletionTimestamp) && (finalizers.length > 0 || object.metadata.deletionGracePeriodSeconds !== 0);
 }

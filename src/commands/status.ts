@@ -1,85 +1,88 @@
+import type { ObjectResult } from '../applier/execution.js';
+import { isStoppedByInvalid } from '../deploy/guards.js';
+import { planFor, type Planned } from '../deploy/planning.js';
 import { describeInventory } from '../inventory/inventory.js';
 import { isRejection } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
-import type { ObjectId } from '../model/identity.js';
-import type { Diagnosis, Status } from '../model/report.js';
+import { keyOf, type ObjectId } from '../model/identity.js';
+import type { ObjectReport } from '../model/report.js';
 import { isChange } from '../model/result.js';
-import { COMPLETED_AND_REMOVED, readLive } from '../plan/applies/plan-object.js';
-import { isPlanned, type Apply, type Change, type Removal } from '../plan/change.js';
-import type { PlanContext } from '../plan/context.js';
-import { isStoppedByInvalid } from '../plan/guards.js';
-import type { Plan } from '../plan/plan.js';
-import { deletionOf } from '../plan/removals/leftovers.js';
-import { changesOf, reportOf, reportPlan } from '../plan/report.js';
+import {
+  changesOf,
+  COMPLETED_AND_REMOVED,
+  isApply,
+  isPlanned,
+  policyOf,
+  reportOf,
+  type Change,
+  type Planner,
+} from '../plan/index.js';
+import { storeOf, type Session } from '../session/session.js';
 import { Waiter } from '../wait/waiter.js';
-import { planFor } from './planning.js';
-import type { Session } from './session.js';
 
-interface Condition {
-  status: Status;
-  message: string;
-  diagnosis?: Diagnosis;
+/** An object as `status` lists it, and the way to learn its health. */
+interface Listed {
+  report: ObjectReport;
+  inspect: (waiter: Waiter) => Promise<ObjectResult> | ObjectResult;
 }
 
 /** Without manifests there is nothing to differ from, so each entry of the inventory is only looked at. */
-async function lookAt(id: ObjectId, { catalog: { discovery }, live }: PlanContext): Promise<Change> {
-  const resource = discovery.find(id.group, id.kind);
-  const entry: Removal = { ...deletionOf(id, undefined, resource), action: 'none' };
-  if (!resource) return { ...entry, message: 'The cluster does not serve its kind.' };
+async function listEntry(id: ObjectId, { planner, plan }: Planned): Promise<Listed> {
+  const report: ObjectReport = { ...id, action: 'none', status: 'planned', message: '', diff: [] };
+  const failing = (message: string): Listed => ({ report, inspect: () => ({ status: 'failed', message }) });
   try {
-    return { ...entry, live: await live.read({ ...entry, resource }) };
+    const { resource, live } = (await planner.read(id)) ?? {};
+    if (!resource) return failing('The cluster does not serve its kind.');
+    if (live) return { report, inspect: (waiter) => waiter.inspect(resource, live) };
+    if (!plan.inventory.completed.has(keyOf(id))) return failing('It is missing.');
+    return { report, inspect: () => ({ status: 'ready', message: COMPLETED_AND_REMOVED }) };
   } catch (error) {
     if (!isRejection(error)) throw error;
-    return { ...entry, message: `It cannot be read: ${error.message}` };
+    return failing(`It cannot be read: ${error.message}`);
   }
 }
 
-function resourceOf(change: Change | Apply | Removal): Resource | undefined {
-  if ('declared' in change) return change.declared.servedAs;
-  return 'resource' in change ? change.resource : undefined;
-}
-
-async function conditionOf(change: Change | Apply, { context }: Plan, waiter: Waiter): Promise<Condition> {
-  const { key, status, message } = change;
-  const isApply = 'declared' in change;
-  // A hook that is still due may have failed, and its Job then says why.
-  const isDueHook = isApply && change.dormant && status === 'skipped';
-  const live = isDueHook ? await readLive(change.declared, context) : change.live;
-  const resource = resourceOf(change);
-  if (live && resource && (isPlanned(change) || isDueHook)) return waiter.inspect(resource, live);
-  if (!isPlanned(change)) return { status, message };
-  if (isApply && change.dormant) return { status: 'ready', message };
-  if (!isApply && !message && context.inventory.completed.has(key))
-    return { status: 'ready', message: COMPLETED_AND_REMOVED };
-  return { status: 'failed', message: (!isApply || change.drifted ? message : '') || 'It is missing.' };
+function listChange(change: Change, planner: Planner): Listed {
+  const { status, message } = change;
+  const inspect = async (waiter: Waiter): Promise<ObjectResult> => {
+    // A hook that is still due may have failed, and its Job then says why.
+    const isDueHook = change.type === 'not-due' && status === 'skipped';
+    const exists = isPlanned(change) && (change.live ?? (change.type === 'create' && change.terminating));
+    const { resource, live } = ((exists || isDueHook) && (await planner.read(change.id))) || {};
+    if (resource && live) return waiter.inspect(resource, live);
+    if (!isPlanned(change)) return { status, message };
+    if (change.type === 'not-due') return { status: 'ready', message };
+    return { status: 'failed', message: isApply(change) && !change.drifted ? 'It is missing.' : message };
+  };
+  return { report: reportOf(change), inspect };
 }
 
 /** Shows each object's health, the last run and, given manifests, drift. It writes nothing. */
-export async function status(given: Session): Promise<Outcome> {
-  const { cluster, assess, redactor, signal, emit, store } = given;
-  const hasManifests = given.settings.manifests.length > 0;
-  const settings = { ...given.settings, prune: hasManifests && given.settings.prune };
-  const plan = await planFor({ ...given, settings }, { willWrite: false, comingNamespaces: new Set() });
-  const { exists, terminating, entries, history } = plan.context.inventory;
-  const inventory = describeInventory(store.address);
+export async function status(session: Session): Promise<Outcome> {
+  const { cluster, settings, assess, redactor, signal, emit } = session;
+  const planned = await planFor(session, policyOf('status', settings, { isPreview: true }), storeOf(session));
+  const { plan, planner } = planned;
+  const { exists, terminating, entries, history } = plan.inventory;
+  const inventory = describeInventory(session.address);
   if (!exists) throw new UserError(`There is no ${inventory}: nothing is deployed under that name in that namespace.`);
   if (terminating) emit({ type: 'warning', message: `The ${inventory} is being deleted.` });
 
-  const changes = hasManifests
-    ? changesOf(plan)
-    : await Promise.all([...entries.values()].map((id) => lookAt(id, plan.context)));
-  emit({ type: 'planned', plan: { ...reportPlan(plan), planId: '', objects: changes.map(reportOf) } });
+  const listed =
+    settings.manifests.length > 0
+      ? changesOf(plan).map((change) => listChange(change, planner))
+      : await Promise.all([...entries.values()].map((id) => listEntry(id, planned)));
+  const objects = listed.map(({ report }) => report);
+  emit({ type: 'planned', plan: { planId: '', objects, estimate: plan.isEstimate, newInventory: false } });
   if (history.lastRun) emit({ type: 'last-run', record: history.lastRun });
 
   const waiter = new Waiter({ cluster, assess, settings, redactor, signal, emit });
-  const isUnhealthy = async (change: Change): Promise<boolean> => {
-    const { status, message, diagnosis } = await conditionOf(change, plan, waiter);
-    emit({ type: 'settled', id: change.id, status, message, diagnosis });
+  const isUnhealthy = async ({ report, inspect }: Listed): Promise<boolean> => {
+    const { status, message, diagnosis } = await inspect(waiter);
+    emit({ type: 'settled', id: report, status, message, diagnosis });
     return status === 'failed';
   };
-  const unhealthy = await Promise.all(changes.map(isUnhealthy)).finally(() => waiter.close());
-  const hasDrift = changes.some((change) => isPlanned(change) && (isChange(change) || change.drifted));
+  const unhealthy = await Promise.all(listed.map(isUnhealthy)).finally(() => waiter.close());
+  const hasDrift = objects.some((object) => object.status === 'planned' && (isChange(object) || object.drifted));
   return unhealthy.includes(true) || hasDrift || isStoppedByInvalid(plan) ? 'failed' : 'succeeded';
 }

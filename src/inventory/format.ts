@@ -1,9 +1,10 @@
+import { RBAC_GROUP } from '../kube/kinds.js';
+import type { ConfigMap } from '../kube/types.js';
 import { UserError } from '../model/errors.js';
 import { keyOf, type ObjectId } from '../model/identity.js';
 import { at, isList, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { History, Inventory } from './inventory.js';
-import { inventoryKeyOf, parseInventoryKey } from './keys.js';
 
 const VERSION = '1';
 
@@ -22,18 +23,34 @@ const MOST_KEY_CHARACTERS = 600_000;
 const MOST_INLINE_CHARACTERS = 60_000;
 const PART_BYTES = 900_000;
 
+const CONFIG_MAP_KEY = /^[-.\w]{1,253}$/;
+
+/** The key that cli-utils gives an object, or undefined when no key would read back as the same object. */
+export function inventoryKeyOf({ group, kind, namespace, name }: ObjectId): string | undefined {
+  const key = `${namespace}_${group === RBAC_GROUP ? name.replaceAll(':', '__') : name}_${group}_${kind}`;
+  return !name.includes('_') && CONFIG_MAP_KEY.test(key) ? key : undefined;
+}
+
+export function parseInventoryKey(key: string): ObjectId {
+  const [, namespace = '', written, group = '', kind] = /^([^_]*)_(.+)_([^_]*)_([^_]+)$/.exec(key) ?? [];
+  if (!written || !kind) throw new UserError(`the key "${key}" has too few fields`);
+  const name = written.replaceAll('__', ':');
+  if (name.includes('_')) throw new UserError(`the key "${key}" has too many fields`);
+  return { group, kind, namespace, name };
+}
+
 export type Contents = Pick<Inventory, 'entries' | 'completed' | 'history'>;
 
 /** What kapply stores in the ConfigMap, and none of what others may add to it. */
 export interface Body {
-  data: JsonRecord;
+  data: ConfigMap['data'];
   annotations: Record<string, string>;
 }
 
-export function bodyOf(stored: KubeObject): Body {
+export function bodyOf(stored: ConfigMap): Body {
   const ours: string[] = Object.values(Stored);
   const annotations = Object.entries(stored.metadata.annotations ?? {}).filter(([name]) => ours.includes(name));
-  return { data: recordAt(stored, 'data'), annotations: Object.fromEntries(annotations) };
+  return { data: stored.data ?? {}, annotations: Object.fromEntries(annotations) };
 }
 
 interface Encoded extends Body {
@@ -95,15 +112,12 @@ export function isNewerFormat(stored: KubeObject): boolean {
 }
 
 /** Throws a `UserError` that says what is damaged. */
-export function decode(stored: KubeObject, parts: Buffer[]): Contents {
+export function decode(stored: ConfigMap, parts: Buffer[]): Contents {
   const restText = parts.length > 0 ? Buffer.concat(parts).toString() : annotationOf(stored, Stored.rest);
   const rest = parseRecord(restText, `the annotation ${Stored.rest}`);
   if (restText !== undefined && !(isList(rest.objects) && isRecord(rest.completed)))
     throw new UserError(`the annotation ${Stored.rest} lacks fields`);
-  const ids = [
-    ...Object.keys(recordAt(stored, 'data')).map(parseInventoryKey),
-    ...listAt(rest, 'objects').map(parseEntry),
-  ];
+  const ids = [...Object.keys(stored.data ?? {}).map(parseInventoryKey), ...listAt(rest, 'objects').map(parseEntry)];
   return {
     entries: new Map(ids.map((id) => [keyOf(id), id])),
     completed: new Map(Object.entries(recordAt(rest, 'completed')).map(([key, digest]) => [key, String(digest)])),

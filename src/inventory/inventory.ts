@@ -1,13 +1,20 @@
 import type { Address } from '../cluster/api.js';
 import type { Runner } from '../model/host.js';
-import type { ObjectId } from '../model/identity.js';
+import { groupOf, keyOf, type ObjectId } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
+import type { KubeObject, OwnerReference } from '../model/object.js';
 import type { RunRecord } from '../model/run-record.js';
 
-/** The last `apply` that got as far as writing. */
-export interface LastDeploy extends Runner {
+/** Where a deploy comes from and goes to. Two deploys that differ in this may share an inventory by mistake. */
+export interface Origin {
   /** Its `manifests` entries. */
   manifests: string[];
+  /** For objects that name none. Release 1.0.0 did not store it. */
+  namespace?: string;
+}
+
+/** The last `apply` that got as far as writing. */
+export interface LastDeploy extends Runner, Origin {
   /** Of its objects, without their secrets. Absent until it has succeeded. */
   digest?: string;
   /** Its chart was rendered as an install, and must be again to give the same objects. */
@@ -21,6 +28,8 @@ export interface History {
   lastWorkflow?: Runner;
   /** True until a first deploy succeeds: a chart's hooks tell install from upgrade by it. */
   installing?: boolean;
+  /** Until then, by the server's clock, a write that got no answer may still create an object. */
+  pendingWritesUntil?: string;
 }
 
 export interface Inventory {
@@ -33,10 +42,10 @@ export interface Inventory {
   /** The text of the annotation that overrides `period`. */
   readonly reconcilePeriod?: string;
   /** By `keyOf`. */
-  readonly entries: Map<string, ObjectId>;
+  readonly entries: ReadonlyMap<string, ObjectId>;
   /** Jobs and hooks that ran to success, by `keyOf`, each with the digest of the manifest that ran. */
-  readonly completed: Map<string, string>;
-  history: History;
+  readonly completed: ReadonlyMap<string, string>;
+  readonly history: Readonly<History>;
 }
 
 function shortened(text: string, limit: number): string {
@@ -49,11 +58,20 @@ export function labelOf({ namespace, name }: Address): string {
 }
 
 /** Where a ConfigMap that serves the inventory lives: its lock, or a further part. */
-export function companionOf({ namespace, name }: Address, role: string): Address {
+export function addressBeside({ namespace, name }: Address, role: string): Address {
   const suffix = `.kapply-${role}`;
   return { namespace, name: shortened(name, 253 - suffix.length) + suffix };
 }
 
 export function describeInventory({ namespace, name }: Address): string {
   return `inventory ${namespace}/${name}`;
+}
+
+/** A destroy makes one object the owner of others and of the inventory. One that is killed leaves such references. */
+export function listedOwnersOf({ metadata }: KubeObject, { entries }: Pick<Inventory, 'entries'>): OwnerReference[] {
+  return (metadata.ownerReferences ?? []).filter(({ apiVersion, kind, name }) =>
+    ['', metadata.namespace ?? ''].some((namespace) =>
+      entries.has(keyOf({ group: groupOf(apiVersion), kind, namespace, name })),
+    ),
+  );
 }

@@ -1,20 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ONLY_IF_ABSENT, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
-import { ApiError, hasCode, ignoring } from '../kube/errors.js';
+import { ONLY_IF_ABSENT, retryOnConflict, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
+import { ApiError, ignoring } from '../kube/errors.js';
 import { CONFIG_MAPS } from '../kube/resources.js';
+import type { ConfigMap } from '../kube/types.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
-import { textAt } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-import { EXPIRES_AFTER_MS, Expiry } from './expiry.js';
-import { companionOf, describeInventory } from './inventory.js';
+import { addressBeside, describeInventory } from './inventory.js';
 
 const RENEW_EVERY_MS = 4000;
 /** How long after sending a renewal its holder may start a write. */
 const TRUSTED_FOR_MS = 12_000;
-const LOOK_EVERY_MS = 300;
-const MOST_REFUSED_RENEWALS = 200;
+/** How long a waiting run must see the lock unchanged, on its own clock. The holder stops writing well before. */
+const EXPIRES_AFTER_MS = 20_000;
+/** A longer gap between two reads counts as this much: the server may have been down, for the holder too. */
+const LONGEST_GAP_MS = 2000;
+const POLL_MS = 300;
+const MOST_FAILED_RENEWALS = 200;
 
 export interface LockOptions {
   /** Tells a waiting run who this is. */
@@ -36,13 +38,44 @@ function now(): Moment {
   return { monotonic: performance.now(), wall: Date.now() };
 }
 
+/** When the lock was last written, by the server's clock. That is cut to whole seconds, so this rounds up. */
+function renewTimeOf({ metadata }: ConfigMap): number | undefined {
+  const times = (metadata.managedFields ?? []).flatMap(({ time }) => (time ? Date.parse(time) + 1000 : []));
+  return times.length > 0 ? Math.max(...times) : undefined;
+}
+
+/** What a waiting run has seen of a lock's renewals. */
+class Expiry {
+  private beat: string | undefined;
+  private readAt = performance.now();
+  private unchangedFor = 0;
+  private sawRenewal = false;
+
+  /** To be told of each read. */
+  hasPassed(lock: ConfigMap): boolean {
+    const [beat, readAt] = [lock.data?.beat ?? '', performance.now()];
+    this.unchangedFor = beat === this.beat ? this.unchangedFor + Math.min(readAt - this.readAt, LONGEST_GAP_MS) : 0;
+    this.sawRenewal ||= this.beat !== undefined && beat !== this.beat;
+    [this.beat, this.readAt] = [beat, readAt];
+    return this.unchangedFor >= EXPIRES_AFTER_MS;
+  }
+
+  /** By the server's clock and ours, which may disagree: a reason to keep waiting, never to take the lock. */
+  isLikely(lock: ConfigMap): boolean {
+    return !this.sawRenewal && Date.now() - (renewTimeOf(lock) ?? 0) >= EXPIRES_AFTER_MS;
+  }
+}
+
 /** A ConfigMap that one run at a time holds, by renewing it. Who may write never depends on two clocks agreeing. */
 export class Lock {
+  /** Set when this run took an expired lock over: the latest time, by the server's clock, at which its holder wrote. */
+  lastWriteOfDeadRun: number | undefined;
   private readonly token = randomUUID();
   private readonly address: Address;
   private readonly request: RequestOptions;
-  private held: KubeObject | undefined;
+  private held: ConfigMap | undefined;
   private confirmedAt = now();
+  private serverClockAhead = 0;
   private lost: UserError | undefined;
   private renewal: Promise<void> | undefined;
   private timer: NodeJS.Timeout | undefined;
@@ -52,7 +85,7 @@ export class Lock {
     private readonly inventory: Address,
     private readonly options: LockOptions,
   ) {
-    this.address = companionOf(inventory, 'lock');
+    this.address = addressBeside(inventory, 'lock');
     this.request = { urgent: true, signal: options.cleanupSignal };
   }
 
@@ -60,10 +93,15 @@ export class Lock {
     return this.held !== undefined;
   }
 
+  /** The time by the server's clock, which all runs share. */
+  serverTime(): number {
+    return Date.now() + this.serverClockAhead;
+  }
+
   /** From then on, the cluster sends no write unless the lock is known to be held. */
   async acquire(): Promise<void> {
     this.options.signal.throwIfAborted();
-    if (!(await this.claim(undefined))) await this.queue();
+    if (!(await this.write(undefined))) await this.waitAndAcquire();
     this.cluster.guardWrites(() => this.confirm());
     // A renewal that fails is tried again; `confirm` decides when that matters.
     this.timer = setInterval(() => void this.renew().catch(() => undefined), RENEW_EVERY_MS).unref();
@@ -73,30 +111,29 @@ export class Lock {
     clearInterval(this.timer);
     await this.renewal?.catch(() => undefined);
     if (!this.lost) this.cluster.guardWrites(undefined);
-    let lock = this.held;
+    const { held } = this;
     this.held = undefined;
-    for (let attempt = 0; attempt < 3 && lock && this.isOurs(lock); attempt++) {
+    await retryOnConflict(async ({ isRepeat }) => {
+      const lock = isRepeat ? await this.read() : held;
+      if (!lock || !this.isOurs(lock)) return;
       const { uid = '', resourceVersion } = lock.metadata;
-      try {
-        await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid, resourceVersion }, this.request);
-        return;
-      } catch (error) {
-        if (!hasCode(error, 409)) throw error;
-        lock = await this.look();
-      }
-    }
+      await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid, resourceVersion }, this.request);
+    });
   }
 
-  private async queue(): Promise<void> {
+  private async waitAndAcquire(): Promise<void> {
     const { timeout, signal, onWait } = this.options;
     const started = performance.now();
     const expiry = new Expiry();
     let announced: string | undefined;
-    for (; ; await sleep(LOOK_EVERY_MS, undefined, { signal })) {
-      const lock = await this.look();
-      if ((!lock || this.isOurs(lock) || expiry.hasPassed(lock)) && (await this.claim(lock))) return;
+    for (; ; await sleep(POLL_MS, undefined, { signal })) {
+      const lock = await this.read();
+      const isExpired = lock && !this.isOurs(lock) && expiry.hasPassed(lock);
+      // Noted before the write, whose reply may be lost.
+      if (isExpired) this.lastWriteOfDeadRun = (renewTimeOf(lock) ?? this.serverTime()) + TRUSTED_FOR_MS;
+      if ((!lock || this.isOurs(lock) || isExpired) && (await this.write(lock))) return;
 
-      const holder = textAt(lock, 'data', 'holder') ?? 'another run';
+      const holder = lock?.data?.holder ?? 'another run';
       if (lock && holder !== announced) {
         onWait(`Waiting for the lock on ${describeInventory(this.inventory)}, held by ${holder}.`);
         announced = holder;
@@ -111,23 +148,23 @@ export class Lock {
     }
   }
 
-  private async look(): Promise<KubeObject | undefined> {
+  private async read(): Promise<ConfigMap | undefined> {
     const lock = await this.cluster.get(CONFIG_MAPS, this.address, this.request);
-    if (!lock || textAt(lock, 'data', 'token')) return lock;
+    if (!lock || lock.data?.token) return lock;
     throw new UserError(
       `ConfigMap ${this.address.namespace}/${this.address.name} is in the way of the inventory's lock.`,
     );
   }
 
-  private isOurs(lock: KubeObject): boolean {
-    return textAt(lock, 'data', 'token') === this.token;
+  private isOurs(lock: ConfigMap): boolean {
+    return lock.data?.token === this.token;
   }
 
   /**
-   * Writes the lock if it is still as `seen`, or still absent. An apply takes the rights to create and to patch, so a
+   * Writes the lock if it is still as `seen`, or still absent. An apply takes the permissions to create and to patch, so a
    * user who could not save the inventory is stopped here, before any change.
    */
-  private async claim(seen: KubeObject | undefined): Promise<boolean> {
+  private async write(seen: ConfigMap | undefined): Promise<boolean> {
     const sentAt = now();
     const lock = {
       apiVersion: 'v1',
@@ -138,8 +175,10 @@ export class Lock {
     const written = await (seen
       ? this.cluster.patch(CONFIG_MAPS, this.address, lock, this.request).catch(ignoring(404, 409))
       : this.cluster.apply(CONFIG_MAPS, lock, this.request).then(({ object }) => object, ignoring(409)));
-    if (written) [this.held, this.confirmedAt] = [written, sentAt];
-    return written !== undefined;
+    if (!written) return false;
+    [this.held, this.confirmedAt] = [written, sentAt];
+    this.serverClockAhead = (renewTimeOf(written) ?? Date.now()) - Date.now();
+    return true;
   }
 
   private renew(): Promise<void> {
@@ -148,12 +187,12 @@ export class Lock {
   }
 
   private async renewOnce(): Promise<void> {
-    if (!this.held || (await this.claim(this.held))) return;
+    if (!this.held || (await this.write(this.held))) return;
     // The conflict may be with our own renewal, whose reply was lost.
-    const lock = await this.look();
+    const lock = await this.read();
     this.held = lock && this.isOurs(lock) ? lock : undefined;
     if (this.held) return;
-    const taker = lock ? `${textAt(lock, 'data', 'holder')} has taken it` : 'it expired or was deleted';
+    const taker = lock ? `${lock.data?.holder} has taken it` : 'it expired or was deleted';
     this.lost = new UserError(
       `This run lost the lock on ${describeInventory(this.inventory)} and stopped writing: ${taker}.`,
     );
@@ -169,9 +208,9 @@ export class Lock {
 
   private async confirm(): Promise<void> {
     for (let attempt = 1; this.held && !this.isTrusted(); attempt++) {
-      if (attempt > 1) await sleep(LOOK_EVERY_MS, undefined, { signal: this.options.cleanupSignal });
+      if (attempt > 1) await sleep(POLL_MS, undefined, { signal: this.options.cleanupSignal });
       await this.renew().catch((error: unknown) => {
-        if (!(error instanceof ApiError) || attempt === MOST_REFUSED_RENEWALS) throw error;
+        if (!(error instanceof ApiError) || attempt === MOST_FAILED_RENEWALS) throw error;
       });
     }
     if (this.lost) throw this.lost;

@@ -1,9 +1,10 @@
 import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
 import { CONFIG_MAPS } from '../kube/resources.js';
-import { digestOf, textAt } from '../model/json.js';
+import type { ConfigMap } from '../kube/types.js';
+import { digestOf } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import { Stored, type Body } from './format.js';
-import { companionOf, labelOf } from './inventory.js';
+import { addressBeside, labelOf } from './inventory.js';
 
 const PART_OF = 'kapply.dev/part-of';
 
@@ -29,12 +30,12 @@ export class Parts {
   ) {}
 
   nameOf(bytes: Buffer): string {
-    return companionOf(this.inventory, `part-${digestOf(bytes.toString('base64')).slice(0, 16)}`).name;
+    return addressBeside(this.inventory, `part-${digestOf(bytes.toString('base64')).slice(0, 16)}`).name;
   }
 
   /** Undefined when the part is missing or was altered. */
   async read(name: string): Promise<Buffer | undefined> {
-    const bytes = Buffer.from(textAt(await this.get(name, {}), 'binaryData', 'part') ?? '', 'base64');
+    const bytes = Buffer.from((await this.get(name, {}))?.binaryData?.part ?? '', 'base64');
     return this.nameOf(bytes) === name ? bytes : undefined;
   }
 
@@ -55,7 +56,7 @@ export class Parts {
     await Promise.all(names.map(deleteOne));
   }
 
-  private get(name: string, options: RequestOptions): Promise<KubeObject | undefined> {
+  private get(name: string, options: RequestOptions): Promise<ConfigMap | undefined> {
     return this.cluster.get(CONFIG_MAPS, { ...this.inventory, name }, options);
   }
 }

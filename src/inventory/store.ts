@@ -1,32 +1,35 @@
-import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
-import { hasCode } from '../kube/errors.js';
+import { retryOnConflict, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
+import { ignoring, isNotFound } from '../kube/errors.js';
 import { CONFIG_MAPS } from '../kube/resources.js';
+import type { ConfigMap } from '../kube/types.js';
 import { Annotation, Label } from '../model/annotations.js';
 import { messageOf, UserError } from '../model/errors.js';
 import { digestOf } from '../model/json.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { annotationOf, type OwnerReference } from '../model/object.js';
 import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
-import { describeInventory, labelOf, type Inventory } from './inventory.js';
+import { describeInventory, labelOf, listedOwnersOf, type Inventory } from './inventory.js';
 import { partNamesOf, Parts, withParts } from './parts.js';
 
 const FINALIZER = 'kapply.dev/destroy';
 
-const MOST_ATTEMPTS = 5;
+const MOST_READS = 5;
+
+export type Undo = (options: RequestOptions) => Promise<unknown>;
 
 function noEntries(): Omit<Contents, 'history'> {
   return { entries: new Map(), completed: new Map() };
 }
 
-function contentDigestOf(stored: KubeObject | undefined): string {
+function contentDigestOf(stored: ConfigMap | undefined): string {
   return stored ? digestOf(bodyOf(stored)) : '';
 }
 
-/** Reads and writes one inventory. */
+/** Reads and writes the ConfigMaps of one inventory. A run changes them only through `InventoryTransaction`. */
 export class InventoryStore {
   private readonly parts: Parts;
-  private stored: KubeObject | undefined;
+  private stored: ConfigMap | undefined;
   /** What this run read or tried to write. Anything else in the ConfigMap is another writer's. */
-  private known: (KubeObject | undefined)[] = [];
+  private known: (ConfigMap | undefined)[] = [];
   /** A run that is stopped just then must not bring it back to record that. */
   private isDeleted = false;
   private lastSave = Promise.resolve();
@@ -36,7 +39,7 @@ export class InventoryStore {
   constructor(
     private readonly cluster: Cluster,
     readonly address: Address,
-    private readonly options: { templateId?: string; finalizer: boolean },
+    private readonly options: { templateId?: string; finalizer?: boolean } = {},
   ) {
     this.parts = new Parts(cluster, address);
   }
@@ -48,7 +51,7 @@ export class InventoryStore {
       const parts = await Promise.all(names.map((name) => this.parts.read(name)));
       if (parts.every((part) => part !== undefined)) return this.open(stored, parts);
       // A plan holds no lock, so a deploy may have just replaced the parts.
-      if (attempt === MOST_ATTEMPTS)
+      if (attempt === MOST_READS)
         throw this.damaged(`its part ${names[parts.indexOf(undefined)]} is missing or altered`);
     }
   }
@@ -79,7 +82,16 @@ export class InventoryStore {
     await this.removeFinalizer();
   }
 
-  async removeFinalizer(): Promise<void> {
+  async setOwner(owner: OwnerReference): Promise<Undo> {
+    const { ownerReferences = null, finalizers, deletionTimestamp } = this.stored?.metadata ?? {};
+    const patch = (metadata: object, options?: RequestOptions): Promise<unknown> =>
+      this.cluster.patch(CONFIG_MAPS, this.address, { metadata }, options).catch(ignoring(403, isNotFound));
+    await this.removeFinalizer();
+    await patch({ ownerReferences: [owner] });
+    return (options) => patch({ ownerReferences, ...(!deletionTimestamp && { finalizers }) }, options);
+  }
+
+  private async removeFinalizer(): Promise<void> {
     if (!this.stored?.metadata.finalizers?.includes(FINALIZER)) return;
     const stored = await this.cluster.get(CONFIG_MAPS, this.address);
     const index = stored?.metadata.finalizers?.indexOf(FINALIZER) ?? -1;
@@ -91,7 +103,7 @@ export class InventoryStore {
     ]);
   }
 
-  private open(stored: KubeObject | undefined, parts: Buffer[]): Inventory {
+  private open(stored: ConfigMap | undefined, parts: Buffer[]): Inventory {
     const contents = stored ? this.decode(stored, parts) : undefined;
     this.stored = stored;
     this.known = [stored];
@@ -107,7 +119,7 @@ export class InventoryStore {
     };
   }
 
-  private decode(stored: KubeObject, parts: Buffer[]): Contents {
+  private decode(stored: ConfigMap, parts: Buffer[]): Contents {
     const { namespace, name } = this.address;
     if (!stored.metadata.labels?.[Label.inventoryId] && !annotationOf(stored, Stored.format)) {
       throw new UserError(
@@ -129,7 +141,7 @@ export class InventoryStore {
 
   private damaged(what: string): UserError {
     return new UserError(
-      `The ${describeInventory(this.address)} is damaged: ${what}. Nothing was changed. Mend that ConfigMap, or delete ` +
+      `The ${describeInventory(this.address)} is damaged: ${what}. Nothing was changed. Repair that ConfigMap, or delete ` +
         'it and deploy again: objects that have left the manifests by then must be deleted by hand.',
     );
   }
@@ -145,35 +157,26 @@ export class InventoryStore {
     const coming = names.filter((name) => !inUse.includes(name));
     if (coming.length > 0) {
       const present = this.stored ? bodyOf(this.stored) : encode({ ...inventory, ...noEntries() });
-      await this.put(inventory.id, withParts(present, inUse, coming), options);
+      await this.put(inventory, withParts(present, inUse, coming), options);
     }
     await Promise.all(parts.map((part) => this.parts.write(part, options)));
     const retired = inUse.filter((name) => !names.includes(name));
-    await this.put(inventory.id, withParts({ data, annotations }, names, retired), options);
+    await this.put(inventory, withParts({ data, annotations }, names, retired), options);
     await this.parts.delete(retired, options);
   }
 
   /** Writes the ConfigMap if it is as last seen. It patches, so that the verbs of an apply are all that it needs. */
-  private async put(id: string, body: Body, options: RequestOptions): Promise<void> {
-    for (let attempt = 1; ; attempt++) {
-      const next = this.configMap(id, body);
-      const replacement = ['metadata', 'data'].map((key) => ({
-        op: 'add' as const,
-        path: `/${key}`,
-        value: next[key],
-      }));
+  private async put(inventory: Inventory, body: Body, options: RequestOptions): Promise<void> {
+    this.stored = await retryOnConflict(async ({ isRepeat }) => {
+      if (isRepeat) await this.catchUp(options);
+      const next = this.configMap(inventory, body);
+      const patch = ['metadata', 'data'].map((key) => ({ op: 'add' as const, path: `/${key}`, value: next[key] }));
       this.known.push(next);
-      try {
-        this.stored = await (this.stored
-          ? this.cluster.patch(CONFIG_MAPS, this.address, replacement, options)
-          : this.cluster.create(CONFIG_MAPS, next, options));
-        this.known = [this.stored];
-        return;
-      } catch (error) {
-        if (!hasCode(error, 404, 409) || attempt === MOST_ATTEMPTS) throw error;
-        await this.catchUp(options);
-      }
-    }
+      return this.stored
+        ? this.cluster.patch(CONFIG_MAPS, this.address, patch, options)
+        : this.cluster.create(CONFIG_MAPS, next, options);
+    });
+    this.known = [this.stored];
   }
 
   /** After a conflict: a lost reply or someone's annotation is harmless, but another writer's list is not. */
@@ -185,18 +188,20 @@ export class InventoryStore {
     this.stored = found;
   }
 
-  private configMap(id: string, { data, annotations: ours }: Body): KubeObject {
+  private configMap(inventory: Inventory, { data, annotations: ours }: Body): ConfigMap {
     const before = this.stored?.metadata;
     const annotations = { ...before?.annotations };
     for (const name of Object.values(Stored)) delete annotations[name];
     const finalizers = new Set(before?.finalizers);
     if (this.options.finalizer && !before?.deletionTimestamp) finalizers.add(FINALIZER);
+    const staleOwners = this.stored ? listedOwnersOf(this.stored, inventory) : [];
     const metadata = {
       ...before,
       ...this.address,
-      labels: { ...before?.labels, [Label.inventoryId]: id },
+      labels: { ...before?.labels, [Label.inventoryId]: inventory.id },
       annotations: { ...annotations, ...ours },
       finalizers: [...finalizers],
+      ownerReferences: before?.ownerReferences?.filter((owner) => !staleOwners.includes(owner)),
       // One empty entry clears the list, which would repeat every key and slow each save.
       managedFields: [{}],
     };

@@ -1,5 +1,6 @@
 import type { Draft } from '../files/read.js';
 import { ENCRYPTED, learnSecret } from '../files/secrets.js';
+import { HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
 import { Annotation, Label } from '../model/annotations.js';
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Manifest, ValidationError } from '../model/manifest.js';
@@ -35,10 +36,9 @@ export function isLocalConfig(value: JsonRecord): boolean {
   return flag !== undefined && flag !== 'false' && flag !== false && !isInventoryTemplate(value);
 }
 
-/** A chart's test, rollback and delete hooks are never applied, so a flaw in one must not stop a deploy. */
+/** A chart's test, rollback and delete hooks are never applied, so an error in one must not stop a deploy. */
 function isNeverApplied(value: JsonRecord): boolean {
-  const events = textAt(value, 'metadata', 'annotations', Annotation.helmHook);
-  return events !== undefined && /^(\s*(test(-success|-failure)?|(pre|post)-(delete|rollback))\s*(,|$))+$/.test(events);
+  return neverAppliedEventsOf(textAt(value, 'metadata', 'annotations', HelmAnnotation.hook)) !== undefined;
 }
 
 /** A SopsSecret is meant to reach the cluster encrypted, for its operator. */

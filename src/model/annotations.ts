@@ -16,10 +16,6 @@ export const Annotation = {
   onRemove: 'cli-utils.sigs.k8s.io/on-remove',
   deletion: 'client.lifecycle.config.k8s.io/deletion',
   lastApplied: 'kubectl.kubernetes.io/last-applied-configuration',
-  helmHook: 'helm.sh/hook',
-  helmHookWeight: 'helm.sh/hook-weight',
-  helmHookDeletePolicy: 'helm.sh/hook-delete-policy',
-  helmResourcePolicy: 'helm.sh/resource-policy',
   hook: 'kapply.dev/hook',
   wait: 'kapply.dev/wait',
   timeout: 'kapply.dev/timeout',
@@ -31,3 +27,8 @@ export const Annotation = {
   secretFields: 'kapply.dev/secret-fields',
   createdFor: 'kapply.dev/created-for',
 } as const;
+
+/** The entries of an annotation that is a list with commas. */
+export function commaSeparated(text: string | undefined): string[] {
+  return (text?.split(',') ?? []).map((entry) => entry.trim()).filter(Boolean);
+}

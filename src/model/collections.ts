@@ -18,3 +18,13 @@ export function memoized<T>(ask: (key: string) => T): (key?: string) => T {
     return answers.get(key) as T;
   };
 }
+
+/** Shares an answer only among those who ask for the same key while it is on its way. */
+export function sharedWhilePending<T>(ask: (key: string) => Promise<T>): (key?: string) => Promise<T> {
+  const pending = new Map<string, Promise<T>>();
+  return (key = '') => {
+    const answer = pending.get(key) ?? ask(key).finally(() => pending.delete(key));
+    pending.set(key, answer);
+    return answer;
+  };
+}

@@ -1,5 +1,5 @@
 import type { V1ManagedFieldsEntry, V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
-import { FIELD_MANAGER } from './annotations.js';
+import { Annotation, FIELD_MANAGER } from './annotations.js';
 import type { JsonRecord } from './json.js';
 
 /** A model of the Kubernetes client as JSON has it: times are text, and any field may be absent. */
@@ -47,4 +47,15 @@ export function isOurEntry({ manager, operation, subresource }: ManagedFieldsEnt
 
 export function isSecret(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return object.kind === 'Secret' && object.apiVersion === 'v1';
+}
+
+/** The fields that a live object remembers as secret, each as its steps. A damaged annotation covers the whole object. */
+export function storedSecretFields(live: KubeObject | undefined): string[][] {
+  const text = live && annotationOf(live, Annotation.secretFields);
+  if (!text) return [];
+  try {
+    return (JSON.parse(text) as unknown[][]).map((steps) => steps.map(String));
+  } catch {
+    return [[]];
+  }
 }

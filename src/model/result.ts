@@ -1,7 +1,7 @@
-import type { Event, Outcome, Notice, Target } from './events.js';
+import type { Event, Notice, Outcome, Target } from './events.js';
 import { keyOf } from './identity.js';
-import type { ObjectReport, RollbackReport } from './report.js';
-import type { RunRecord } from './run-record.js';
+import type { ObjectReport, RollbackReport, Status } from './report.js';
+import type { RunCounts, RunRecord } from './run-record.js';
 import { isPreview, type Command } from './settings.js';
 
 /** The result file. Later releases must read it, so fields are only ever added. */
@@ -140,11 +140,26 @@ const COUNTED_AS = {
 export function countsOf(objects: readonly ObjectReport[]): Counts {
   const counts: Counts = { created: 0, updated: 0, replaced: 0, deleted: 0, unchanged: 0, skipped: 0, failed: 0 };
   for (const { action, status, written } of objects) {
-    if (status === 'failed' || status === 'timed-out') counts.failed++;
+    if (isFailure(status)) counts.failed++;
     else if (status === 'invalid' || status === 'skipped' || (status === 'cancelled' && !written)) counts.skipped++;
     else if (action !== 'keep') counts[COUNTED_AS[action]]++;
   }
   return counts;
+}
+
+/** The counts of the run record. `failures` may include some that no object stands for. */
+export function runCountsOf(objects: readonly ObjectReport[], failures: number): Omit<RunCounts, 'completion'> {
+  const ok = objects.filter(({ status }) => isSuccess(status)).length;
+  const changed = objects.filter((object) => object.written && isChange(object)).length;
+  return { ok, changed, skipped: Math.max(0, objects.length - ok - failures), failures };
+}
+
+export function isSuccess(status: Status | undefined): boolean {
+  return status === 'ready' || status === 'done';
+}
+
+export function isFailure(status: Status): boolean {
+  return status === 'failed' || status === 'timed-out';
 }
 
 export function isChange({ action }: Pick<ObjectReport, 'action'>): boolean {

@@ -64,11 +64,6 @@ export interface Settings {
   githubToken?: string;
 }
 
-/** Whether the command holds the cluster to the last deploy, and makes no new one. */
-export function followsLastDeploy(command: Command): boolean {
-  return command === 'status' || command === 'reconcile';
-}
-
 export function isPreview(command: Command): boolean {
   return command === 'plan' || command === 'plan-destroy';
 }

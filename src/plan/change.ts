@@ -1,20 +1,23 @@
+// What a run does with one object. `type` tells the applier what to do, and `action` is what reports call it.
 import type { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
-import type { ObjectId, Selector } from '../model/identity.js';
-import type { Path } from '../model/json.js';
+import { idOf, keyOf, type ObjectId, type Selector } from '../model/identity.js';
+import { digestOf, type Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Action, Check, FieldChange } from '../model/report.js';
+import { isChange } from '../model/result.js';
 import type { Fields } from '../ssa/field-set.js';
 import type { FieldPath } from '../ssa/mask.js';
-import type { Directives } from './declaring/directives.js';
+import type { ObjectOptions } from './declare/annotations.js';
+import { deletionRankOf } from './order/rank.js';
 
 export interface Identified {
-  id: ObjectId;
-  key: string;
+  readonly id: ObjectId;
+  readonly key: string;
 }
 
-/** A manifest that has found its place in the cluster. */
+/** A manifest with its identity and its resource in the cluster. */
 export interface Declared extends Identified {
   manifest: Manifest;
   /** With its namespace, and without nulls that mean nothing. */
@@ -24,77 +27,97 @@ export interface Declared extends Identified {
   servedAs: Resource | undefined;
   /** The key of its CRD, when that is in the manifests. */
   definedBy?: string;
-  directives: Directives;
+  options: ObjectOptions;
   /** The objects that its expressions read. */
   valueSources: Selector[];
   secretFields: FieldPath[];
-  /** Invented fields that take their new value this time. */
+  /** Generated fields that take their new value this time. */
   renewed?: Path[];
   /** Covers secret values too, so it is stored on the object alone. */
   digest: string;
 }
 
-/** What a run does with one object. */
-export interface Change extends Identified {
+interface BaseChange extends Identified {
   action: Action;
   status: 'planned' | 'invalid' | 'skipped';
   message: string;
   diff: FieldChange[];
   source?: Source;
-  live?: KubeObject;
-  check?: Check;
-  adopted?: boolean;
-  drifted?: boolean;
-  /** A digest of what the change does, the same for an estimate as for a dry run. */
-  substance?: string;
+  /** A hash of what the change does, the same for an estimate as for a dry run. */
+  changeHash: string;
 }
 
 /** What the server's dry run showed to be needed on top of the manifest. */
-export interface Amendments {
-  /** Nulls that the kind's schema refuses. */
+export interface Corrections {
+  /** Nulls that the kind's schema rejects. */
   nulls?: Path[];
   /** Fields that nobody declared and that rule the change out, such as the defaults of another strategy. */
-  blockers?: Fields;
+  blockingFields?: Fields;
 }
 
-/** The change to a declared object. */
-export interface Apply extends Change {
+interface BaseApply extends BaseChange {
   declared: Declared;
-  /** What is sent: the manifest with kapply's marks, less what is left to others. */
+  /** What is sent: the manifest with kapply's label and annotations, less the fields that are left to others. */
   body: KubeObject;
-  /** What is sent when the object is deleted first, so that no other manager holds a value for it. */
+  /** What is sent when the object is deleted first, so that no other manager has a value for it. */
   wholeBody: KubeObject;
-  /** Fields to make ours before the apply. */
-  handover?: Fields;
-  /** The outcome, when the handover removes fields: a dry run of the apply alone would keep them. */
-  outcome?: KubeObject;
-  amendments: Amendments;
-  /** True for every change, and for an unchanged object whose marks or managed fields are out of date. */
+  corrections: Corrections;
+  check: Check;
+  drifted: boolean;
+  /** The object exists without being ours, and is taken over. */
+  adopted: boolean;
+  /** True for every change, and for an unchanged object whose annotations or managed fields are out of date. */
   needsWrite: boolean;
-  /** The server's objection, until it is judged to be a fault or a reason to defer. */
-  refusal?: ApiError;
+  /** Why the dry run failed. `DryRunErrors` makes the change invalid or deferred for it. */
+  error?: ApiError;
   /** The key of the change that must be in effect before this one can be checked. */
   awaits?: string;
-  /** True when there is nothing to look at: a hook that is not due, or a finished Job that is gone. */
-  dormant?: boolean;
-  /** Pods of a StatefulSet that its controller would never replace. */
-  evictions?: Removal[];
 }
 
-/** The change to an object that is not declared. */
-export interface Removal extends Change {
-  resource?: Resource;
-  /** For one that is kept: whether it stays in the inventory, is just dropped from it, or also loses kapply's marks. */
-  release?: 'stay' | 'drop' | 'unmark';
-  /** It is kept only because `allow-delete` does not select it. */
-  guarded?: boolean;
-  /** A webhook that is down and blocks the applies, so it goes before them. */
-  first?: boolean;
-  /** A `DeletionRank`, for one that must go sooner than its kind usually does. */
-  earlyRank?: number;
-  /** A Namespace from `create-namespace`. */
-  uncounted?: boolean;
+export type Create = Readonly<BaseApply & { type: 'create'; live?: never; terminating?: KubeObject }>;
+
+/** Its action is `none` when nothing differs. */
+export interface Update extends Readonly<BaseApply> {
+  readonly type: 'update';
+  readonly live: KubeObject;
+  /** Fields of other managers that become ours first, so that the apply can remove them. */
+  readonly fieldsToAdopt: Fields;
+  /** Set when some of those are removed, which a dry run of the apply alone would not show. */
+  readonly predicted?: KubeObject;
 }
+
+export type Replace = Readonly<BaseApply & { type: 'replace'; live: KubeObject }>;
+
+/** A hook that is not to run, or a finished Job that is gone. */
+export type NotDue = Readonly<BaseApply & { type: 'not-due'; live?: never }>;
+
+export type Apply = Create | Update | Replace | NotDue;
+
+/** A document that is invalid or skipped before it is compared with the cluster. */
+export type Rejected = Readonly<BaseChange & { type: 'rejected'; live?: never }>;
+
+/** The cause decides which guards apply. `create-namespace` is a Namespace that this input made. */
+export type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'hook-delete-policy' | 'stuck-pod';
+
+interface LiveCandidate extends BaseChange {
+  cause: DeleteCause;
+  resource: Resource;
+  live: KubeObject;
+  /** Lower ranks are deleted first. */
+  rank: number;
+}
+
+export type Deletion = Readonly<LiveCandidate & { type: 'delete' }>;
+/** It stays only because `allow-delete` does not select it. */
+export type Guarded = Readonly<LiveCandidate & { type: 'guarded' }>;
+/** It stays in the cluster, leaves the inventory, and loses kapply's label and annotations. */
+export type Orphan = Readonly<LiveCandidate & { type: 'orphan' }>;
+/** It is not touched. `keep` stays in the inventory for a later prune, and `forget` is not ours and leaves it. */
+export type Untouched = Readonly<BaseChange & { type: 'keep' | 'forget'; cause: DeleteCause; live?: KubeObject }>;
+
+export type Prune = Deletion | Guarded | Orphan | Untouched;
+
+export type Change = Apply | Rejected | Prune;
 
 export function invalid<T extends Change>(change: T, message: string, source = change.source): T {
   return { ...change, status: 'invalid', message, source };
@@ -104,10 +127,50 @@ export function skipped<T extends Change>(change: T, message: string): T {
   return { ...change, status: 'skipped', message };
 }
 
+export function deferred<T extends Apply>(apply: T, reason: string, awaits?: string): T {
+  return { ...apply, check: 'deferred', message: `Not checked yet: ${reason}.`, awaits, error: undefined };
+}
+
+export function deletionOf(live: KubeObject, resource: Resource, cause: DeleteCause): Deletion {
+  const id = idOf(live);
+  const change = {
+    id,
+    key: keyOf(id),
+    status: 'planned',
+    message: '',
+    changeHash: digestOf(live.metadata.uid),
+  } as const;
+  return { ...change, type: 'delete', action: 'delete', diff: [], cause, resource, live, rank: deletionRankOf(id) };
+}
+
+/** The prune candidate, left in the cluster. */
+export function kept(candidate: Prune, type: 'keep' | 'forget', message: string): Untouched;
+export function kept(candidate: Deletion | Guarded, type: Exclude<Prune['type'], 'delete'>, message: string): Prune;
+export function kept(candidate: Prune, type: Prune['type'], message: string): Prune {
+  return { ...candidate, type, action: 'keep', message } as Prune;
+}
+
 export function isPlanned({ status }: Change): boolean {
   return status === 'planned';
 }
 
-export function isHook(change: Change | Apply): boolean {
-  return 'declared' in change && change.declared.directives.hook !== undefined;
+export function isInvalid({ status }: Change): boolean {
+  return status === 'invalid';
+}
+
+export function isPlannedChange(change: Change): boolean {
+  return isPlanned(change) && isChange(change);
+}
+
+export function isApply(change: Change): change is Apply {
+  return 'declared' in change;
+}
+
+export function isHook(change: Change): boolean {
+  return isApply(change) && change.declared.options.hook !== undefined;
+}
+
+/** Whether the object exists, and belonged to this inventory before the run. */
+export function isOurs({ live, adopted }: Apply): boolean {
+  return live !== undefined && !adopted;
 }

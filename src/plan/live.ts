@@ -1,27 +1,19 @@
 import type { Cluster } from '../cluster/api.js';
-import { ApiError } from '../kube/errors.js';
+import { ignoring } from '../kube/errors.js';
 import { scopeOf } from '../kube/kinds.js';
 import type { Resource } from '../kube/resources.js';
 import { Label } from '../model/annotations.js';
 import { groupBy } from '../model/collections.js';
-import { idOf, keyOf } from '../model/identity.js';
+import { idOf, keyOf, type ObjectId } from '../model/identity.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
-import type { Identified } from './change.js';
 
 /** So many single reads take one round trip. A list makes the server sift through everyone's objects of the kind. */
 const MOST_READ_SINGLY = 64;
 const FEWEST_WORTH_A_LIST = 5;
 
-export interface Wanted extends Identified {
-  resource: Resource;
-}
-
-/** A refusal here is met again, and reported, by whoever needs the object. */
-function leaveUnread(error: unknown): false {
-  if (!(error instanceof ApiError) || error.code === 401) throw error;
-  return false;
-}
+/** Whoever needs the object meets the error again, and reports it. */
+const leaveUnread = ignoring(({ code }) => code !== 401);
 
 /** The objects that a plan has read. Each is read once, so that all of the plan sees the same state. */
 export class LiveObjects {
@@ -39,44 +31,40 @@ export class LiveObjects {
   }
 
   /** Reads in bulk. What a list of our objects lacks stays unknown: it may be absent, or someone else's. */
-  async preload(wanted: Wanted[]): Promise<void> {
-    const unread = wanted.filter(({ key }) => !this.known.has(key));
+  async preload(wanted: [ObjectId, Resource | undefined][]): Promise<void> {
+    const unread = wanted.flatMap(([id, resource]) => (resource && !this.isKnown(keyOf(id)) ? { id, resource } : []));
     const groups = groupBy(unread, ({ id, resource }) => `${scopeOf(id)}/${resource.version}`);
     await Promise.all(
       [...groups].map(async ([name, group]) => {
         const worthAList = unread.length > MOST_READ_SINGLY && group.length >= FEWEST_WORTH_A_LIST;
-        if ((worthAList || this.lists.has(name)) && (await this.list(name, group).catch(leaveUnread))) return;
-        await Promise.all(group.map((one) => this.read(one).catch(leaveUnread)));
+        const [{ id, resource }] = group;
+        const listed =
+          this.lists.get(name) ?? (worthAList && (await this.list(resource, id.namespace).catch(leaveUnread)));
+        if (!listed) return Promise.all(group.map((one) => this.read(one.id, resource).catch(leaveUnread)));
+        this.lists.set(name, listed);
+        // Only what is wanted, as another object of the kind may be declared in another version.
+        for (const key of group.map((one) => keyOf(one.id))) if (listed.has(key)) this.remember(key, listed.get(key));
       }),
     );
   }
 
-  async read(wanted: Wanted): Promise<KubeObject | undefined> {
-    return this.known.has(wanted.key) ? this.known.get(wanted.key) : this.readAfresh(wanted);
-  }
-
-  async readAfresh({ id, key, resource }: Wanted): Promise<KubeObject | undefined> {
-    const object = await this.cluster.get(resource, id);
-    this.remember(key, object);
-    return object;
+  /** Without a resource its kind is not served, so there is no such object. */
+  async read(id: ObjectId, resource: Resource | undefined): Promise<KubeObject | undefined> {
+    const key = keyOf(id);
+    if (resource && !this.known.has(key)) this.remember(key, await this.cluster.get(resource, id));
+    return this.known.get(key);
   }
 
   forget(key: string): void {
     this.known.delete(key);
   }
 
-  /** Takes only what is wanted: another object of the kind may be declared in another version. */
-  private async list(name: string, group: [Wanted, ...Wanted[]]): Promise<true> {
-    const [{ id, resource }] = group;
-    let listed = this.lists.get(name);
-    if (!listed) {
-      const labelSelector = `${Label.inventory}=${this.label}`;
-      const { items } = await this.cluster.list(resource, { namespace: id.namespace, labelSelector });
-      listed = new Map(items.map((item) => [keyOf(idOf(item)), item]));
-      this.lists.set(name, listed);
-    }
-    for (const { key } of group) if (listed.has(key)) this.remember(key, listed.get(key));
-    return true;
+  private async list(resource: Resource, namespace: string): Promise<Map<string, KubeObject>> {
+    const { items } = await this.cluster.list(resource, {
+      namespace,
+      labelSelector: `${Label.inventory}=${this.label}`,
+    });
+    return new Map(items.map((item) => [keyOf(idOf(item)), item]));
   }
 
   private remember(key: string, object: KubeObject | undefined): void {

@@ -1,35 +1,56 @@
 import { labelOf, type Inventory } from '../inventory/inventory.js';
+import { ignoring } from '../kube/errors.js';
+import { isKind, namespaceId } from '../kube/kinds.js';
+import { NAMESPACES } from '../kube/resources.js';
 import { Annotation, Label } from '../model/annotations.js';
+import { groupKindOf, idOf } from '../model/identity.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
-import type { Settings } from '../model/settings.js';
+import type { PlanContext } from './context.js';
 
 export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };
 
-/** An inventory's own ConfigMap has no owner annotation, yet is nobody else's to adopt. */
-function ownerIdOf(live: KubeObject): string | undefined {
-  const ownId = live.kind === 'ConfigMap' ? live.metadata.labels?.[Label.inventoryId] : undefined;
-  return annotationOf(live, Annotation.owner) ?? ownId;
-}
+/** What Kubernetes puts into each new Namespace. */
+const COMES_WITH_NAMESPACE = ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'];
 
 export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
-  const id = ownerIdOf(live);
+  const { labels } = live.metadata;
+  // An inventory's own ConfigMap has no owner annotation, yet is nobody else's to adopt.
+  const id = annotationOf(live, Annotation.owner) ?? (isKind(live, 'ConfigMap') && labels?.[Label.inventoryId]);
   if (!id) return { owner: 'nobody' };
   if (id !== inventory.id) return { owner: 'another', id };
   // A copy of an inventory, or of its template, has the same ID and may list the same objects. Only the label, which
   // comes from the inventory's address, tells the two apart.
-  const label = live.metadata.labels?.[Label.inventory];
-  return label === undefined || label === labelOf(inventory.address)
-    ? { owner: 'us' }
-    : { owner: 'another', id: label };
+  const label = labels?.[Label.inventory] ?? labelOf(inventory.address);
+  return label === labelOf(inventory.address) ? { owner: 'us' } : { owner: 'another', id: label };
 }
 
-/** Why the policy bars a declared object from being applied. */
-export function barredBy(policy: Settings['inventoryPolicy'], ownership: Ownership): string | undefined {
-  if (ownership.owner === 'us' || policy === 'AdoptAll') return undefined;
+/** Whether `create-namespace` made the Namespace for this inventory. */
+export function wasCreatedFor({ id }: Inventory, namespace: KubeObject): boolean {
+  return annotationOf(namespace, Annotation.createdFor) === id;
+}
+
+/**
+ * Whether nobody had the chance to own it: kapply made this Namespace, or a controller made the object in one that
+ * kapply made. That may have been a run that was killed before it got further.
+ */
+async function cameWithOurNamespace(live: KubeObject, context: PlanContext): Promise<boolean> {
+  const { cluster, createdNamespaces, inventory } = context;
+  const id = idOf(live);
+  if (createdNamespaces.has(id.namespace) || wasCreatedFor(inventory, live)) return true;
+  if (!COMES_WITH_NAMESPACE.includes(`${groupKindOf(id)}/${id.name}`)) return false;
+  const namespace = await cluster.get(NAMESPACES, namespaceId(id.namespace)).catch(ignoring(403));
+  if (!namespace) return false;
+  return wasCreatedFor(inventory, namespace) || annotationOf(namespace, Annotation.owner) === inventory.id;
+}
+
+/** Why `inventory-policy` does not let this inventory write the live object. */
+export async function whyNotAdoptable(live: KubeObject, context: PlanContext): Promise<string | undefined> {
+  const { inventoryPolicy } = context.policy;
+  const ownership = ownershipOf(live, context.inventory);
+  if (ownership.owner === 'us' || inventoryPolicy === 'AdoptAll') return undefined;
   if (ownership.owner === 'another') {
-    return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${policy}. Check the inventory's name and namespace or, to take it over, set inventory-policy: AdoptAll.`;
+    return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${inventoryPolicy}. Check the inventory's name and namespace or, to take it over, set inventory-policy: AdoptAll.`;
   }
-  return policy === 'MustMatch'
-    ? 'It exists and belongs to no inventory, and inventory-policy is MustMatch. To take it over, set inventory-policy: AdoptIfNoInventory.'
-    : undefined;
+  if (inventoryPolicy !== 'MustMatch' || (await cameWithOurNamespace(live, context))) return undefined;
+  return 'It exists and belongs to no inventory, and inventory-policy is MustMatch. To take it over, set inventory-policy: AdoptIfNoInventory.';
 }

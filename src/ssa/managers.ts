@@ -1,6 +1,12 @@
 import { Annotation, FIELD_MANAGER } from '../model/annotations.js';
 import { at } from '../model/json.js';
-import { isOurEntry, isSecret, type KubeObject, type ManagedFieldsEntry } from '../model/object.js';
+import {
+  isOurEntry,
+  isSecret,
+  type KubeObject,
+  type ManagedFieldsEntry,
+  type OwnerReference,
+} from '../model/object.js';
 import { intersect, isGranular, nested, subtract, undeclared, union, type Fields } from './field-set.js';
 
 /** Deploy tools whose place kapply takes when it adopts an object. cli-utils and kpt apply as `kubectl`. */
@@ -21,7 +27,7 @@ const UNKNOWN_MANAGER = 'before-first-apply';
 
 const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied}`];
 
-/** Taking this mark away would restart the pods once more. */
+/** Removing this annotation would restart the pods once more. */
 const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
 
 export function isKubectl({ manager = '' }: ManagedFieldsEntry): boolean {
@@ -34,11 +40,15 @@ export function isDeployTool(entry: ManagedFieldsEntry): boolean {
   );
 }
 
+export function ownerReferencePath({ uid }: OwnerReference): string[] {
+  return ['f:metadata', 'f:ownerReferences', `k:${JSON.stringify({ uid })}`];
+}
+
 function fieldsOf(entries: ManagedFieldsEntry[]): Fields {
   return union(...entries.map(({ fieldsV1 }) => (isGranular(fieldsV1) ? fieldsV1 : undefined)));
 }
 
-/** Who holds which fields of a live object. */
+/** Who manages which fields of a live object. */
 export class Managers {
   readonly ourEntry: ManagedFieldsEntry | undefined;
   readonly otherEntries: ManagedFieldsEntry[];
@@ -71,7 +81,7 @@ export class Managers {
     return fieldsOf(this.otherEntries.filter((entry) => !this.isAdoptable(entry)));
   }
 
-  /** What the others still hold once `handover` is ours. */
+  /** What the others still manage once `fieldsToAdopt` is ours. */
   othersAfter(fieldsToAdopt: Fields): Fields {
     return fieldsOf(this.otherEntries.flatMap((entry) => this.without(entry, fieldsToAdopt)));
   }
@@ -82,13 +92,19 @@ export class Managers {
     return shared && intersect(undeclared(this.ours, declared), shared);
   }
 
+  /** Those of these owner references that kapply set with a patch, which its apply would not remove. */
+  patchedOwners(owners: OwnerReference[]): Fields {
+    const patched = fieldsOf(this.otherEntries.filter(({ manager }) => manager === FIELD_MANAGER));
+    return union(...owners.map(ownerReferencePath).map((path) => (at(patched, ...path) ? nested(path) : undefined)));
+  }
+
   /** Fields that were added with kubectl and are not declared. */
   edits(declared: KubeObject): Fields {
     const added = undeclared(fieldsOf(this.adoptableEntries().filter(isKubectl)), declared);
     return subtract(added, nested(RESTARTED_AT.map((key) => `f:${key}`)));
   }
 
-  /** `managedFields` with `handover` as ours, so that the next apply removes what it does not declare. */
+  /** `managedFields` with `fieldsToAdopt` as ours, so that the next apply removes what it does not declare. */
   entriesAfter(fieldsToAdopt: Fields): ManagedFieldsEntry[] {
     const ours = {
       manager: FIELD_MANAGER,
@@ -111,7 +127,7 @@ export class Managers {
     return (
       entry.subresource !== 'status' &&
       entry.apiVersion === this.apiVersion &&
-      (isKubectl(entry) || isDeployTool(entry) || entry.manager === UNKNOWN_MANAGER)
+      (isKubectl(entry) || isDeployTool(entry) || entry.manager === UNKNOWN_MANAGER || entry.manager === FIELD_MANAGER)
     );
   }
 

@@ -1,8 +1,7 @@
 import { UserError } from '../model/errors.js';
 import type { Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
-import { isSecret, type KubeObject } from '../model/object.js';
-import { storedSecretFields } from '../model/secret-fields.js';
+import { isSecret, storedSecretFields, type KubeObject } from '../model/object.js';
 
 /** Stands for a secret in an output, or in the text of a field that is still unknown. */
 export const SECRET = '(secret)';

@@ -1,14 +1,14 @@
 /** For each key, the edges to what it waits for. */
 type Graph<E extends { key: string } = { key: string }> = Map<string, E[]>;
 
-export interface Sorted {
+interface Sorted {
   /** Prerequisites first. */
   sorted: string[];
   /** The members of a cycle, and all that wait for one. */
-  tangled: Set<string>;
+  cyclic: Set<string>;
 }
 
-const LONGEST_TRAIL = 20;
+const LONGEST_PATH = 20;
 
 function reversed(graph: Graph): Graph {
   const followers: Graph = new Map([...graph.keys()].map((key) => [key, []]));
@@ -27,26 +27,30 @@ function sort(graph: Graph): Sorted {
       if (unmet.get(key) === 0) sorted.push(key);
     }
   }
-  return { sorted, tangled: new Set(unmet.keys()) };
+  return { sorted, cyclic: new Set(unmet.keys()) };
 }
 
-/** Sorts, after taking out of `graph` those edges in and between cycles that `isFirm` does not protect. */
-export function untangle<E extends { key: string }>(graph: Graph<E>, isFirm: (edge: E) => boolean): Sorted {
+/** Sorts, after taking out of `graph` those edges in and between cycles that `isRequired` does not protect. */
+export function sortBreakingCycles<E extends { key: string }>(
+  graph: Graph<E>,
+  isRequired: (edge: E) => boolean,
+): Sorted {
   const first = sort(graph);
-  if (first.tangled.size === 0) return first;
-  const knot = new Set([...sort(reversed(graph)).tangled].filter((key) => first.tangled.has(key)));
-  for (const key of knot) graph.set(key, graph.get(key)?.filter((edge) => isFirm(edge) || !knot.has(edge.key)) ?? []);
+  if (first.cyclic.size === 0) return first;
+  const inCycles = new Set([...sort(reversed(graph)).cyclic].filter((key) => first.cyclic.has(key)));
+  for (const key of inCycles)
+    graph.set(key, graph.get(key)?.filter((edge) => isRequired(edge) || !inCycles.has(edge.key)) ?? []);
   return sort(graph);
 }
 
-/** The way from a tangled key until it meets itself. A very long one ends in an ellipsis. */
-export function cycleFrom(start: string, graph: Graph, tangled: Set<string>): string[] {
-  const trail = new Set<string>();
+/** The path from a key into its cycle. A very long one ends in an ellipsis. */
+export function cycleFrom(start: string, graph: Graph, cyclic: Set<string>): string[] {
+  const path = new Set<string>();
   let key = start;
-  while (!trail.has(key)) {
-    if (trail.size === LONGEST_TRAIL) return [...trail, '…'];
-    trail.add(key);
-    key = graph.get(key)?.find((edge) => tangled.has(edge.key))?.key ?? key;
+  while (!path.has(key)) {
+    if (path.size === LONGEST_PATH) return [...path, '…'];
+    path.add(key);
+    key = graph.get(key)?.find((edge) => cyclic.has(edge.key))?.key ?? key;
   }
-  return [...trail, key];
+  return [...path, key];
 }

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Host } from '../../model/host.js';
 import { at, digestOf, listAt, numberAt, textAt } from '../../model/json.js';
-import type { Origin } from '../markdown/pages.js';
+import type { PageContext } from '../markdown/pages.js';
 
 /** What the runner says of this run, as far as reports need it. */
-export interface Workflow extends Origin {
+export interface Workflow extends PageContext {
   repository?: string;
   apiUrl?: string;
   /** The pull request that the event is about. */

@@ -1,0 +1,99 @@
+import { retryOnConflict, type Attempt } from '../cluster/api.js';
+import { hasCode, isRejection } from '../kube/errors.js';
+import { isKind } from '../kube/kinds.js';
+import type { Resource } from '../kube/resources.js';
+import { Annotation, Label } from '../model/annotations.js';
+import { UserError } from '../model/errors.js';
+import { keyOf } from '../model/identity.js';
+import type { KubeObject, OwnerReference } from '../model/object.js';
+import { kept, runsAnew, type Deletion, type Orphan, type Prune } from '../plan/index.js';
+import { ObjectFailure, type Execution } from './execution.js';
+import { retry } from './retry.js';
+
+export interface DeleteResult {
+  /** What became of the object. A guard may have kept it after all. */
+  change: Prune;
+  /** Set while the object is still being deleted. */
+  terminating?: KubeObject;
+}
+
+const WITHOUT_OWNER = {
+  annotations: { [Annotation.owner]: null, [Annotation.digest]: null, [Annotation.createdFor]: null },
+  labels: { [Label.inventory]: null },
+};
+
+/** A Job or a hook that may still be running must stay until its pods are gone, or the next would run beside them. */
+function propagationOf({ id, cause, live }: Deletion, { applies, clients }: Execution): 'Foreground' | 'Background' {
+  const declared = applies.get(keyOf(id))?.declared;
+  const runsAgain = cause !== 'prune' && (isKind(id, 'Job.batch') || (declared && runsAnew(declared)));
+  return runsAgain && clients.assess(live).state !== 'ready' ? 'Foreground' : 'Background';
+}
+
+/**
+ * The one function that deletes or orphans an object of a deploy. The guards are checked now, not taken from the plan.
+ * The request names the UID and the version that they saw, so the server answers 409 if the object has changed since;
+ * it is then read and checked again. With `gcOwner`, the deletion is left to the garbage collector once that goes.
+ */
+export async function deleteObject(
+  planned: Deletion | Orphan,
+  execution: Execution,
+  gcOwner?: OwnerReference,
+): Promise<DeleteResult> {
+  const { cluster, planner, policy } = execution;
+  const { id } = planned;
+  const { uid = '' } = planned.live.metadata;
+
+  const readAgain = async (): Promise<Prune | undefined> => {
+    // This run may have changed which versions of the kind are served.
+    const resource = (await cluster.discover()).find(id.group, id.kind) ?? planned.resource;
+    try {
+      const live = await cluster.get(resource, id);
+      return live?.metadata.uid === uid ? await planner.checkDeletion({ ...planned, resource, live }) : undefined;
+    } catch (error) {
+      if (!isRejection(error)) throw error;
+      return kept(
+        planned,
+        'keep',
+        `It cannot be read, so it stays in the inventory for a later prune: ${error.message}`,
+      );
+    }
+  };
+  const send = async ({ isRepeat, isContended }: Attempt): Promise<DeleteResult> => {
+    const change = await (isRepeat ? readAgain() : planner.checkDeletion(planned));
+    if (!change) {
+      // It is gone, perhaps by an earlier attempt whose reply was lost.
+      if (planned.type === 'delete') await execution.write(planned, planned.live, () => Promise.resolve());
+      return { change: planned };
+    }
+    if (change.type !== 'delete' && change.type !== 'orphan') return { change };
+    const resourceVersion = isContended ? undefined : change.live.metadata.resourceVersion;
+    if (change.type === 'orphan' || gcOwner) {
+      const metadata = change.type === 'orphan' ? WITHOUT_OWNER : { ownerReferences: [gcOwner] };
+      await cluster.patch(change.resource, id, { metadata: { resourceVersion, ...metadata } });
+      return { change };
+    }
+    const options = { propagation: propagationOf(change, execution) };
+    const request = (): Promise<KubeObject | undefined> =>
+      cluster.delete(change.resource, { ...id, uid, resourceVersion }, options);
+    return { change, terminating: await execution.write(change, change.live, request) };
+  };
+
+  const isStale = (error: unknown): boolean => hasCode(error, 404, 409);
+  return retry(planned, execution, { timeout: policy.pruneTimeout }, () =>
+    execution.limitDeletes(() => retryOnConflict(send, isStale)),
+  );
+}
+
+export async function waitUntilGone(
+  resource: Resource,
+  terminating: KubeObject,
+  { waiter, policy }: Execution,
+): Promise<void> {
+  const result = await waiter.gone(resource, terminating, { timeout: policy.pruneTimeout });
+  if (result.status !== 'done') throw new ObjectFailure(result);
+}
+
+/** Says what stopped a deletion that `deleteObject` threw for. */
+export function explainDeleteError(error: unknown, { type }: Deletion | Orphan): unknown {
+  return isRejection(error) ? new UserError(`The server refuses to ${type} it: ${error.message}`) : error;
+}

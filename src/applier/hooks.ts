@@ -1,0 +1,63 @@
+import { runsIn, type HookPhase } from '../helm/hooks.js';
+import { holdsData } from '../kube/kinds.js';
+import { UserError } from '../model/errors.js';
+import { nameOf } from '../model/identity.js';
+import { deletionOf, isPlanned, rankOf, type Apply, type Plan } from '../plan/index.js';
+import { deleteObject, waitUntilGone } from './delete.js';
+import type { Execution } from './execution.js';
+
+/** The hooks that are due in a phase, by weight, then by name, then by kind, as Helm runs them. */
+export function hooksDueIn(phase: HookPhase, { applies, isInstall }: Plan): Apply[] {
+  const weightOf = ({ declared }: Apply): number => declared.options.hook?.weight ?? 0;
+  const byName = (a: Apply, b: Apply): number => Number(a.id.name > b.id.name) - Number(a.id.name < b.id.name);
+  return applies
+    .filter((one) => runsIn(one.declared.options.hook, phase, isInstall) && isPlanned(one) && one.type !== 'not-due')
+    .sort((a, b) => weightOf(a) - weightOf(b) || byName(a, b) || rankOf(a.id) - rankOf(b.id));
+}
+
+/** Gives whether it is gone. A hook that stays behind is no reason to fail the deploy. */
+async function deleteHook({ id, key, declared }: Apply, execution: Execution): Promise<boolean> {
+  const object = execution.objects.get(key);
+  if (!object || holdsData(id)) return false;
+  try {
+    const { change, terminating } = await deleteObject(
+      deletionOf(object, declared.resource, 'hook-delete-policy'),
+      execution,
+    );
+    if (terminating) await waitUntilGone(declared.resource, terminating, execution);
+    return change.type === 'delete';
+  } catch (error) {
+    if (execution.clients.signal.aborted || !(error instanceof UserError)) throw error;
+    execution.clients.emit({
+      type: 'warning',
+      message: `The hook ${nameOf(id)} could not be deleted: ${error.message}`,
+    });
+    return false;
+  }
+}
+
+/** Runs the hooks of a phase one at a time, until one fails, and then deletes those whose delete policy asks for it. */
+export async function runHooks(
+  phase: HookPhase,
+  execution: Execution,
+  run: (hook: Apply) => Promise<void>,
+): Promise<void> {
+  const { plan, transaction } = execution;
+  const hooks = hooksDueIn(phase, plan);
+  if (hooks.length > 0) execution.clients.emit({ type: 'phase', phase: `${phase}-hooks` });
+  const runsAgain = ({ declared }: Apply): boolean =>
+    phase === 'pre' && runsIn(declared.options.hook, 'post', plan.isInstall);
+  const toDelete: Apply[] = [];
+  for (const hook of hooks) {
+    await run(hook);
+    const { deleteOnFailure, deleteOnSuccess } = hook.declared.options.hook ?? {};
+    if (execution.hasFailed ? deleteOnFailure : deleteOnSuccess) toDelete.push(hook);
+    if (runsAgain(hook)) transaction.setCompleted(hook.key, undefined);
+    if (execution.hasFailed) break;
+  }
+  // Only now, as a later hook may run under an earlier one's ServiceAccount.
+  for (const hook of toDelete.toReversed()) {
+    const isGone = await deleteHook(hook, execution);
+    if (isGone && (!runsAgain(hook) || execution.hasFailed)) transaction.remove(hook.key, { keepCompletion: true });
+  }
+}

@@ -1,0 +1,122 @@
+import { conditionOf } from '../health/status.js';
+import { isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
+import { Annotation } from '../model/annotations.js';
+import { formatDuration } from '../model/duration.js';
+import { nameOf } from '../model/identity.js';
+import { withValue } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { isChange, isSuccess } from '../model/result.js';
+import { listed } from '../model/words.js';
+import { isHook, isOurs, isPlanned, mayBeInstanceOf, publicDigestOf, Rank, type Apply } from '../plan/index.js';
+import type { WaitResult } from '../wait/wait.js';
+import { applyObject, timeoutOf } from './apply.js';
+import { replanBeforeWrite } from './deferred.js';
+import { waitUntilGone } from './delete.js';
+import type { Execution, ObjectResult } from './execution.js';
+import type { RunStep, StepControl } from './scheduler.js';
+import { deleteStuckPods } from './stuck-pods.js';
+
+/** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
+const WEBHOOK_TAKES_EFFECT_MS = 300;
+
+/** Takes one declared object from its planned change to its health: plan again if deferred, apply, wait. */
+export class StepRunner {
+  /** Objects that others wait for. They are awaited whatever `wait` says. */
+  private readonly dependedOn: Set<string>;
+  private readonly hasAdmittedObjects: boolean;
+
+  constructor(private readonly execution: Execution) {
+    const steps = [...execution.plan.steps.values()];
+    this.dependedOn = new Set(
+      steps.flatMap(({ after }) => after.flatMap(({ key, until }) => (until === 'ready' ? key : []))),
+    );
+    this.hasAdmittedObjects = steps.some(({ rank }) => rank === Rank.admitted);
+  }
+
+  readonly run: RunStep = async ({ key }, control) => {
+    const { execution } = this;
+    execution.clients.signal.throwIfAborted();
+    const apply = execution.applies.get(key);
+    if (!apply || !isPlanned(apply)) return false;
+    if (apply.type === 'not-due')
+      return execution.settle(apply, { status: isHook(apply) ? 'done' : 'ready', message: apply.message });
+    const blocker = execution.applies.get(control.blockedBy ?? '');
+    if (blocker)
+      return execution.settle(apply, {
+        status: 'skipped',
+        message: `It needs ${nameOf(blocker.id)}, which did not succeed.`,
+      });
+
+    return execution.attempt(apply, async () => {
+      // A hook that runs both before and after the deploy is planned again for the second time.
+      if (apply.check !== 'deferred' && !execution.statusOf(key)) return this.applyAndWait(apply, control);
+      if (apply.type === 'create' && apply.terminating) {
+        control.unblockLaterRanks();
+        await waitUntilGone(apply.declared.resource, apply.terminating, execution);
+      }
+      const instances = await replanBeforeWrite(apply, execution);
+      return instances[0]?.key === key
+        ? this.applyAndWait(instances[0], control)
+        : this.applyInstances(apply, instances, control);
+    });
+  };
+
+  /** The instances of a count that was unknown are recorded before they are created, like any other object. */
+  private async applyInstances({ declared }: Apply, instances: Apply[], control: StepControl): Promise<ObjectResult> {
+    const { execution } = this;
+    const { transaction, applies, clients } = execution;
+    // The plan could not list these for deletion, so this run may not delete them.
+    const surplus = [...transaction.inventory.entries].filter(
+      ([key]) => mayBeInstanceOf(declared, key) && !applies.has(key),
+    );
+    if (surplus.length > 0) {
+      const names = listed(surplus.map(([, id]) => nameOf(id)));
+      const message = `The count is now lower, which the plan could not know. It leaves ${names} for the next deploy to prune.`;
+      clients.emit({ type: 'warning', message, source: declared.manifest.source });
+    }
+    for (const instance of instances) transaction.add(instance.id, { isOurs: isOurs(instance) });
+    await transaction.save();
+    let unapplied = instances.length;
+    const ownControl = { ...control, applied: () => void (--unapplied === 0 && control.applied()) };
+    const results = await Promise.all(
+      instances.map((one) => execution.attempt(one, () => this.applyAndWait(one, ownControl))),
+    );
+    return { status: results.every(Boolean) ? 'done' : 'skipped', message: '' };
+  }
+
+  private async applyAndWait(apply: Apply, control: StepControl): Promise<ObjectResult> {
+    const { execution } = this;
+    const { id, key, declared, live } = apply;
+    const written = isChange(apply) || apply.needsWrite;
+    const object = live && !written ? live : await applyObject(apply, execution, control.unblockLaterRanks);
+    if (this.hasAdmittedObjects && isChange(apply) && isKind(id, ...WEBHOOK_KINDS))
+      await execution.sleep(WEBHOOK_TAKES_EFFECT_MS);
+    control.applied();
+    await deleteStuckPods(apply, object, execution);
+
+    const { wait, hook } = declared.options;
+    const isAwaited = (wait && (execution.policy.wait || hook)) || this.dependedOn.has(key);
+    const result: WaitResult = isAwaited
+      ? await this.waitUntilReady(apply, object, written)
+      : { status: 'done', message: '' };
+    const lastSeen = result.object ?? object;
+    // The managed fields are most of an object's size, and nothing reads them from here on.
+    execution.objects.set(key, withValue(lastSeen, ['metadata', 'managedFields'], undefined));
+    if (isSuccess(result.status) && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete')))) {
+      const isNews = execution.transaction.setCompleted(key, publicDigestOf(declared));
+      // If the run were killed and the Job's time to live passed, the next run would repeat it.
+      if (isNews && !hook) await execution.transaction.save();
+    }
+    return result;
+  }
+
+  private async waitUntilReady(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {
+    const { declared } = apply;
+    const timeout = timeoutOf(apply, this.execution.policy);
+    const before = apply.type === 'update' ? apply.live : undefined;
+    const result = await this.execution.waiter.ready(declared.resource, object, { timeout, written, before });
+    if (result.status !== 'timed-out') return result;
+    const limit = declared.options.timeout === undefined ? 'reconcile-timeout' : Annotation.timeout;
+    return { ...result, message: `${result.message} The limit (${limit}) is ${formatDuration(timeout)}.` };
+  }
+}

@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Execution } from '../applier/execution.js';
+import { pruneAll } from '../applier/prune.js';
+import { applyAll } from '../applier/stages.js';
+import { InventoryTransaction, timeUntilWritesEnd } from '../inventory/transaction.js';
+import { formatDuration } from '../model/duration.js';
+import type { Outcome } from '../model/events.js';
+import { isRepair, type Plan, type Policy } from '../plan/index.js';
+import type { Session } from '../session/session.js';
+import { destroyAll } from './destroy.js';
+import { checkGate } from './gate.js';
+import { checkGuards } from './guards.js';
+import { lockInventory, type Review } from './lock.js';
+import { createNamespace } from './namespaces.js';
+import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
+import { commit, record } from './record.js';
+import { rollBack } from './rollback.js';
+import { withDeployScope, type DeployScope } from './scope.js';
+
+export interface DeployOptions extends Review {
+  /** A guard of the caller's own, which throws to stop the run. */
+  checkPlan?: (plan: Plan, transaction: InventoryTransaction) => Promise<void> | void;
+}
+
+/** The order of one run that writes: `apply`, `destroy`, or a pass of `reconcile`. */
+export function deploy(outer: Session, policy: Policy, options: DeployOptions = {}): Promise<Outcome> {
+  return withDeployScope(outer, policy, async (scope) => {
+    const { session, store, lock } = scope;
+
+    // 1. Lock the inventory. Its Namespace may have to be created first, and a person may have to confirm.
+    const start = await lockInventory(scope, policy, options);
+    if (start.outcome) return start.outcome;
+    await InventoryTransaction.afterTakeover(store, lock);
+
+    // 2. Plan.
+    const { planner, plan } = await planUnderLock(scope, policy, start);
+    const transaction = new InventoryTransaction(store, plan.inventory, lock);
+
+    // 3. Check the guards, and show the plan.
+    await options.checkPlan?.(plan, transaction);
+    const report = showPlan(plan, checkGuards(plan, session), session);
+    if (!report) return 'failed';
+
+    // 4. The gate: this must be the plan that was approved.
+    checkGate(start.approval, report);
+
+    const execution = new Execution(plan, planner, transaction, session, start.approval !== undefined);
+    for (const name of start.missingNamespaces) await createNamespace(name, plan, session.cluster, planner);
+    const command = isRepair(policy) ? 'reconcile' : policy.isDestroy ? 'destroy' : 'apply';
+    transaction.begin({ runner: session.host.runner, command, origin: session.origin }, plan.isInstall);
+    try {
+      // 5. Record every object in the inventory, before any is created.
+      await record(execution);
+
+      // 6. Apply, with the hooks, and wait for health.
+      await applyAll(execution);
+
+      // 7. Prune, unless something has failed. A destroy ends with the inventory itself.
+      await (policy.isDestroy ? destroyAll(execution, scope) : pruneAll(execution));
+      execution.waiter.close();
+
+      // 8. Give the outputs, or roll back.
+      if (execution.hasFailed) await execution.confirmWrites();
+      else if (!policy.isDestroy) emitOutputs(session, execution.valueSources, (key) => execution.objects.get(key));
+      const rollback = execution.hasFailed && policy.rollback ? await rollBack(execution, session) : undefined;
+
+      // 9. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
+      if (!policy.isDestroy || (execution.hasFailed && lock.isHeld)) await commit(execution, scope);
+      return rollback ? (rollback.succeeded ? 'rolled-back' : 'failed') : execution.outcome;
+    } catch (error) {
+      await scope.stop(error);
+      // What was recorded before the first write still covers every object, so a failure here loses nothing.
+      if (lock.isHeld) await commit(execution, scope, session.signal.reason).catch(() => undefined);
+      throw error;
+    } finally {
+      execution.waiter.close();
+    }
+  });
+}
+
+/** An object that is listed and absent may still be created by a dead run, and a destroy must not leave it behind. */
+async function planUnderLock(
+  { session, store, lock }: DeployScope,
+  policy: Policy,
+  namespaces: NamespaceState,
+): Promise<Planned> {
+  const planned = await planFor(session, policy, store, namespaces);
+  const { absent, inventory } = planned.plan;
+  const wait = policy.isDestroy && absent.length > 0 ? timeUntilWritesEnd(inventory.history, lock) : 0;
+  if (wait === 0) return planned;
+  const message = `Waiting ${formatDuration(wait)}, as a write of an interrupted run may still create an object.`;
+  session.emit({ type: 'note', message });
+  await sleep(wait, undefined, { signal: session.signal });
+  return planFor(session, policy, store, namespaces);
+}

@@ -1,0 +1,164 @@
+// The end of a destroy, which may delete the very permissions and the Namespace that it needs.
+import { deleteObject, explainDeleteError } from '../applier/delete.js';
+import type { Execution, ObjectResult } from '../applier/execution.js';
+import { pruneAll, reportIfChanged } from '../applier/prune.js';
+import type { Undo } from '../inventory/store.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import { BINDING_KINDS, isKind, namespaceKey } from '../kube/kinds.js';
+import { roleKeyOf } from '../kube/references.js';
+import { itemsOf } from '../kube/types.js';
+import { groupBy } from '../model/collections.js';
+import { UserError } from '../model/errors.js';
+import { nameOf } from '../model/identity.js';
+import { annotationOf, type OwnerReference } from '../model/object.js';
+import { listed } from '../model/words.js';
+import type { Change, Deletion } from '../plan/index.js';
+import { tryToLock } from './lock.js';
+import type { DeployScope } from './scope.js';
+
+const POLL_MS = 200;
+
+/** The deletions that would stop a destroy halfway: the deployer's own ServiceAccount and RBAC, and the inventory's Namespace. */
+async function findLastDeletions({ plan, cluster }: Execution): Promise<Deletion[]> {
+  const deletions = plan.prunes.filter((prune) => prune.type === 'delete');
+  const user = deletions.some(({ id }) => isKind(id, ...BINDING_KINDS, 'ServiceAccount'))
+    ? await cluster.whoAmI()
+    : undefined;
+  const names = new Set(user && [user.username, ...user.groups]);
+  const isDeployer = (kind = '', namespace = '', name = ''): boolean =>
+    names.has(kind === 'ServiceAccount' ? `system:serviceaccount:${namespace}:${name}` : name);
+  const isOwn = ({ id, live }: Deletion): boolean => {
+    if (isKind(live, ...BINDING_KINDS))
+      return itemsOf(live.subjects).some(({ kind, namespace = id.namespace, name }) =>
+        isDeployer(kind, namespace, name),
+      );
+    const name = isKind(id, 'ServiceAccount') ? id.name : annotationOf(live, 'kubernetes.io/service-account.name');
+    return isDeployer('ServiceAccount', id.namespace, name);
+  };
+  const keys = new Set([namespaceKey(plan.inventory.address.namespace)]);
+  for (const { id, key, live } of deletions.filter(isOwn)) {
+    keys.add(key).add(namespaceKey(id.namespace));
+    if (isKind(live, ...BINDING_KINDS)) keys.add(roleKeyOf(live));
+  }
+  return deletions.filter(({ key }) => keys.has(key));
+}
+
+function inventoryStays(kept: readonly Change[]): UserError {
+  return new UserError(`The inventory stays, as ${listed(kept.map(({ id }) => nameOf(id)))} could not be deleted.`);
+}
+
+/** The best owner of the others is cluster-wide, and is what ends the deployer's permissions: a Namespace, else a binding. */
+function fitnessToOwn({ id }: Deletion): number {
+  return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isKind(id, ...BINDING_KINDS) ? 1 : 0);
+}
+
+class LastDeletions {
+  private isLoggedOut = false;
+
+  constructor(
+    private readonly execution: Execution,
+    private readonly scope: DeployScope,
+  ) {}
+
+  /** Undefined when the request comes after the deployer's permissions, or its ServiceAccount, are gone. */
+  async ifStillAllowed<T>(request: () => Promise<T>): Promise<T | undefined> {
+    // The server hangs up on a dead credential, which makes each further request look like an outage worth waiting out.
+    if (this.isLoggedOut) return undefined;
+    return request().catch((error: unknown) => {
+      this.isLoggedOut = hasCode(error, 401);
+      return ignoring(401, 403)(error);
+    });
+  }
+
+  /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the permission for more. */
+  async deleteAsOne(group: Deletion[]): Promise<void> {
+    const { execution } = this;
+    const [gcOwner, ...dependents] = group.toSorted((a, b) => fitnessToOwn(b) - fitnessToOwn(a));
+    if (!gcOwner || execution.hasFailed) return;
+    const undo: Undo[] = [];
+    try {
+      await this.setOwner(gcOwner, dependents, undo);
+      const deleteOwner = (): Promise<ObjectResult> => this.delete(gcOwner).then(() => this.waitUntilGone(gcOwner));
+      if (!(await execution.attempt(gcOwner, deleteOwner))) return;
+    } finally {
+      // While the references stay, whoever deletes the owner later would take the others, and the inventory, along.
+      if (!execution.writes.get(gcOwner.key)?.hasLanded) await this.undo(undo);
+    }
+    for (const dependent of dependents) {
+      await execution.attempt(dependent, async () => {
+        await execution.write(dependent, dependent.live, () =>
+          this.ifStillAllowed(() => deleteObject(dependent, execution)),
+        );
+        return this.waitUntilGone(dependent);
+      });
+    }
+  }
+
+  private async setOwner(gcOwner: Deletion, dependents: Deletion[], undo: Undo[]): Promise<void> {
+    const { cluster, transaction, plan } = this.execution;
+    const { apiVersion, kind, metadata } = gcOwner.live;
+    const owner = { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' };
+    for (const dependent of dependents) {
+      const { id, resource, live } = dependent;
+      const { ownerReferences = null } = live.metadata;
+      undo.push((options) => cluster.patch(resource, id, { metadata: { ownerReferences } }, options));
+      await this.delete(dependent, owner);
+    }
+    if (!['', plan.inventory.address.namespace].includes(gcOwner.id.namespace)) return;
+    undo.push(await transaction.setOwner(owner));
+    // Afterwards that would be forbidden.
+    if (this.scope.lock.isHeld) undo.push(() => tryToLock(this.scope.lock, plan.policy));
+    await this.scope.lock.release();
+  }
+
+  /** What fails here is repaired by the next deploy, which removes such references. */
+  private async undo(steps: Undo[]): Promise<void> {
+    for (const step of steps) await step({ signal: this.scope.cleanupSignal }).catch(() => undefined);
+  }
+
+  private async delete(planned: Deletion, gcOwner?: OwnerReference): Promise<void> {
+    const { change } = await deleteObject(planned, this.execution, gcOwner).catch((error: unknown) => {
+      throw explainDeleteError(error, planned);
+    });
+    reportIfChanged(planned, change, this.execution);
+    if (change.type !== 'delete') throw new UserError(`${inventoryStays([change]).message} ${change.message}`);
+  }
+
+  /** A deployer who can no longer look has lost the permissions that were to go. */
+  private async waitUntilGone({ id, resource, live }: Deletion): Promise<ObjectResult> {
+    const { execution } = this;
+    const { wait, pruneTimeout } = execution.policy;
+    for (const started = performance.now(); wait; await execution.sleep(POLL_MS)) {
+      const found = await this.ifStillAllowed(() => execution.cluster.get(resource, id));
+      if (!found || found.metadata.uid !== live.metadata.uid) break;
+      if (pruneTimeout > 0 && performance.now() - started > pruneTimeout)
+        return execution.waiter.gone(resource, found, { timeout: 1 });
+    }
+    return { status: 'done', message: '' };
+  }
+}
+
+/** Deletes all that the inventory lists, then the inventory. */
+export async function destroyAll(execution: Execution, scope: DeployScope): Promise<void> {
+  const { plan, transaction } = execution;
+  const last = await findLastDeletions(execution);
+  await pruneAll(execution, last);
+  // The plan alone cannot tell, as the guards may have kept an object when it was to be deleted.
+  const isKept = ({ key }: Change): boolean =>
+    execution.statusOf(key) === 'done' &&
+    transaction.inventory.entries.has(key) &&
+    !execution.writes.get(key)?.hasLanded;
+  if (plan.prunes.some(isKept)) throw inventoryStays(plan.prunes.filter(isKept));
+  if (execution.hasFailed) return;
+  if (last.length > 0 && plan.inventory.exists) await transaction.save();
+
+  // Only a cluster-wide object can own others across namespaces.
+  const home = plan.inventory.address.namespace;
+  const isClusterWide = last.some(({ id }) => !id.namespace);
+  const groups = groupBy(last, ({ id }) => (isClusterWide ? home : id.namespace));
+  const deletions = new LastDeletions(execution, scope);
+  for (const [namespace, group] of groups) if (namespace !== home) await deletions.deleteAsOne(group);
+  await deletions.deleteAsOne(groups.get(home) ?? []);
+  if (execution.hasFailed) return;
+  await (last.length > 0 ? deletions.ifStillAllowed(() => transaction.delete()) : transaction.delete());
+}

@@ -1,0 +1,94 @@
+import { readFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { messageOf, UserError } from '../model/errors.js';
+import { keyOf, nameOf } from '../model/identity.js';
+import { at, isList, isRecord, listAt, textAt, toJson } from '../model/json.js';
+import type { ObjectReport, PlanReport } from '../model/report.js';
+import { decodeText } from '../model/text.js';
+import { listed } from '../model/words.js';
+import type { Session } from '../session/session.js';
+
+/** A plan that was approved. Of one given by its ID, nothing else is known. */
+export type Approval = Pick<PlanReport, 'planId'> & Partial<Pick<PlanReport, 'objects'>>;
+
+const PLAN_ID = /^[\da-f]{16}$/;
+
+function isReport(object: unknown): object is ObjectReport {
+  const diff = at(object, 'diff');
+  return textAt(object, 'name') !== undefined && isList(diff) && diff.every(isRecord);
+}
+
+/** The plan that `expect-plan` names: by its ID, or as the result file of `command`. */
+export async function readApproval(
+  { settings, host, address }: Session,
+  command: 'plan' | 'plan-destroy',
+): Promise<Approval | undefined> {
+  const { expectPlan } = settings;
+  if (expectPlan === undefined) return undefined;
+  if (PLAN_ID.test(expectPlan)) return { planId: expectPlan };
+
+  const unusable = (why: string): UserError =>
+    new UserError(`expect-plan is "${expectPlan}", which ${why}. Nothing was changed.`);
+  const bytes = await readFile(resolve(host.workspace, expectPlan)).catch((error: unknown) => {
+    throw unusable(`is neither a plan ID nor a file that can be read (${messageOf(error)})`);
+  });
+  let result: unknown;
+  try {
+    result = JSON.parse(decodeText(bytes));
+  } catch {
+    throw unusable("is not a plan's result file: it is not JSON");
+  }
+  const planId = textAt(result, 'planId');
+  if (textAt(result, 'command') !== command) throw unusable(`is not the result file of a ${command}`);
+  if (!planId || textAt(result, 'result') !== 'succeeded')
+    throw unusable(`is the result of a ${command} that did not succeed`);
+  const planned = `${textAt(result, 'inventory', 'namespace')}/${textAt(result, 'inventory', 'name')}`;
+  if (planned !== `${address.namespace}/${address.name}`) throw unusable(`is a plan for another inventory, ${planned}`);
+  const objects = listAt(result, 'objects');
+  if (!objects.every(isReport)) throw unusable('is damaged: its objects are not as a plan writes them');
+  return { planId, objects };
+}
+
+function changesByKey(objects: ObjectReport[]): Map<string, ObjectReport> {
+  return new Map(objects.filter(({ fingerprint }) => fingerprint).map((object) => [keyOf(object), object]));
+}
+
+function describeDifference(approved: ObjectReport | undefined, now: ObjectReport): string {
+  if (!approved) return `${nameOf(now)} (${now.action}) was not in it`;
+  if (approved.action !== now.action) return `${nameOf(now)} was to ${approved.action} and now is to ${now.action}`;
+  const describe = ({ diff }: ObjectReport): Map<string, string> =>
+    new Map(diff.filter(({ op }) => op !== 'extra').map(({ path, before, after }) => [path, toJson([before, after])]));
+  const [then, current] = [describe(approved), describe(now)];
+  const fields = [...new Set([...then.keys(), ...current.keys()])].filter(
+    (path) => then.get(path) !== current.get(path),
+  );
+  return fields.length > 0 ? `${nameOf(now)} differs in ${listed(fields)}` : `${nameOf(now)} is not as it was`;
+}
+
+/** How the plan differs from the approved one, as a clause. Undefined when it makes the same changes. */
+function differenceFrom(approval: Approval, plan: PlanReport): string | undefined {
+  if (approval.planId === plan.planId) return undefined;
+  const byId = `its ID is ${plan.planId}, not ${approval.planId}`;
+  if (!approval.objects) return byId;
+
+  const [approved, current] = [changesByKey(approval.objects), changesByKey(plan.objects)];
+  const unapproved = [...current].filter(([key, { fingerprint }]) => approved.get(key)?.fingerprint !== fingerprint);
+  const missing = [...approved].filter(([key]) => !current.has(key)).map(([, object]) => object);
+  // An estimate may see a change where the server sees none.
+  const lacking = missing.filter(({ check, action }) => check !== 'estimated' || action !== 'update');
+  const differences = [
+    ...unapproved.map(([key, object]) => describeDifference(approved.get(key), object)),
+    ...lacking.map((object) => `${nameOf(object)} is no longer to ${object.action}`),
+  ];
+  if (differences.length > 0) return listed(differences, 10);
+  return missing.length > 0 ? undefined : byId;
+}
+
+/** Throws unless the plan makes the changes that were approved, if any were. */
+export function checkGate(approval: Approval | undefined, plan: PlanReport): void {
+  const difference = approval && differenceFrom(approval, plan);
+  if (!difference) return;
+  throw new UserError(
+    `Nothing was changed, as this is not the plan that was approved: ${difference}. Plan again, and approve that plan.`,
+  );
+}

@@ -1,0 +1,125 @@
+// What stops a plan as a whole. The guards on deleting one object are in plan/prune/guards.ts.
+import { describeRunner } from '../inventory/history.js';
+import { describeInventory, type Origin } from '../inventory/inventory.js';
+import { isForbidden } from '../kube/forbidden.js';
+import type { Runner } from '../model/host.js';
+import { matches, nameOf } from '../model/identity.js';
+import { counted, listed } from '../model/words.js';
+import { deletionsOf, isInvalid, isRepair, ValueSources, type Change, type Plan } from '../plan/index.js';
+import type { Session } from '../session/session.js';
+
+export interface GuardResult {
+  /** The objects' own messages say what is wrong. */
+  hasInvalidObjects: boolean;
+  error: string | undefined;
+}
+
+/** A missing permission stops the run under any policy: skipping the object would pass for a deploy. */
+export function isStoppedByInvalid({ applies, rejected, prunes, policy }: Plan): boolean {
+  if (prunes.some(isInvalid) || applies.some((apply) => isInvalid(apply) && isForbidden(apply.error))) return true;
+  return policy.validationPolicy === 'ExitEarly' && [...applies, ...rejected].some(isInvalid);
+}
+
+/** Completes "add …". */
+function allowDeleteAdvice(changes: Change[]): string {
+  const kinds = new Set(changes.map(({ id }) => id.kind));
+  return changes.length > 1 ? `each to allow-delete, or whole kinds: ${[...kinds].join(', ')}` : 'it to allow-delete';
+}
+
+function namesOf(changes: Change[], most?: number): string {
+  return listed(
+    changes.map(({ id }) => nameOf(id)),
+    most,
+  );
+}
+
+/** Keeps an older run, or another repository, from undoing the last deploy. */
+function checkRunner({ inventory, policy }: Plan, runner: Runner): string | undefined {
+  const last = inventory.history.lastWorkflow;
+  if (last?.repositoryId && runner.repositoryId && last.repositoryId !== runner.repositoryId) {
+    if (policy.inventoryPolicy === 'AdoptAll') return undefined;
+    return (
+      `This inventory belongs to another repository, ${last.repository} (ID ${last.repositoryId}). ` +
+      'Give this deploy an inventory of its own, or set inventory-policy: AdoptAll to take that one over.'
+    );
+  }
+  const isOutdated = last?.runId && runner.runId && BigInt(runner.runId) < BigInt(last.runId);
+  if (!isOutdated || policy.isPreview || isRepair(policy)) return undefined;
+  return (
+    `This run (${runner.runId}) is outdated: the newer ${describeRunner(last)} has already deployed this inventory. ` +
+    'To go back, start a new run for the old commit; a re-run keeps its old ID.'
+  );
+}
+
+/** How the deploy differs from the last in where it comes from or goes to. It completes "objects that were deployed …". */
+function otherOriginOf({ inventory, declared }: Plan, { manifests, namespace }: Origin): string | undefined {
+  const last = inventory.history.lastDeploy;
+  if (!last) return undefined;
+  if (!manifests.some((entry) => last.manifests.includes(entry)))
+    return `from ${listed(last.manifests)}, but its manifests are ${listed(manifests)}`;
+  // Where the record lacks the namespace, the entries tell.
+  const before = last.namespace
+    ? [last.namespace]
+    : [...inventory.entries.values()].flatMap((id) => id.namespace || []);
+  const isOther = !before.some((name) => name === namespace) && declared.some(({ id }) => id.namespace === namespace);
+  return isOther && before.length > 0
+    ? `to the namespace ${listed([...new Set(before)])}, but its namespace is ${namespace}`
+    : undefined;
+}
+
+/** Two deploys that share an inventory by mistake would prune each other. */
+function checkOrigin(plan: Plan, origin: Origin): string | undefined {
+  const { prunes, policy } = plan;
+  const isAllowed = ({ id }: Change): boolean => policy.allowDelete.some((selector) => matches(selector, id));
+  const deletions = prunes.filter((prune) => prune.type === 'delete' && !isAllowed(prune));
+  const difference = deletions.length > 0 && !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin);
+  if (!difference) return undefined;
+  return (
+    `This run would delete objects that were deployed ${difference}. Give this deploy an inventory of its own. ` +
+    `If it has only moved, and ${namesOf(deletions, 10)} may go, add ${allowDeleteAdvice(deletions)}.`
+  );
+}
+
+function checkDeletions(plan: Plan): string | undefined {
+  const { policy, applies, rejected, prunes } = plan;
+  const deletions = deletionsOf(plan);
+  const count = counted(deletions.length, 'object');
+  if (!policy.allowEmpty && applies.length === 0 && !rejected.some(isInvalid)) {
+    const effect = deletions.length > 0 ? `, so this run would delete ${count}` : '';
+    return `The manifests hold no objects${effect}. If that is meant, set allow-empty: true.`;
+  }
+  const guarded = prunes.filter(({ type }) => type === 'guarded');
+  if (policy.isDestroy && guarded.length > 0)
+    return `Nothing is deleted, as destroying ${namesOf(guarded, 10)} would lose data. To go ahead, add ${allowDeleteAdvice(guarded)}.`;
+  if (deletions.length <= (policy.maxDeletes ?? Infinity)) return undefined;
+  return `This run would delete ${count} (${namesOf(deletions)}), and max-deletes is ${policy.maxDeletes}. To go ahead, set max-deletes: ${deletions.length}.`;
+}
+
+/** An output that names an object outside the manifests would otherwise fail only after the deploy. */
+function checkOutputs({ applies, rejected, policy }: Plan, { manifests, namespace }: Session): string | undefined {
+  const { outputSources } = manifests;
+  if (
+    outputSources.length === 0 ||
+    policy.isDestroy ||
+    applies.some(({ declared }) => declared.manifest.pending?.countUnknown)
+  )
+    return undefined;
+  const sources = new ValueSources([...applies, ...rejected]);
+  const undeclared = outputSources.map((selector) => sources.find(selector, namespace)).find(({ key }) => !key);
+  return undeclared && `The input outputs reads ${undeclared.name}, which is not in the manifests.`;
+}
+
+function checkNotTerminating({ inventory, policy }: Plan): string | undefined {
+  if (!inventory.terminating || policy.isDestroy) return undefined;
+  return `The ${describeInventory(inventory.address)} is being deleted. Run destroy, or reconcile with finalizer: true, to finish that.`;
+}
+
+export function checkGuards(plan: Plan, session: Session): GuardResult {
+  const hasInvalidObjects = isStoppedByInvalid(plan);
+  const error =
+    checkNotTerminating(plan) ??
+    checkRunner(plan, session.host.runner) ??
+    checkOrigin(plan, session.origin) ??
+    (hasInvalidObjects ? undefined : (checkDeletions(plan) ?? checkOutputs(plan, session)));
+  return { hasInvalidObjects, error };
+}

@@ -1,0 +1,90 @@
+import type { Lock } from '../inventory/lock.js';
+import { isNamespaceMissing, isNamespaceTerminating, unreachableWebhookOf } from '../kube/errors.js';
+import { explainForbidden, isForbidden } from '../kube/forbidden.js';
+import { namespaceKey } from '../kube/kinds.js';
+import { Interrupted, messageOf, UserError } from '../model/errors.js';
+import type { Outcome } from '../model/events.js';
+import type { Host } from '../model/host.js';
+import { isChange } from '../model/result.js';
+import { isPlanned, isRepair, type Policy } from '../plan/index.js';
+import { checkGate, type Approval } from './gate.js';
+import { checkGuards } from './guards.js';
+import { createNamespace, findMissingNamespaces } from './namespaces.js';
+import { planFor, showPlan, type NamespaceState } from './planning.js';
+import type { DeployScope } from './scope.js';
+
+export interface Review {
+  /** The plan that `expect-plan` names. */
+  approval?: Approval;
+  /** Asks a person whether to execute the plan just shown. */
+  confirm?: Host['confirm'];
+}
+
+/** With an `outcome`, the run has ended before it needed the lock. */
+type LockResult = { outcome: Outcome } | ({ outcome?: never; approval: Approval | undefined } & NamespaceState);
+
+/** Gives false when the inventory's Namespace is missing or, for a destroy, is already being deleted. */
+export async function tryToLock(lock: Lock, { isDestroy }: Policy): Promise<boolean> {
+  try {
+    await lock.acquire();
+    return true;
+  } catch (error) {
+    if (isNamespaceMissing(error) || (isDestroy && isNamespaceTerminating(error))) return false;
+    if (isForbidden(error))
+      throw new UserError(`The inventory and its lock are ConfigMaps. ${explainForbidden(error)}`);
+    const webhook = unreachableWebhookOf(error);
+    if (!webhook) throw error;
+    throw new UserError(
+      `The lock cannot be taken, as the webhook ${webhook} does not answer and blocks ConfigMaps. Repair its server, or use ` +
+        `kubectl to delete its configuration or set its failurePolicy to Ignore, then run again. ${messageOf(error)}`,
+    );
+  }
+}
+
+/**
+ * Takes the lock. Nobody holds it while a person reads the plan, and no Namespace is created for a plan that is refused,
+ * so in those two cases a first plan is made and checked without it.
+ */
+export async function lockInventory(
+  { session, store, lock }: DeployScope,
+  policy: Policy,
+  review: Review,
+): Promise<LockResult> {
+  const home = store.address.namespace;
+  const { confirm } = review;
+  let { approval } = review;
+  let createdNamespace: string | undefined;
+  // Asked now, so that the answer travels while the lock is taken.
+  const missingAtFirst = findMissingNamespaces(session, policy, { homeExists: true });
+  missingAtFirst.catch(() => undefined);
+  const isLocked = !confirm && (await tryToLock(lock, policy));
+  if (!isRepair(policy)) session.emit({ type: 'phase', phase: 'plan' });
+
+  if (!isLocked && !isRepair(policy)) {
+    const missingNamespaces = await findMissingNamespaces(session, policy);
+    const { planner, plan } = await planFor(session, policy, store, { missingNamespaces });
+    const report = showPlan(plan, checkGuards(plan, session), session);
+    if (!report) return { outcome: 'failed' };
+    checkGate(approval, report);
+    if (policy.isDestroy && !plan.inventory.exists && plan.prunes.length === 0) return { outcome: 'succeeded' };
+    if (confirm && (report.objects.some(isChange) || plan.prunes.length > 0) && !(await confirm(session.signal)))
+      throw new Interrupted('cancelled', 'Nothing was changed, as the plan was not confirmed.');
+    if (confirm) approval = report;
+
+    const isDeclared = plan.applies.some(
+      (one) => one.key === namespaceKey(home) && isPlanned(one) && one.action === 'create',
+    );
+    if (isDeclared || missingNamespaces.includes(home)) {
+      await createNamespace(home, plan, session.cluster, planner);
+      createdNamespace = home;
+    }
+    // In a Namespace that is being deleted nobody can take the lock, so a destroy has no other writer to fear.
+    if (!(await tryToLock(lock, policy)) && !policy.isDestroy)
+      throw new UserError(`The namespace ${home} is missing or being deleted.`);
+  }
+
+  // Another run may have created one while this one waited for the lock.
+  const isAnyMissing = (await missingAtFirst).some((name) => name !== home);
+  const missingNamespaces = isAnyMissing ? await findMissingNamespaces(session, policy, { homeExists: true }) : [];
+  return { approval, missingNamespaces, createdNamespace };
+}

@@ -1,0 +1,76 @@
+import { describeRunner } from '../inventory/history.js';
+import { describeInventory } from '../inventory/inventory.js';
+import type { InventoryStore } from '../inventory/store.js';
+import { UserError } from '../model/errors.js';
+import type { KubeObject } from '../model/object.js';
+import type { PlanReport } from '../model/report.js';
+import {
+  isRepair,
+  Planner,
+  reportPlan,
+  warningsOf,
+  type Plan,
+  type PlanRequest,
+  type Policy,
+  type ValueSources,
+} from '../plan/index.js';
+import { NO_MANIFESTS, type Session } from '../session/session.js';
+import type { GuardResult } from './guards.js';
+
+export type NamespaceState = Pick<PlanRequest, 'createdNamespace'> & { missingNamespaces: string[] };
+
+export interface Planned {
+  planner: Planner;
+  plan: Plan;
+}
+
+export async function planFor(
+  session: Session,
+  policy: Policy,
+  store: InventoryStore,
+  namespaces?: NamespaceState,
+): Promise<Planned> {
+  const manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
+  const planner = await Planner.open(
+    { ...namespaces, policy, manifests, namespace: session.namespace, store },
+    session,
+  );
+  return { planner, plan: await planner.plan() };
+}
+
+/** Shows the plan with its warnings, and throws the guards' error. Gives its report, unless invalid objects stop it. */
+export function showPlan(
+  plan: Plan,
+  { hasInvalidObjects, error }: GuardResult,
+  { emit, host }: Pick<Session, 'emit' | 'host'>,
+): PlanReport | undefined {
+  const { inventory, policy, prunes } = plan;
+  const { lastDeploy, lastWorkflow } = inventory.history;
+  const isOnlyDeployer = !host.runner.runId && !lastWorkflow && lastDeploy?.actor === host.runner.actor;
+  if (lastDeploy && !lastDeploy.runId && !isOnlyDeployer && !isRepair(policy))
+    emit({
+      type: 'warning',
+      message: `This overwrites the last deploy, which was made by ${describeRunner(lastDeploy)}.`,
+    });
+  // It succeeds, so a mistyped name or a forgotten namespace would otherwise pass for a destroy.
+  if (policy.isDestroy && !inventory.exists && prunes.length === 0)
+    emit({
+      type: 'note',
+      message: `There is no ${describeInventory(inventory.address)}, so there is nothing to destroy.`,
+    });
+  for (const warning of warningsOf(plan)) emit({ type: 'warning', ...warning });
+
+  const report = reportPlan(plan);
+  emit({ type: 'planned', plan: hasInvalidObjects || error ? { ...report, planId: '' } : report });
+  if (error) throw new UserError(error);
+  return hasInvalidObjects ? undefined : report;
+}
+
+/** Evaluates the input `outputs`. */
+export function emitOutputs(
+  { manifests, namespace, emit }: Session,
+  sources: ValueSources,
+  objectOf: (key: string) => KubeObject | undefined,
+): void {
+  emit({ type: 'values', values: manifests.outputs(sources.lookup(namespace, objectOf)) });
+}

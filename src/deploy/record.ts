@@ -1,0 +1,45 @@
+// What a run puts into the inventory before its first write, and after its last.
+import type { Execution } from '../applier/execution.js';
+import { needsRequest, resultOf } from '../applier/prune.js';
+import { messageOf } from '../model/errors.js';
+import { nameOf } from '../model/identity.js';
+import { isChange } from '../model/result.js';
+import { isHook, isOurs, isPlanned, publicDigestOf } from '../plan/index.js';
+import { manifestsDigestOf } from './last-applied.js';
+import type { DeployScope } from './scope.js';
+
+/** Lists every object before it is created, so that a killed run loses track of none. */
+export async function record(execution: Execution): Promise<void> {
+  const { plan, transaction } = execution;
+  transaction.removeAbsent(plan.absent);
+  let mustSave = plan.prunes.some(isChange);
+  for (const apply of plan.applies.filter(isPlanned)) {
+    const { id, key, declared } = apply;
+    mustSave ||= apply.needsWrite || isChange(apply);
+    // An upgrade hook has nothing to do after the install, until something changes.
+    if (apply.type === 'not-due' && isHook(apply)) transaction.setCompleted(key, publicDigestOf(declared));
+    if (apply.type === 'not-due' || declared.manifest.pending?.countUnknown) continue;
+    if (isHook(apply) || isChange(apply)) transaction.setCompleted(key, undefined);
+    if (transaction.add(id, { isOurs: isOurs(apply) })) mustSave = true;
+  }
+  if (mustSave) await transaction.save();
+  for (const prune of plan.prunes) if (!needsRequest(prune)) execution.settle(prune, resultOf(prune, execution));
+}
+
+/** Saves the inventory with the record of how the run ended. `error` is what stopped it, if anything did. */
+export function commit(
+  execution: Execution,
+  { session, result, cleanupSignal }: DeployScope,
+  error?: unknown,
+): Promise<void> {
+  const { plan, transaction, applies } = execution;
+  const messages = execution.failures.map(({ id, message }) => `${nameOf(id)}: ${message}`);
+  if (error !== undefined) messages.push(messageOf(error));
+  if (!plan.hasUnidentified)
+    transaction.keepCompletedOf(new Set([...applies.keys(), ...plan.rejected.map(({ key }) => key)]));
+  const failures = messages.map((message) => session.redactor.clean(message));
+  return transaction.commit(
+    { objects: result.objects, failures, digest: manifestsDigestOf(plan) },
+    { signal: cleanupSignal },
+  );
+}

@@ -1,0 +1,121 @@
+// A rollback is a plan like any other: the old objects are its manifests, and the new ones its prune candidates.
+import { Execution, type Write } from '../applier/execution.js';
+import { pruneAll } from '../applier/prune.js';
+import { applyAll } from '../applier/stages.js';
+import { ignoring, isNotFound } from '../kube/errors.js';
+import { CRD, isKind } from '../kube/kinds.js';
+import { Annotation, Label } from '../model/annotations.js';
+import { UserError } from '../model/errors.js';
+import type { Emit } from '../model/events.js';
+import { nameOf } from '../model/identity.js';
+import { withValue } from '../model/json.js';
+import type { Manifest } from '../model/manifest.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
+import type { RollbackReport } from '../model/report.js';
+import { isChange, isSuccess, ResultFold } from '../model/result.js';
+import { deletionsOf, isApply, isHook, kept, ownershipOf, Planner, policyOf, reportPlan } from '../plan/index.js';
+import type { Session } from '../session/session.js';
+import { project, subtract, undeclared, union } from '../ssa/field-set.js';
+import { Managers } from '../ssa/managers.js';
+import type { Planned } from './planning.js';
+import { record } from './record.js';
+
+/** The object as it was, in the fields that kapply managed then or has taken since. */
+function manifestOf({ change }: Write, before: KubeObject): Manifest {
+  const { ours, ofPreviousTool, all } = new Managers(before);
+  const taken = isApply(change) ? subtract(all, undeclared(all, change.body)) : undefined;
+  const restored = union(ours, ofPreviousTool, taken, change.type === 'update' ? change.fieldsToAdopt : undefined);
+  const projected = withValue(project(before, restored), ['metadata', 'annotations', Annotation.digest], undefined);
+  const fields = projected as Partial<KubeObject>;
+  const { labels, annotations, finalizers, ownerReferences } = fields.metadata ?? {};
+  const { name, namespace } = before.metadata;
+  const defined = Object.entries({ labels, annotations, finalizers, ownerReferences }).filter(([, value]) => value);
+  const metadata = { name, namespace, ...Object.fromEntries(defined) };
+  const object = { ...fields, apiVersion: before.apiVersion, kind: before.kind, metadata };
+  // The old digest vouches for the old manifest's values, and those of another manager are not among them.
+  const digest = subtract(restored, ours) ? undefined : annotationOf(before, Annotation.digest);
+  return { object, digest, source: change.source ?? { file: '', line: 1 } };
+}
+
+async function planRollback(writes: Write[], { transaction }: Execution, session: Session): Promise<Planned> {
+  const policy = policyOf('rollback', session.settings);
+  const manifests = writes.flatMap((write) => (write.before ? manifestOf(write, write.before) : []));
+  const inventory = { ...transaction.inventory, entries: new Map(writes.map(({ change }) => [change.key, change.id])) };
+  const store = { address: inventory.address, read: () => Promise.resolve(inventory) };
+  // This run has changed which kinds are served.
+  if (writes.some(({ change }) => isKind(change.id, CRD))) await session.cluster.discover({ refresh: true });
+  const planner = await Planner.open(
+    { policy, manifests: { manifests, errors: [] }, namespace: session.namespace, store },
+    session,
+  );
+  const plan = await planner.plan();
+  if (deletionsOf(plan).length <= (policy.maxDeletes ?? Infinity)) return { planner, plan };
+  const message = `It is kept, as max-deletes is ${policy.maxDeletes}.`;
+  return {
+    planner,
+    plan: { ...plan, prunes: plan.prunes.map((one) => (one.type === 'delete' ? kept(one, 'keep', message) : one)) },
+  };
+}
+
+/** Returns an adopted object to its earlier owner, or to nobody. The next deploy of the old commit would prune it. */
+async function undoAdoption({ change, before }: Write, { cluster, plan, transaction }: Execution): Promise<void> {
+  if (!before || !isApply(change) || ownershipOf(before, plan.inventory).owner === 'us') return;
+  const earlier = (name: string): [string, string | null] => [name, annotationOf(before, name) ?? null];
+  const metadata = {
+    annotations: Object.fromEntries([Annotation.owner, Annotation.digest].map(earlier)),
+    labels: { [Label.inventory]: before.metadata.labels?.[Label.inventory] ?? null },
+  };
+  await cluster.patch(change.declared.resource, change.id, { metadata }).catch(ignoring(isNotFound));
+  if (!plan.inventory.entries.has(change.key)) transaction.remove(change.key);
+}
+
+/** Restores what the run changed, removes what it created, and waits for health. Undefined when it changed nothing. */
+export async function rollBack(failed: Execution, session: Session): Promise<RollbackReport | undefined> {
+  const isStuckPod = ({ change }: Write): boolean => change.type === 'delete' && change.cause === 'stuck-pod';
+  const landed = [...failed.writes.values()].filter(
+    (write) => write.hasLanded && isChange(write.change) && !isStuckPod(write),
+  );
+  if (landed.length === 0) return undefined;
+  const writes = landed.filter(({ change }) => !isHook(change));
+  const hooksNotUndone = landed.flatMap(({ change }) => (isHook(change) ? change.id : []));
+
+  session.emit({ type: 'phase', phase: 'rollback' });
+  // The run's own report keeps the cause of the failure, so these events go into a report of their own.
+  const fold = new ResultFold('apply');
+  const emit: Emit = (event) => {
+    fold.add(event);
+    if (event.type === 'warning' || event.type === 'note') session.emit(event);
+    if (event.type === 'waiting') session.emit({ type: 'note', message: `${nameOf(event.id)}: ${event.message}` });
+  };
+  let execution: Execution | undefined;
+  let error: string | undefined;
+  try {
+    const { planner, plan } = await planRollback(writes, failed, session);
+    emit({ type: 'planned', plan: reportPlan(plan) });
+    execution = new Execution(plan, planner, failed.transaction, { ...session, emit });
+    await record(execution);
+    await applyAll(execution);
+    await pruneAll(execution);
+    await Promise.all(writes.map((write) => undoAdoption(write, failed)));
+  } catch (thrown) {
+    if (session.signal.aborted || !(thrown instanceof UserError)) throw thrown;
+    error = thrown.message;
+  } finally {
+    execution?.waiter.close();
+  }
+  fold.add({ type: 'finished', outcome: 'failed' });
+  // What was pruned has no manifest to point to.
+  const objects = fold.result.objects.map(({ source, ...object }) => ({
+    ...object,
+    ...(source?.file && { source }),
+    diff: [],
+  }));
+  const rollback = {
+    succeeded: !error && objects.every(({ status }) => isSuccess(status)),
+    objects,
+    hooksNotUndone,
+    error,
+  };
+  session.emit({ type: 'rolled-back', rollback });
+  return rollback;
+}

@@ -1,0 +1,80 @@
+import { setMaxListeners } from 'node:events';
+import { describeRunner } from '../inventory/history.js';
+import { Lock } from '../inventory/lock.js';
+import type { InventoryStore } from '../inventory/store.js';
+import { messageOf, UserError } from '../model/errors.js';
+import type { Emit } from '../model/events.js';
+import { ResultFold, type Result } from '../model/result.js';
+import type { Policy } from '../plan/index.js';
+import { storeOf, type Session } from '../session/session.js';
+
+/** The runner kills a cancelled step soon, and the report must be written before that. */
+const CLEANUP_MS = 2500;
+/** A save of the inventory that hangs must leave time to free the lock. */
+const UNLOCK_MS = CLEANUP_MS + 750;
+
+/** What one deploy owns. Stopping it does not stop the command, so `reconcile` can start another. */
+export interface DeployScope {
+  /** Its signal, and its cluster's requests, stop with the deploy. */
+  session: Session;
+  store: InventoryStore;
+  /** Not taken yet. */
+  lock: Lock;
+  /** The deploy's events so far, folded. */
+  result: Result;
+  /** Aborts a moment after the deploy is stopped, and so bounds the clean-up. */
+  cleanupSignal: AbortSignal;
+  /** Stops all work, and resolves once the writes under way have been answered or given up. */
+  stop: (reason: unknown) => Promise<void>;
+}
+
+/** However `work` ends, nothing of it goes on and the lock is free. */
+export async function withDeployScope<T>(
+  outer: Session,
+  policy: Policy,
+  work: (scope: DeployScope) => Promise<T>,
+): Promise<T> {
+  const { settings, host, address } = outer;
+  const [stopper, cleanup, unlock] = [new AbortController(), new AbortController(), new AbortController()];
+  const { signal } = stopper;
+  setMaxListeners(0, signal, cleanup.signal);
+  signal.addEventListener('abort', () => {
+    const tooSlow = new UserError('The cluster did not answer in time.');
+    setTimeout(() => cleanup.abort(tooSlow), CLEANUP_MS).unref();
+    setTimeout(() => unlock.abort(tooSlow), UNLOCK_MS).unref();
+  });
+  outer.signal.throwIfAborted();
+  outer.signal.addEventListener('abort', () => stopper.abort(outer.signal.reason), { signal });
+
+  const fold = new ResultFold(settings.command);
+  const emit: Emit = (event) => {
+    fold.add(event);
+    outer.emit(event);
+  };
+  const cluster = outer.cluster.withSignal(signal);
+  const session = { ...outer, cluster, signal, emit };
+  const lock = new Lock(cluster, address, {
+    holder: describeRunner(host.runner),
+    timeout: settings.lockTimeout,
+    signal,
+    cleanupSignal: unlock.signal,
+    onWait: (message) => emit({ type: 'note', message }),
+    onLost: (error) => stopper.abort(error),
+  });
+  const stop = (reason: unknown): Promise<void> => {
+    stopper.abort(reason);
+    // A write that landed after the lock was freed could be missed by the next run, and by this run's report.
+    return cluster.writesEnded();
+  };
+  const store = storeOf(session, { finalizer: settings.finalizer && !policy.isDestroy });
+  try {
+    return await work({ session, store, lock, result: fold.result, cleanupSignal: cleanup.signal, stop });
+  } catch (error) {
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    await lock.release().catch((error: unknown) => {
+      emit({ type: 'warning', message: `The lock could not be freed, and will expire by itself: ${messageOf(error)}` });
+    });
+    stopper.abort();
+  }
+}

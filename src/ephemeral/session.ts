@@ -1,0 +1,36 @@
+import { progressing, ready, type Assess } from '../health/health.js';
+import { ignoring } from '../kube/errors.js';
+import { CRD, isKind } from '../kube/kinds.js';
+import { NAMESPACES } from '../kube/resources.js';
+import { idOf } from '../model/identity.js';
+import { isPreview, type Command } from '../model/settings.js';
+import type { Session } from '../session/session.js';
+import { withoutConversionWebhook } from './crds.js';
+
+/** Health where no controller runs. Only a CRD gets a status, as the API server itself gives it. */
+function withoutControllers(assess: Assess, isPreview: boolean): Assess {
+  return (object) => {
+    const health = assess(object);
+    if (isKind(object, CRD) || health.state === 'ready') return health;
+    // What a controller would supply is unknown to a plan. And a deploy would await a hook or a dependency in vain.
+    return isPreview ? progressing('') : ready('Not awaited, as nothing runs in an ephemeral cluster.');
+  };
+}
+
+/** Fits a session to a throwaway cluster, and creates the Namespaces that its manifests use and do not declare. */
+export async function fitToEphemeralCluster(session: Session, command: Command): Promise<Session> {
+  const { cluster, namespace, address } = session;
+  const manifests = session.manifests.manifests.map((one) => ({
+    ...one,
+    object: withoutConversionWebhook(one.object),
+  }));
+  const ids = manifests.map(({ object }) => idOf(object));
+  const names = new Set([namespace, address.namespace, ...ids.map((id) => id.namespace).filter(Boolean)]);
+  for (const id of ids) if (isKind(id, 'Namespace')) names.delete(id.name);
+  // The plan reports a name that is not valid, with its file and line.
+  const create = (name: string): Promise<unknown> =>
+    cluster.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }).catch(ignoring(409, 422));
+  await Promise.all([...names].map(create));
+  const assess = command === 'status' ? session.assess : withoutControllers(session.assess, isPreview(command));
+  return { ...session, manifests: { ...session.manifests, manifests }, assess };
+}

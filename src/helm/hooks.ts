@@ -1,0 +1,46 @@
+// Helm's hook annotations: https://helm.sh/docs/topics/charts_hooks/
+import { commaSeparated } from '../model/annotations.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
+
+export const HelmAnnotation = {
+  hook: 'helm.sh/hook',
+  hookWeight: 'helm.sh/hook-weight',
+  hookDeletePolicy: 'helm.sh/hook-delete-policy',
+  resourcePolicy: 'helm.sh/resource-policy',
+  releaseName: 'meta.helm.sh/release-name',
+} as const;
+
+export interface Hook {
+  /** `pre-install`, `post-upgrade` and so on. kapply's own hooks run on an install and on an upgrade. */
+  events: string[];
+  weight: number;
+  deleteOnSuccess: boolean;
+  deleteOnFailure: boolean;
+}
+
+export type HookPhase = 'pre' | 'post';
+
+const DEPLOY_EVENT = /^(pre|post)-(install|upgrade)$/;
+const OTHER_EVENT = /^((pre|post)-(delete|rollback)|test(-success|-failure)?)$/;
+
+/** The events in a `helm.sh/hook` annotation, if no deploy runs any of them, as for a test. */
+export function neverAppliedEventsOf(annotation: string | undefined): string[] | undefined {
+  const events = commaSeparated(annotation?.toLowerCase());
+  return events.length > 0 && events.every((event) => OTHER_EVENT.test(event)) ? events : undefined;
+}
+
+/** It has no events unless a deploy runs the object as a hook. */
+export function helmHookOf(object: KubeObject, onUnknownEvent: (event: string) => never): Hook {
+  const events = commaSeparated(annotationOf(object, HelmAnnotation.hook)?.toLowerCase());
+  const policies = commaSeparated(annotationOf(object, HelmAnnotation.hookDeletePolicy));
+  return {
+    events: events.filter((event) => !OTHER_EVENT.test(event) && (DEPLOY_EVENT.test(event) || onUnknownEvent(event))),
+    weight: Number.parseInt(annotationOf(object, HelmAnnotation.hookWeight) ?? '') || 0,
+    deleteOnSuccess: policies.includes('hook-succeeded'),
+    deleteOnFailure: policies.includes('hook-failed'),
+  };
+}
+
+export function runsIn(hook: Hook | undefined, phase: HookPhase, isInstall: boolean): boolean {
+  return hook?.events.includes(`${phase}-${isInstall ? 'install' : 'upgrade'}`) ?? false;
+}

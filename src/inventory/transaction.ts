@@ -1,0 +1,167 @@
+import type { RequestOptions } from '../cluster/api.js';
+import { ApiError } from '../kube/errors.js';
+import type { Runner } from '../model/host.js';
+import { keyOf, type ObjectId } from '../model/identity.js';
+import type { OwnerReference } from '../model/object.js';
+import type { ObjectReport } from '../model/report.js';
+import { runCountsOf } from '../model/result.js';
+import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './history.js';
+import type { History, Inventory, Origin } from './inventory.js';
+import type { Lock } from './lock.js';
+import type { InventoryStore, Undo } from './store.js';
+
+/** The API server ends every request after this long, unless its `--request-timeout` says otherwise. */
+const REQUEST_TIMEOUT_MS = 60_000;
+
+type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+export interface RunStart {
+  runner: Runner;
+  command: 'apply' | 'destroy' | 'reconcile';
+  origin: Origin;
+}
+
+export interface RunEnd {
+  objects: readonly ObjectReport[];
+  /** One message for each thing that went wrong. */
+  failures: string[];
+  /** Of the manifests. It is kept only for an `apply` that succeeded. */
+  digest?: string;
+}
+
+/** How long an unanswered write may still create an object. */
+export function timeUntilWritesEnd({ pendingWritesUntil = '' }: History, lock: Lock): number {
+  return Math.max(0, Date.parse(pendingWritesUntil) - lock.serverTime() || 0);
+}
+
+/**
+ * Every change that a run makes to its inventory. An object is listed before it is created, and until it is gone and
+ * no write can bring it back. So whenever the run is killed, what was last saved covers all that may exist.
+ */
+export class InventoryTransaction {
+  /** As it stands now. */
+  readonly inventory: Inventory;
+  private readonly entries: Map<string, ObjectId>;
+  private readonly completed: Map<string, string>;
+  private readonly history: Mutable<History>;
+  /** Entries that this run added for objects that are not ours yet, and that it has not tried to write. */
+  private readonly unsent = new Set<string>();
+  /** Entries with a write that the API server may still be working on. */
+  private readonly unanswered = new Set<string>();
+
+  constructor(
+    private readonly store: InventoryStore,
+    read: Inventory,
+    private readonly lock: Lock,
+  ) {
+    [this.entries, this.completed, this.history] = [
+      new Map(read.entries),
+      new Map(read.completed),
+      { ...read.history },
+    ];
+    this.inventory = { ...read, entries: this.entries, completed: this.completed, history: this.history };
+  }
+
+  /** Notes that a run whose lock was taken over may have writes under way. This holds even if the new run is refused. */
+  static async afterTakeover(store: InventoryStore, lock: Lock): Promise<void> {
+    if (lock.lastWriteOfDeadRun === undefined) return;
+    const transaction = new InventoryTransaction(store, await store.read(), lock);
+    const { lastRun } = transaction.history;
+    if (!lastRun || !isUnfinished(lastRun) || lastRun.command === 'destroy') return;
+    transaction.expectWritesSentBy(lock.lastWriteOfDeadRun);
+    if (timeUntilWritesEnd(transaction.history, lock) > 0) await transaction.save();
+  }
+
+  /** A repair leaves the record of the last deploy alone: its run ID would make a deploy that is waiting look outdated. */
+  begin({ runner, command, origin }: RunStart, isInstall: boolean): void {
+    const { history } = this;
+    history.lastRun = startedRecord(runner, command);
+    if (command === 'apply') history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: history.installing };
+    if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
+    if (command !== 'reconcile' && runner.runId) history.lastWorkflow = runner;
+    // Taking over a Helm release erases the annotations that tell it from an install, so a second attempt could not.
+    if (!isInstall) history.installing = undefined;
+    if (timeUntilWritesEnd(this.history, this.lock) === 0) history.pendingWritesUntil = undefined;
+  }
+
+  /** Gives whether it is new to the inventory. Unless it `isOurs` already, it leaves again if it is never written. */
+  add(id: ObjectId, { isOurs }: { isOurs: boolean }): boolean {
+    const key = keyOf(id);
+    if (this.entries.has(key)) return false;
+    this.entries.set(key, id);
+    if (!isOurs) this.unsent.add(key);
+    return true;
+  }
+
+  /** Sends a write that may create the object. */
+  async send<T>(key: string, write: () => Promise<T>): Promise<T> {
+    this.unsent.delete(key);
+    this.unanswered.add(key);
+    try {
+      const reply = await write();
+      this.unanswered.delete(key);
+      return reply;
+    } catch (error) {
+      // From 502 on, it is a gateway or the server's timeout that answers, and the request may go on.
+      if (error instanceof ApiError && error.code < 502) this.unanswered.delete(key);
+      throw error;
+    }
+  }
+
+  /** For an object that this run has deleted or orphaned. */
+  remove(key: string, { keepCompletion = false } = {}): void {
+    this.entries.delete(key);
+    if (!keepCompletion) this.completed.delete(key);
+  }
+
+  /** For entries whose objects were not found. They stay while a write could still create them. */
+  removeAbsent(keys: readonly string[]): void {
+    if (timeUntilWritesEnd(this.history, this.lock) > 0) return;
+    for (const key of keys) if (!this.unanswered.has(key)) this.entries.delete(key);
+  }
+
+  /** Notes the digest of a Job or a hook that has succeeded, or that it has yet to. Gives whether that is news. */
+  setCompleted(key: string, digest: string | undefined): boolean {
+    if (this.completed.get(key) === digest) return false;
+    if (digest === undefined) this.completed.delete(key);
+    else this.completed.set(key, digest);
+    return true;
+  }
+
+  /** Forgets the completion of what is neither listed nor declared. */
+  keepCompletedOf(declared: ReadonlySet<string>): void {
+    for (const key of this.completed.keys())
+      if (!declared.has(key) && !this.entries.has(key)) this.completed.delete(key);
+  }
+
+  save(options?: RequestOptions): Promise<void> {
+    return this.store.save(this.inventory, options);
+  }
+
+  /** Saves how the run ended. */
+  commit({ objects, failures, digest }: RunEnd, options?: RequestOptions): Promise<void> {
+    const { history } = this;
+    for (const key of this.unsent) this.entries.delete(key);
+    if (this.unanswered.size > 0) this.expectWritesSentBy(this.lock.serverTime());
+    history.lastRun &&= finishedRecord(history.lastRun, runCountsOf(objects, failures.length), failures);
+    if (failures.length === 0 && history.lastRun?.command === 'apply' && history.lastDeploy) {
+      history.lastDeploy = { ...history.lastDeploy, digest };
+      history.installing = undefined;
+    }
+    return this.save(options);
+  }
+
+  /** Has the garbage collector delete the inventory along with `owner`. */
+  setOwner(owner: OwnerReference): Promise<Undo> {
+    return this.store.setOwner(owner);
+  }
+
+  delete(): Promise<void> {
+    return this.store.delete(this.inventory);
+  }
+
+  private expectWritesSentBy(time: number): void {
+    const until = Math.max(time + REQUEST_TIMEOUT_MS, Date.parse(this.history.pendingWritesUntil ?? '') || 0);
+    this.history.pendingWritesUntil = new Date(until).toISOString();
+  }
+}

@@ -1,0 +1,89 @@
+import { runsIn } from '../../helm/hooks.js';
+import { ignoring, isRejection } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+import { Annotation } from '../../model/annotations.js';
+import { nameOf } from '../../model/identity.js';
+import { annotationOf } from '../../model/object.js';
+import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type Replace } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { Rank, rankOf } from '../order/rank.js';
+import { draft, draftCreation } from './draft.js';
+import { hasCompleted, notDue, planObject, readLive } from './plan-object.js';
+import { dryRunCreate } from './replace.js';
+
+/** A chart's hooks include the ServiceAccounts and Secrets that its Jobs use. Those are applied in place. */
+export function runsAnew({ id, options }: Declared): boolean {
+  return options.hook !== undefined && rankOf(id) === Rank.workload;
+}
+
+/** Plans a hook that is to run. */
+export async function planDueHook(declared: Declared, context: PlanContext): Promise<Apply> {
+  const { id, manifest } = declared;
+  const live =
+    runsAnew(declared) && !context.missingNamespaces.has(id.namespace) && (await readLive(declared, context));
+  if (!live) return { ...(await planObject(declared, context)), drifted: false, message: '' };
+
+  const update = await draft(declared, live, context);
+  if (!isPlanned(update)) return update;
+  // It is created anew, but what a reviewer needs is how it differs from the last one.
+  const diff = update.diff.filter(({ op, drift }) => op !== 'extra' && !drift);
+  const { adopted } = update;
+  const replace: Replace = {
+    ...draftCreation(declared, context),
+    type: 'replace',
+    action: 'replace',
+    live,
+    adopted,
+    diff,
+  };
+  const loss = await context.dataGuard.lossFromDeleting(id, live);
+  if (loss)
+    return invalid(
+      replace,
+      `Running it again deletes it first, and ${loss}. To allow that, add ${nameOf(id)} to allow-delete.`,
+    );
+  if (manifest.pending) return deferred(replace, 'it uses values that only the cluster can supply');
+  const error = await dryRunCreate(replace, context);
+  return context.policy.isPreview && isForbidden(error) ? replace : { ...replace, check: 'dry-run', error };
+}
+
+/** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
+async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean> {
+  if (!hasCompleted(hook, context)) return false;
+  const live = await readLive(hook, context).catch(ignoring(isRejection));
+  return ((live && annotationOf(live, Annotation.digest)) ?? hook.digest) === hook.digest;
+}
+
+/**
+ * A hook runs when the deploy changes something, when it changed itself, or when it did not succeed last time. The
+ * ServiceAccounts and Secrets among the hooks come along with any that runs, as their delete policy may have removed them.
+ */
+export async function planHooks(
+  hooks: Declared[],
+  { changesSomething, isInstall }: { changesSomething: boolean; isInstall: boolean },
+  context: PlanContext,
+): Promise<Apply[]> {
+  const { policy } = context;
+  const isEligible = ({ options: { hook } }: Declared): boolean =>
+    runsIn(hook, 'pre', isInstall) || runsIn(hook, 'post', isInstall);
+  const eligible = hooks.filter(isEligible);
+  const isDeploy = policy.mode !== 'status' && policy.mode !== 'reconcile';
+  const upToDate = await Promise.all(
+    eligible.map(async (hook) => !(isDeploy && changesSomething) && isUpToDate(hook, context)),
+  );
+  const stale = new Set(eligible.filter((_, index) => !upToDate[index]));
+  // A changed script or password of the hooks is a change like any other.
+  const areAllDue = [...stale].some((hook) => !runsAnew(hook));
+
+  const plan = async (hook: Declared): Promise<Apply> => {
+    if (!isEligible(hook))
+      return notDue(hook, context, `This hook does not run on an ${isInstall ? 'install' : 'upgrade'}.`);
+    if (!areAllDue && !(runsAnew(hook) ? stale.has(hook) : stale.size > 0)) return notDue(hook, context);
+    if (policy.hooks) return planDueHook(hook, context);
+    const reason = isDeploy
+      ? 'This hook is not run, as hooks is false.'
+      : 'This hook is due, and only apply runs hooks.';
+    return skipped(notDue(hook, context), reason);
+  };
+  return Promise.all(hooks.map(plan));
+}

@@ -1,0 +1,52 @@
+import { schedulingWarnings } from '../../health/scheduling.js';
+import { stuckPodsOf } from '../../health/stuck-pods.js';
+import { isKind } from '../../kube/kinds.js';
+import { PODS } from '../../kube/resources.js';
+import type { Notice } from '../../model/events.js';
+import { nameOf } from '../../model/identity.js';
+import { deletionOf, isPlanned, isPlannedChange, type Apply, type Deletion } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { Rank, rankOf } from '../order/rank.js';
+
+/**
+ * A StatefulSet waits for a broken pod to become ready before it replaces it, so the fix never arrives:
+ * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
+ */
+export async function planStuckPods(
+  applies: readonly Apply[],
+  { cluster }: PlanContext,
+): Promise<Map<string, Deletion[]>> {
+  const stuckPods = new Map<string, Deletion[]>();
+  const updates = applies.filter((apply) => apply.type === 'update' && apply.action !== 'create' && isPlanned(apply));
+  await Promise.all(
+    updates.map(async ({ id, key, live, diff }) => {
+      if (!isKind(live, 'StatefulSet.apps')) return;
+      const templateChanges = diff.some(({ op, path }) => op !== 'extra' && path.startsWith('spec.template'));
+      const message = `It is outdated and not ready, and ${nameOf(id)} would never replace it.`;
+      const pods = await stuckPodsOf(cluster, live, templateChanges);
+      stuckPods.set(
+        key,
+        pods.map((pod) => ({ ...deletionOf(pod, PODS, 'stuck-pod'), message })),
+      );
+    }),
+  );
+  return stuckPods;
+}
+
+/** Warns of new or changed workloads that no node could take, and of values that a chart would have rotated. */
+export async function warningsOn(applies: readonly Apply[], { cluster }: PlanContext): Promise<Notice[]> {
+  const workloads = applies.filter((apply) => isPlannedChange(apply) && rankOf(apply.id) === Rank.workload);
+  const unschedulable = await schedulingWarnings(
+    cluster,
+    workloads.map(({ wholeBody }) => wholeBody),
+  );
+  const about = ({ id, source }: Apply, text: string | undefined): Notice[] =>
+    text ? [{ message: `${nameOf(id)}: ${text}`, source }] : [];
+  const generated = applies.filter(({ live, declared }) => live && declared.manifest.generatedPaths?.length);
+  return [
+    ...workloads.flatMap((apply, index) => about(apply, unschedulable.get(index))),
+    ...generated.flatMap((apply) =>
+      about(apply, 'The chart generates values for it on each render. The live ones are kept.'),
+    ),
+  ];
+}

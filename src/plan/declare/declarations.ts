@@ -1,0 +1,159 @@
+import type { Address } from '../../cluster/api.js';
+import { HelmAnnotation, neverAppliedEventsOf } from '../../helm/hooks.js';
+import { CRD, isCustom, isKind } from '../../kube/kinds.js';
+import { UserError } from '../../model/errors.js';
+import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
+import { digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
+import type { Manifest, ObjectLookup, ValidationError } from '../../model/manifest.js';
+import { annotationOf, type KubeObject } from '../../model/object.js';
+import { fieldPathsOf, Mask } from '../../ssa/mask.js';
+import { isInvalid, skipped, type Declared, type Identified, type Rejected } from '../change.js';
+import { optionsOf, sourceOfField } from './annotations.js';
+import type { Catalog, RestMapping } from './catalog.js';
+
+const NO_IDENTITY: ObjectId = { group: '', kind: '', namespace: '', name: '' };
+
+/** In these maps a key with no value is a key with an empty one. */
+const MAPS_OF_TEXT = new Set(['data', 'binaryData', 'labels', 'annotations', 'matchLabels', 'nodeSelector']);
+
+/** Templates leave `resources:` or `creationTimestamp: null` to mean "not set". An apply would own those fields. */
+function withoutNulls(value: unknown, parent: string | number = ''): unknown {
+  return mapChildren(value, (child, key) => {
+    if (child !== null || typeof key === 'number') return withoutNulls(child, key);
+    return MAPS_OF_TEXT.has(`${parent}`) ? '' : undefined;
+  });
+}
+
+export function withBlanks(object: KubeObject, paths: Path[] = []): KubeObject {
+  return paths.reduce((result, path) => withValue(result, path, ''), object);
+}
+
+/** Masks what is secret, and what a chart generates: such values differ from one plan to the next. */
+export function maskOf({ object, secretFields, manifest }: Declared, more: string[][] = []): Mask {
+  return Mask.of(object, [...secretFields, ...fieldPathsOf(object, manifest.generatedPaths ?? []), ...more]);
+}
+
+/** A digest of the manifest that says nothing about any secret. */
+export function publicDigestOf(declared: Declared): string {
+  const { id, object, secretFields, digest } = declared;
+  if (isKind(id, CRD) && secretFields.length === 0 && !declared.manifest.generatedPaths?.length) return digest;
+  const masked = maskOf(declared).apply(object);
+  return masked === object ? digest : digestOf(masked);
+}
+
+function normalForm(object: KubeObject, id: ObjectId, { resource }: RestMapping): KubeObject {
+  // Like kubectl, ignore a namespace on a cluster-wide object: many charts set one on everything.
+  const placed = withValue(object, ['metadata', 'namespace'], id.namespace || undefined);
+  const wanted = resource.subresources.includes('status') ? withValue(placed, ['status'], undefined) : placed;
+  // In a custom resource a null can be a value, so only its schema can rule one out.
+  return isCustom(id) ? wanted : (withoutNulls(wanted) as KubeObject);
+}
+
+/** The inventory, its lock and its further parts. */
+function isReservedBy({ namespace, name }: Address, id: ObjectId): boolean {
+  const isReservedName = id.name === name || id.name.startsWith(`${name}.kapply-`);
+  return isReservedName && id.namespace === namespace && isKind(id, 'ConfigMap');
+}
+
+/** Gives each manifest its identity and resource, and sets aside those that cannot have one. */
+export class Declarations {
+  private readonly setAside: Rejected[] = [];
+  /** True when a broken document may be any object of the inventory, which then must not be pruned. */
+  hasUnidentified = false;
+  private readonly firstSeen = new Map<string, Manifest>();
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly namespace: string,
+    private readonly inventory: Address,
+  ) {}
+
+  /** The invalid and skipped documents so far. */
+  get rejected(): Rejected[] {
+    return [...this.setAside];
+  }
+
+  addErrors(errors: ValidationError[]): void {
+    for (const { id, message, source } of errors) {
+      if (!id?.kind || !id.name || this.catalog.isNamespaced(id.group, id.kind) === undefined)
+        this.hasUnidentified = true;
+      this.setAside.push({ ...this.changeOf(id ?? NO_IDENTITY), message, source });
+    }
+  }
+
+  add(manifests: Manifest[]): Declared[] {
+    const declared = manifests.flatMap((manifest) => this.declare(manifest) ?? []);
+    const invalidKeys = new Set(this.setAside.filter(isInvalid).map(({ key }) => key));
+    for (const { id, manifest } of declared.filter(({ key }) => invalidKeys.has(key))) {
+      this.setAside.push(
+        skipped({ ...this.changeOf(id), source: manifest.source }, 'Another declaration of it is invalid.'),
+      );
+    }
+    return declared.filter(({ key }) => !invalidKeys.has(key));
+  }
+
+  /** The instances of a manifest with its values filled in. Throws a `UserError` when an expression fails. */
+  resolve({ key, manifest, valueSources }: Declared, lookup: ObjectLookup): Declared[] {
+    const instances = manifest.pending?.resolve(lookup) ?? [];
+    // An instance may take the name of the manifest.
+    this.firstSeen.delete(key);
+    return this.add(instances).map((instance) => ({ ...instance, valueSources }));
+  }
+
+  private changeOf(written: ObjectId): Rejected {
+    const namespaced = this.catalog.isNamespaced(written.group, written.kind);
+    const namespace =
+      namespaced === undefined ? written.namespace : namespaced ? written.namespace || this.namespace : '';
+    const id = { ...written, namespace };
+    return {
+      type: 'rejected',
+      id,
+      key: keyOf(id),
+      action: 'none',
+      status: 'invalid',
+      message: '',
+      diff: [],
+      changeHash: '',
+    };
+  }
+
+  private declare(manifest: Manifest): Declared | undefined {
+    const change = { ...this.changeOf(idOf(manifest.object)), source: manifest.source };
+    const events = neverAppliedEventsOf(annotationOf(manifest.object, HelmAnnotation.hook));
+    if (events) {
+      this.setAside.push(skipped(change, `It is a Helm ${events.join(' and ')} hook, which a deploy never applies.`));
+      return undefined;
+    }
+    try {
+      return this.declareValid(manifest, change);
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.addErrors([{ id: change.id, message: error.message, source: error.source ?? manifest.source }]);
+      return undefined;
+    }
+  }
+
+  private declareValid(manifest: Manifest, { id, key }: Identified): Declared {
+    const mapping = this.catalog.mappingOf(manifest.object);
+    if (!mapping) throw new UserError(this.catalog.whyUnknown(manifest.object), sourceOfField(manifest, ['kind']));
+    if (isReservedBy(this.inventory, id)) {
+      throw new UserError('The inventory needs a ConfigMap of this very name. Rename this one, or the inventory.');
+    }
+    const first = this.firstSeen.get(key)?.source;
+    if (first) throw new UserError(`Duplicate object: it is also declared at ${first.file}:${first.line}.`);
+    this.firstSeen.set(key, manifest);
+
+    const object = normalForm(manifest.object, id, mapping);
+    return {
+      ...mapping,
+      id,
+      key,
+      manifest,
+      object,
+      options: optionsOf(manifest),
+      valueSources: manifest.pending?.sources ?? [],
+      secretFields: fieldPathsOf(object, manifest.secretPaths ?? []),
+      digest: manifest.digest ?? digestOf(withBlanks(object, manifest.generatedPaths)),
+    };
+  }
+}

@@ -1,0 +1,25 @@
+// Other folders import this file alone.
+export { describeRejection } from './apply/dry-run-errors.js';
+export { runsAnew } from './apply/hooks.js';
+export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
+export { mayBeInstanceOf, unchangedObjectOf } from './apply/values.js';
+export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
+export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
+export { publicDigestOf } from './declare/declarations.js';
+export { ValueSources } from './declare/value-sources.js';
+export { hookDependenciesOf, orderDeletions, type Step } from './order/order.js';
+export { DeletionRank, Rank, rankOf } from './order/rank.js';
+export { ownershipOf } from './ownership.js';
+export {
+  changesOf,
+  deletionsOf,
+  isKeptUnasked,
+  isUnlisted,
+  reportOf,
+  reportPlan,
+  warningsOf,
+  type Plan,
+} from './plan.js';
+export { Planner, type PlannerClients, type PlanRequest } from './planner.js';
+export { isRepair, policyOf, type Policy } from './policy.js';
+export { backOff } from './propagation.js';

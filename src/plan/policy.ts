@@ -1,0 +1,57 @@
+import type { Settings } from '../model/settings.js';
+
+/** `finalize` destroys an inventory that is being deleted. `base` deploys the target branch to an ephemeral cluster. */
+export type Mode = 'apply' | 'destroy' | 'status' | 'reconcile' | 'finalize' | 'rollback' | 'base';
+
+type Inputs = Pick<
+  Settings,
+  | ('validationPolicy' | 'inventoryPolicy' | 'forceConflicts' | 'revertEdits' | 'hooks' | 'rollback')
+  | ('prune' | 'allowEmpty' | 'allowDelete' | 'allowReplace' | 'maxDeletes')
+  | ('wait' | 'reconcileTimeout' | 'pruneTimeout' | 'failureGrace' | 'podLogs')
+>;
+
+/** What a run may do. The planner and the applier read this, and never the inputs. */
+export interface Policy extends Readonly<Inputs> {
+  readonly mode: Mode;
+  /** The plan is only shown, so a missing permission to write makes it an estimate, not an error. */
+  readonly isPreview: boolean;
+  /** The manifests are ignored, and the inventory is deleted too. */
+  readonly isDestroy: boolean;
+  readonly isEphemeral: boolean;
+}
+
+/** The one place where a mode overrides an input. */
+export function policyOf(mode: Mode, settings: Settings, { isPreview = false } = {}): Policy {
+  const is = (...modes: Mode[]): boolean => modes.includes(mode);
+  // No controller runs in an ephemeral cluster, and all that is there was put there by this run.
+  const isEphemeral = settings.cluster === 'ephemeral';
+  const hasNothingToCompare = is('status') && settings.manifests.length === 0;
+  return {
+    mode,
+    isPreview,
+    isDestroy: is('destroy', 'finalize'),
+    isEphemeral,
+    validationPolicy: is('rollback', 'base') ? 'SkipInvalid' : settings.validationPolicy,
+    inventoryPolicy: isEphemeral ? 'AdoptAll' : settings.inventoryPolicy,
+    forceConflicts: settings.forceConflicts || is('rollback'),
+    revertEdits: settings.revertEdits && !is('rollback'),
+    hooks: settings.hooks && is('apply', 'base'),
+    rollback: settings.rollback && is('apply') && !isEphemeral,
+    prune:
+      is('destroy', 'finalize', 'rollback', 'base') || (settings.prune && !is('reconcile') && !hasNothingToCompare),
+    allowEmpty: settings.allowEmpty || !is('apply'),
+    allowDelete: settings.allowDelete,
+    allowReplace: settings.allowReplace,
+    maxDeletes: is('base') ? undefined : settings.maxDeletes,
+    wait: (settings.wait || is('rollback')) && !isEphemeral,
+    reconcileTimeout: settings.reconcileTimeout,
+    pruneTimeout: settings.pruneTimeout,
+    failureGrace: settings.failureGrace,
+    podLogs: settings.podLogs,
+  };
+}
+
+/** Whether it is a pass of `reconcile`. */
+export function isRepair({ mode }: Policy): boolean {
+  return mode === 'reconcile' || mode === 'finalize';
+}

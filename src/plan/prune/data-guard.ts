@@ -1,0 +1,81 @@
+import type { Cluster, Discovery } from '../../cluster/api.js';
+import { ApiError } from '../../kube/errors.js';
+import { holdsData, isCustom, isKind } from '../../kube/kinds.js';
+import { CRDS, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/resources.js';
+import { sharedWhilePending } from '../../model/collections.js';
+import { groupOf, idOf, matches, nameOf, type ObjectId, type Selector } from '../../model/identity.js';
+import type { KubeObject, OwnerReference } from '../../model/object.js';
+import { listed } from '../../model/words.js';
+
+const WHAT_IS_LOST: Record<string, string> = {
+  Namespace: 'all that it holds would go with it',
+  CustomResourceDefinition: 'every object of its kind would go with it',
+};
+
+/** The objects that hold data, by the UID of each owner whose deletion would have them garbage-collected. */
+interface Dependents {
+  byOwner: Map<string, string[]>;
+  /** False when something could not be read. */
+  isComplete: boolean;
+}
+
+/** Keeps a deletion or a replacement from destroying data unless `allow-delete` selects the object. */
+export class DataGuard {
+  /** Never cached, as a PVC can get a new owner at any time. */
+  private readonly dependentsIn = sharedWhilePending((namespace) => this.findDependents(namespace));
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly discovery: Discovery,
+    private readonly allowed: Selector[],
+  ) {}
+
+  /** What the deletion would destroy now, as a clause. Undefined when it is harmless or allowed. */
+  async lossFromDeleting(id: ObjectId, live: KubeObject): Promise<string | undefined> {
+    if (this.allowed.some((selector) => matches(selector, id))) return undefined;
+    if (holdsData(id)) return WHAT_IS_LOST[id.kind] ?? 'its data would be lost';
+
+    const retention = isKind(live, 'StatefulSet.apps') ? live.spec?.persistentVolumeClaimRetentionPolicy : undefined;
+    const isLikelyOwner = isCustom(id) || retention?.whenDeleted === 'Delete';
+    // Looking through every namespace on behalf of a ClusterRole would make the cost follow the cluster's size.
+    if (!id.namespace && !isLikelyOwner) return undefined;
+    const { byOwner, isComplete } = await this.dependentsIn(id.namespace);
+    const dependents = byOwner.get(live.metadata.uid ?? '');
+    if (dependents) return `${listed(dependents.sort(), 5)} would go with it`;
+    return isLikelyOwner && !isComplete ? 'it may own PersistentVolumeClaims, which this user may not list' : undefined;
+  }
+
+  private async findDependents(namespace: string): Promise<Dependents> {
+    const dependents: Dependents = { byOwner: new Map(), isComplete: true };
+    const owners = new Map<string, Promise<KubeObject | undefined>>();
+    const orIncomplete = (error: unknown): undefined => {
+      if (!(error instanceof ApiError) || error.code === 401) throw error;
+      dependents.isComplete = false;
+    };
+    const addToOwners = async (name: string, { metadata }: KubeObject, seen: Set<string>): Promise<void> => {
+      for (const owner of metadata.ownerReferences ?? []) {
+        // The PVCs that a pod owns are its ephemeral volumes, which never outlive it.
+        if (owner.kind === 'Pod' || seen.has(owner.uid)) continue;
+        seen.add(owner.uid);
+        const names = dependents.byOwner.get(owner.uid) ?? [];
+        dependents.byOwner.set(owner.uid, names);
+        names.push(name);
+        if (!owners.has(owner.uid)) owners.set(owner.uid, this.read(owner, metadata.namespace).catch(orIncomplete));
+        const found = await owners.get(owner.uid);
+        if (found) await addToOwners(name, found, seen);
+      }
+    };
+    const resources: Resource[] = namespace ? [PVCS] : [PVCS, VOLUMES, NAMESPACES, CRDS];
+    const lists = await Promise.all(
+      resources.map((resource) => this.cluster.list(resource, { namespace, metadataOnly: true }).catch(orIncomplete)),
+    );
+    const items = lists.flatMap((list) => list?.items ?? []);
+    await Promise.all(items.map((item) => addToOwners(nameOf(idOf(item)), item, new Set())));
+    return dependents;
+  }
+
+  private async read({ apiVersion, kind, name }: OwnerReference, namespace = ''): Promise<KubeObject | undefined> {
+    const resource = this.discovery.find(groupOf(apiVersion), kind);
+    return resource && this.cluster.get(resource, { namespace, name });
+  }
+}

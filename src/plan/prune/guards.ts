@@ -1,0 +1,90 @@
+// What stops the deletion of one object. The plan asks here, and so does each delete when it is sent.
+import { blocksUpdate, isOutdated } from '../../health/stuck-pods.js';
+import { HelmAnnotation } from '../../helm/hooks.js';
+import { isKind } from '../../kube/kinds.js';
+import { STATEFUL_SETS } from '../../kube/resources.js';
+import { Annotation } from '../../model/annotations.js';
+import { nameOf } from '../../model/identity.js';
+import { at } from '../../model/json.js';
+import { annotationOf, type KubeObject } from '../../model/object.js';
+import { Managers, ownerReferencePath } from '../../ssa/managers.js';
+import { kept, type Deletion, type Guarded, type Orphan, type Prune } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
+import type { Policy } from '../policy.js';
+
+const KEEP_ANNOTATIONS = [
+  [Annotation.onRemove, 'keep'],
+  [Annotation.deletion, 'detach'],
+  [HelmAnnotation.resourcePolicy, 'keep'],
+] as const;
+
+export function orphaned(candidate: Deletion | Guarded, message: string, { mode }: Policy): Prune {
+  // After a rollback the manifests still declare it, and their next deploy would be refused as a takeover.
+  if (mode === 'rollback') return kept(candidate, 'keep', 'It is kept, as it is not to be pruned.');
+  return kept(candidate, 'orphan', message);
+}
+
+/** A controller that the manifest did not itself name as the owner. */
+function newControllerOf(live: KubeObject): string | undefined {
+  const controller = live.metadata.ownerReferences?.find((owner) => owner.controller);
+  if (!controller || at(new Managers(live).ours, ...ownerReferencePath(controller))) return undefined;
+  return `${controller.kind}/${controller.name}`;
+}
+
+/** This comes before all else, so that the annotations of another owner are never touched. */
+function checkOwner(candidate: Deletion | Orphan, { inventory, policy }: PlanContext): Prune | undefined {
+  const ownership = ownershipOf(candidate.live, inventory);
+  if (ownership.owner === 'another')
+    return kept(candidate, 'forget', `It now belongs to the inventory ${ownership.id}, and leaves this one.`);
+  const isOurs = ownership.owner === 'us' || (candidate.cause !== 'prune' && wasCreatedFor(inventory, candidate.live));
+  if (isOurs || policy.inventoryPolicy !== 'MustMatch') return undefined;
+  const message = 'It lacks the annotation of this inventory, and is orphaned, as inventory-policy is MustMatch.';
+  return kept(candidate, 'forget', message);
+}
+
+function checkPrune(candidate: Deletion, { policy }: PlanContext): Prune | undefined {
+  const { live } = candidate;
+  if (!policy.prune) return kept(candidate, 'keep', 'It stays for a later prune, as prune is false.');
+  const keep = KEEP_ANNOTATIONS.find(([name, value]) => annotationOf(live, name)?.trim().toLowerCase() === value);
+  if (keep) return orphaned(candidate, `It has ${keep.join(': ')}, and is orphaned.`, policy);
+  const controller = newControllerOf(live);
+  return controller ? orphaned(candidate, `${controller} now controls it, so it is orphaned.`, policy) : undefined;
+}
+
+async function checkStillStuck(pod: Deletion, { cluster }: PlanContext): Promise<Prune | undefined> {
+  const { live, id } = pod;
+  const name = live.metadata.ownerReferences?.find(({ controller }) => controller)?.name ?? '';
+  const statefulSet = await cluster.get(STATEFUL_SETS, { namespace: id.namespace, name });
+  if (statefulSet && isKind(live, 'Pod') && blocksUpdate(statefulSet, live) && isOutdated(statefulSet, live))
+    return undefined;
+  return kept(pod, 'forget', 'It no longer holds up its StatefulSet, so it is not deleted.');
+}
+
+async function checkCause(deletion: Deletion, context: PlanContext): Promise<Prune | undefined> {
+  switch (deletion.cause) {
+    case 'prune':
+      return checkOwner(deletion, context) ?? checkPrune(deletion, context);
+    case 'create-namespace':
+      return checkOwner(deletion, context);
+    case 'stuck-pod':
+      return checkStillStuck(deletion, context);
+    case 'replace':
+    case 'hook-delete-policy': {
+      const reason = await whyNotAdoptable(deletion.live, context);
+      return reason ? kept(deletion, 'forget', reason) : undefined;
+    }
+  }
+}
+
+/** The change itself if it may go ahead, or else what becomes of the object. */
+export async function checkDeletion(change: Deletion | Orphan, context: PlanContext): Promise<Prune> {
+  if (change.type === 'orphan') return checkOwner(change, context) ?? change;
+  const { id, live } = change;
+  const instead = await checkCause(change, context);
+  if (instead) return instead;
+  const loss = !live.metadata.deletionTimestamp && (await context.dataGuard.lossFromDeleting(id, live));
+  return loss
+    ? kept(change, 'guarded', `It is kept, as ${loss}. To delete it, add ${nameOf(id)} to allow-delete.`)
+    : change;
+}

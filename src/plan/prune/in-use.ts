@@ -1,0 +1,83 @@
+import { CRD, isKind, kindDefinedBy, namespaceKey } from '../../kube/kinds.js';
+import { podDependenciesOf } from '../../kube/references.js';
+import { groupKindOf, keyOf, nameOf, type ObjectId } from '../../model/identity.js';
+import type { KubeObject } from '../../model/object.js';
+import { kept, type Deletion, type Guarded, type Prune } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { readableDependenciesOf } from '../declare/annotations.js';
+import { orphaned } from './guards.js';
+
+/** An object that stays in the cluster, in the form that it will have there. */
+export interface Staying {
+  id: ObjectId;
+  object: KubeObject | undefined;
+}
+
+/** Why each object is in use, by its key or, for a CRD, by its kind. The first reason stands. */
+class Usage {
+  private readonly reasons = new Map<string, string>();
+
+  /** Deleting a Namespace or a CRD would take the object along. */
+  addNamespaceAndCrdOf(id: ObjectId): void {
+    this.add(namespaceKey(id.namespace), `${nameOf(id)} lives in it`);
+    this.add(groupKindOf(id), `${nameOf(id)} is of its kind`);
+  }
+
+  addAllOf({ id, object }: Staying): void {
+    this.addNamespaceAndCrdOf(id);
+    if (!object) return;
+    for (const { key, optional } of podDependenciesOf(object))
+      if (!optional) this.add(key, `${nameOf(id)} still uses it`);
+    for (const dependency of readableDependenciesOf(object)) this.add(keyOf(dependency), `${nameOf(id)} depends on it`);
+  }
+
+  add(key: string, reason: string): void {
+    if (!this.reasons.has(key)) this.reasons.set(key, reason);
+  }
+
+  reasonToKeep({ key, live }: Prune): string | undefined {
+    return this.reasons.get(isKind(live, CRD) ? groupKindOf(kindDefinedBy(live)) : key);
+  }
+}
+
+/** Whether it is to be deleted, or would be if `allow-delete` selected it. */
+export function mayBeDeleted(prune: Prune): prune is Deletion | Guarded {
+  return prune.type === 'delete' || prune.type === 'guarded';
+}
+
+/** Keeps the candidates without which something that stays would break or vanish. `allow-delete` does not lift this. */
+export function keepInUse(
+  prunes: readonly Prune[],
+  staying: Staying[],
+  { policy, inventory }: PlanContext,
+): readonly Prune[] {
+  if (!prunes.some(mayBeDeleted)) return prunes;
+  const { isDestroy } = policy;
+  const [byOurs, byOrphans] = [new Usage(), new Usage()];
+  for (const one of staying) byOurs.addAllOf(one);
+  if (!isDestroy) byOurs.add(namespaceKey(inventory.address.namespace), 'the inventory lives in it');
+
+  const decide = (prune: Prune): Prune => {
+    if (!mayBeDeleted(prune)) return prune;
+    const reason = byOurs.reasonToKeep(prune);
+    if (reason) return kept(prune, isDestroy ? 'orphan' : 'keep', `It is kept, as ${reason}.`);
+    // The next run knows nothing of an orphan, and would delete its Namespace or CRD if that stayed listed.
+    const held = (isDestroy || prune.type === 'delete') && byOrphans.reasonToKeep(prune);
+    return held ? orphaned(prune, `It is orphaned, as ${held} and is orphaned too.`, policy) : prune;
+  };
+
+  let decided = prunes;
+  // A destroy is refused over a guarded object, so that one is no reason to keep another.
+  let newlyKept = prunes.filter(({ type }) => type !== 'delete' && !(isDestroy && type === 'guarded'));
+  // Each object that is kept may use others in turn.
+  do {
+    for (const { id, live, type } of newlyKept) {
+      if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: live });
+      else byOrphans.addNamespaceAndCrdOf(id);
+    }
+    const before = decided;
+    decided = before.map(decide);
+    newlyKept = decided.filter((prune, index) => prune !== before[index]);
+  } while (newlyKept.length > 0);
+  return decided;
+}

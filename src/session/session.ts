@@ -1,0 +1,116 @@
+import { isAbsolute, posix, relative } from 'node:path';
+import type { Address, Cluster } from '../cluster/api.js';
+import { loadHealthRules } from '../health/assess.js';
+import type { Assess } from '../health/health.js';
+import type { ChartContext } from '../helm/chart.js';
+import { readChartContext } from '../helm/release.js';
+import type { Origin } from '../inventory/inventory.js';
+import { InventoryStore } from '../inventory/store.js';
+import { loadManifests } from '../manifests/load.js';
+import type { LoadOptions } from '../manifests/options.js';
+import { Label } from '../model/annotations.js';
+import { UserError } from '../model/errors.js';
+import type { Notice } from '../model/events.js';
+import type { ManifestSet } from '../model/manifest.js';
+import type { Settings } from '../model/settings.js';
+import type { Run } from './connection.js';
+
+/** A run with its cluster, its manifests and the address of its inventory. */
+export interface Session extends Run {
+  cluster: Cluster;
+  /** For objects that name none. */
+  namespace: string;
+  manifests: ManifestSet;
+  origin: Origin;
+  address: Address;
+  assess: Assess;
+}
+
+/** Which files to read, and with which values. */
+export type ManifestSource = Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'>;
+
+export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
+
+function namespaceOf({ settings }: Run, cluster: Cluster): string {
+  return settings.namespace ?? cluster.defaultNamespace ?? 'default';
+}
+
+export function readManifests(run: Run, cluster: Cluster, source: ManifestSource): Promise<ManifestSet> {
+  const { settings, host, redactor, signal, emit } = run;
+  const chartContext = async (): Promise<ChartContext> => {
+    const [release, namespace] = [settings.inventory, namespaceOf(run, cluster)];
+    if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
+    // `status` and `reconcile` render the chart as the last deploy did.
+    const isAsLastDeploy = settings.command === 'status' || settings.command === 'reconcile';
+    const isFirstDeploy = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS))
+      .read()
+      .then(({ history }) => (isAsLastDeploy ? history.lastDeploy?.wasInstall : history.installing));
+    return readChartContext(cluster, { release, namespace }, isFirstDeploy);
+  };
+  const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
+  return loadManifests({ ...source, host, redactor, signal, chartContext, warn });
+}
+
+function addressOf(
+  settings: Settings,
+  namespace: string,
+  { inventoryTemplate: template, errors }: ManifestSet,
+): Address {
+  const written = template?.object.metadata;
+  const name = settings.inventory ?? written?.name;
+  if (!name) {
+    // The broken document may be the inventory template.
+    if (errors[0]) throw new UserError(errors[0].message, errors[0].source);
+    throw new UserError(
+      'The input inventory is required, or --inventory on the command line. Choose a name, such as that of the application, for the ConfigMap that records what this deploy owns.',
+    );
+  }
+  const address = { name, namespace: settings.inventoryNamespace ?? written?.namespace ?? namespace };
+  if (!written || (written.name === name && (written.namespace ?? address.namespace) === address.namespace))
+    return address;
+  const message = `This inventory template names another inventory than the inputs do, ${address.namespace}/${name}.`;
+  throw new UserError(message, template.source);
+}
+
+/** Spelt so that two runs that mean the same place agree. */
+function normalEntriesOf(entries: string[], workspace: string): string[] {
+  return entries
+    .filter((entry) => !entry.startsWith('!'))
+    .map((entry) => {
+      if (entry.startsWith('oci://')) return entry.replace(/(:[^:/@]+)?(@[^/]+)?$/, '');
+      const path = isAbsolute(entry) ? relative(workspace, entry) : entry;
+      return posix.normalize(path.replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
+    });
+}
+
+export async function openSession(
+  run: Run,
+  cluster: Cluster,
+  source: ManifestSource = { entries: run.settings.manifests, settings: run.settings },
+): Promise<Session> {
+  const { settings, host, emit } = run;
+  const namespace = namespaceOf(run, cluster);
+  const start = (manifests: ManifestSet): Address => {
+    const [inventory, ephemeral] = [addressOf(settings, namespace, manifests), settings.cluster === 'ephemeral'];
+    emit({ type: 'started', target: { server: ephemeral ? 'ephemeral' : cluster.server, inventory, ephemeral } });
+    return inventory;
+  };
+  // A destroy reads manifests only to find the inventory's name, so broken files cannot stand in its way.
+  const isDestroy = settings.command === 'destroy' || settings.command === 'plan-destroy';
+  const needsManifests = source.entries.length > 0 && !(isDestroy && settings.inventory);
+  const [manifests, assess] = await Promise.all([
+    needsManifests ? readManifests(run, cluster, source) : NO_MANIFESTS,
+    loadHealthRules(settings.healthChecks),
+  ]).catch((error: unknown) => {
+    // The comment that reports this is found by its inventory.
+    if (settings.inventory) start(NO_MANIFESTS);
+    throw error;
+  });
+  const origin = { manifests: normalEntriesOf(source.entries, host.workspace), namespace };
+  return { ...run, cluster, namespace, manifests, origin, address: start(manifests), assess };
+}
+
+export function storeOf({ cluster, address, manifests }: Session, { finalizer = false } = {}): InventoryStore {
+  const templateId = manifests.inventoryTemplate?.object.metadata.labels?.[Label.inventoryId];
+  return new InventoryStore(cluster, address, { templateId, finalizer });
+}
