@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { watchedApp, writesTo } from '../faults/watched.js';
 import * as t from '../support/index.js';
 import { app, outcomes, reportOn, succeeded } from './app.js';
 import { recordedApply } from './recorded.js';
@@ -142,4 +143,45 @@ test.concurrent('test and delete hooks are never applied, and an install hook ru
 
   await shop.destroy();
   expect(await shop.admin.list('batch/v1', 'Job')).toEqual([]);
+});
+
+test.concurrent('under SkipInvalid, an object that the server rejects is no reason to run the hooks', async () => {
+  const shop = await app({ 'validation-policy': 'SkipInvalid' });
+  const rejected = t.service('rejected', { ports: [{ port: 99_999 }] });
+  const set = (key: string) => [
+    hook('pre', 'migrate'),
+    t.configMap('settings', { key }),
+    rejected,
+    dependent(t.configMap('follower'), shop.namespace, '', 'Service/rejected'),
+  ];
+  await shop.deploy(set('1'));
+  expect(await recordedApply(shop)).toMatchObject({ code: 0, writes: [], outputs: { changed: 'false' } });
+  expect((await recordedApply(shop, set('2'))).writes).toContain('apply jobs/migrate');
+});
+
+test.concurrent.each([
+  ['is cancelled', {}, {}],
+  [
+    'times out, and its delete policy removes it',
+    { 'helm.sh/hook-delete-policy': 'hook-failed' },
+    { 'reconcile-timeout': '2s' },
+  ],
+])('after a hook %s, its pod is gone before the next one starts', async (_, annotations, inputs) => {
+  const { shop, proxy, through } = await watchedApp();
+  const pods = async () => (await shop.admin.list('v1', 'Pod')).map(({ metadata }) => metadata.name);
+  const slow = t.annotated(
+    hook('pre', 'migrate', { simulate: { 'exit-after': '10m', 'stop-after': '4s' } }),
+    annotations,
+  );
+  const first = shop.start([slow], inputs);
+  await t.eventually(async () => (await shop.admin.list('v1', 'Pod'))[0]?.status.phase === 'Running');
+  if (!('reconcile-timeout' in inputs)) first.signal('SIGINT');
+  expect((await first.finished).code).toBe(1);
+
+  let podsAtStart: string[] | undefined;
+  proxy.intercept = async (request) => {
+    if (writesTo('migrate')(request) && request.method === 'PATCH') podsAtStart = await pods();
+  };
+  await shop.deploy([hook('pre', 'migrate')], through);
+  expect(podsAtStart).toEqual([]);
 });

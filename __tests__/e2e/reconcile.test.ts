@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { watchedApp, writesTo } from '../faults/watched.js';
 import * as t from '../support/index.js';
 import { app, INVENTORY, outcomes, succeeded, type App } from './app.js';
 
@@ -172,6 +173,24 @@ describe('with a period', () => {
     running.signal('SIGINT');
     expect((await running.finished).outputs.result).toBe('cancelled');
     expect(await shop.admin.get(LOCK)).toBeUndefined();
+  });
+
+  test.concurrent.each([
+    ['first', 0],
+    ['last', 1],
+  ])('a pass whose %s save of the inventory fails is followed by another, also at the start', async (_, spared) => {
+    const { shop, proxy, through } = await watchedApp();
+    await shop.deploy([SETTINGS]);
+    await tamper(shop);
+    let saves = 0;
+    proxy.intercept = (request) => (writesTo(INVENTORY)(request) && saves++ === spared ? { status: 400 } : undefined);
+    const running = repeat(shop, { period: '200ms', ...through });
+    await running.logged('injected 400');
+    await repaired(shop);
+    await tamper(shop);
+    await repaired(shop);
+    running.signal('SIGTERM');
+    expect((await running.finished).outputs.result).toBe('cancelled');
   });
 
   test.concurrent('a pass that cannot be carried out is recorded as a failure, and is tried again', async () => {

@@ -95,20 +95,44 @@ test.concurrent('a second workflow under the same inventory name is refused befo
     'more/a.yaml': t.configMap('more'),
   });
   await shop.deploy(undefined, { manifests: ['web/', 'more'] });
-  const { result } = await shop.apply(undefined, { manifests: 'jobs/', ...through });
-  expect(result.error?.message).toMatch(
-    /would delete objects.*from web and more.*are jobs.*inventory-policy: AdoptAll/,
-  );
+  for (const inputs of [{}, { 'inventory-policy': 'AdoptAll' }, { 'allow-delete': 'ConfigMap/web' }]) {
+    const { result } = await shop.apply(undefined, { manifests: 'jobs/', ...through, ...inputs });
+    expect(result.error?.message).toMatch(/would delete objects.*from web and more.*are jobs.*more.*to allow-delete/);
+  }
   expect(proxy.requests.filter(isWrite)).toEqual([]);
 
   const respelt = await shop.deploy(undefined, { manifests: './web' });
   expect(outcomes(respelt)).toMatchObject({ 'ConfigMap/more': 'delete done' });
-  await shop.deploy(undefined, { manifests: 'jobs/', 'inventory-policy': 'AdoptAll' });
+  await shop.deploy(undefined, { manifests: 'jobs/', 'allow-delete': 'ConfigMap/web' });
   expect(await shop.listed()).toEqual(['ConfigMap/jobs']);
 
   shop.workspace.write({ 'moved/a.yaml': t.configMap('jobs') });
   await shop.deploy(undefined, { manifests: 'moved' });
 });
+
+test.concurrent(
+  'a deploy to another namespace under the same inventory prunes only what allow-delete selects',
+  async () => {
+    const [shop, a, b] = await Promise.all([app(), t.freshNamespace(), t.freshNamespace()]);
+    const to = ({ name }: t.TestNamespace) => ({ namespace: name, 'inventory-namespace': shop.namespace });
+    await shop.deploy([...version('1'), t.secret('login')], to(a));
+    for (const inputs of [{}, { command: 'plan' }, { 'inventory-policy': 'AdoptAll' }]) {
+      const { result } = await shop.apply(undefined, { ...to(b), ...inputs });
+      expect(result.error?.message).toMatch(
+        new RegExp(`to the namespace ${a.name}, but its namespace is ${b.name}.*whole kinds: ConfigMap, Secret`),
+      );
+    }
+    const found = () => Promise.all([a, b].map(async ({ admin }) => Boolean(await admin.get(t.secret('login')))));
+    expect(await found()).toEqual([true, false]);
+
+    await shop.deploy(undefined, { ...to(b), 'allow-delete': ['ConfigMap', 'Secret'] });
+    expect(await found()).toEqual([false, true]);
+
+    // Another default namespace means nothing to manifests that name their own.
+    await shop.deploy([t.inNamespace(version('1')[0], b.name)], to(a));
+    expect(await found()).toEqual([false, false]);
+  },
+);
 
 test.concurrent('a deploy from a laptop is recorded and announced, and lets no outdated run through', async () => {
   const shop = await app();
@@ -118,6 +142,7 @@ test.concurrent('a deploy from a laptop is recorded and announced, and lets no o
   expect((await historyOf(shop)).lastDeploy).toEqual({
     actor: 'operator',
     manifests: ['deploy'],
+    namespace: shop.namespace,
     digest: expect.any(String),
   });
 

@@ -15,6 +15,8 @@ export interface RunOptions {
   workspace?: Workspace | string;
   /** Added to a clean environment. Undefined removes a variable. */
   env?: NodeJS.ProcessEnv;
+  /** The folder of another bundle than the one under test. */
+  dist?: string;
 }
 
 export interface ActionOptions extends RunOptions {
@@ -50,7 +52,11 @@ let lastRunId = 1000;
 function launch(entry: keyof typeof NODE, args: string[], options: RunOptions & { input?: string }): Running {
   const home = workspace().path;
   const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, ...options.env };
-  return start(NODE[entry], [join(DIST, entry), ...args], { env, cwd: folderOf(options), input: options.input });
+  return start(NODE[entry], [join(options.dist ?? DIST, entry), ...args], {
+    env,
+    cwd: folderOf(options),
+    input: options.input,
+  });
 }
 
 function folderOf({ workspace: given = workspace() }: RunOptions): string {
@@ -93,7 +99,7 @@ export function startAction(inputs: Inputs, options: ActionOptions = {}): Runnin
     ...inputVariables(inputs),
     ...options.env,
   };
-  const running = launch('action.js', [], { workspace: folder, env });
+  const running = launch('action.js', [], { workspace: folder, env, dist: options.dist });
   const finished = running.finished.then((run): ActionRun => {
     const outputs = parseOutputs(readFileSync(join(temp, 'output'), 'utf8'));
     const resultFile = outputs['result-file'] ?? '';

@@ -23,7 +23,9 @@ export function isStoppedByInvalid({ applies, rejected, prunes, policy }: Plan):
 /** Completes "add …". */
 function allowDeleteAdvice(changes: Change[]): string {
   const kinds = new Set(changes.map(({ id }) => id.kind));
-  return changes.length > 1 ? `each to allow-delete, or whole kinds: ${[...kinds].join(', ')}` : 'it to allow-delete';
+  return changes.length > 1
+    ? `each to allow-delete, or whole kinds: ${[...kinds].sort().join(', ')}`
+    : 'it to allow-delete';
 }
 
 function namesOf(changes: Change[], most?: number): string {

@@ -5,7 +5,7 @@ import { renderReport, type ReportOptions } from './report.js';
 import { code } from './syntax.js';
 
 /** The run that a report comes from. */
-export interface Origin {
+export interface PageContext {
   /** Such as `https://github.com/org/shop`. */
   repositoryUrl?: string;
   runUrl?: string;
@@ -21,26 +21,26 @@ const SUMMARY_LIMIT = 1_000_000;
 /** GitHub's 65,536 characters, less the marker. */
 const COMMENT_LIMIT = 65_000;
 
-export function renderSummary(result: Result, origin: Origin): Promise<string> {
+export function renderSummary(result: Result, origin: PageContext): Promise<string> {
   const rest = 'the result file (the output `result-file`)';
   return renderPage(result, origin, { limit: SUMMARY_LIMIT, withLogs: true, rest, credits: [] });
 }
 
-export function renderComment(result: Result, origin: Origin): Promise<string> {
+export function renderComment(result: Result, origin: PageContext): Promise<string> {
   const { runUrl, headCommit = origin.commit } = origin;
   const rest = runUrl ? `[the run's summary and log](${runUrl})` : "the run's summary and log";
   const credits = [headCommit && `commit ${code(headCommit.slice(0, 7))}`, runUrl && `[run](${runUrl})`];
   return renderPage(result, origin, { limit: COMMENT_LIMIT, withLogs: false, rest, credits });
 }
 
-function renderPage(result: Result, origin: Origin, page: Omit<ReportOptions, 'linkTo'>): Promise<string> {
+function renderPage(result: Result, origin: PageContext, page: Omit<ReportOptions, 'linkTo'>): Promise<string> {
   // The digest tells the reports of a matrix of clusters apart without naming a server.
   const cluster = result.server && !result.ephemeral && `cluster ${code(digestOf(result.server).slice(0, 6))}`;
   const credits = [cluster, ...page.credits];
   return renderReport(withoutServer(result), { ...page, credits, linkTo: (source) => urlOf(source, origin) });
 }
 
-function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: Origin): string | undefined {
+function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: PageContext): string | undefined {
   if (!repositoryUrl || !commit || !/^(?!\/|.*\.\.)[\w./-]{1,200}$/.test(file) || !hasFile(file)) return undefined;
   return `${repositoryUrl}/blob/${commit}/${file}#L${line}`;
 }
