@@ -1,6 +1,6 @@
 import { nameOf, type ObjectId } from '../model/identity.js';
 import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
-import { isChange } from '../model/result.js';
+import { isChange, isFailure, isSuccess } from '../model/result.js';
 
 export const ACTIONS: Record<Action, { sign: string; verb: string; past: string }> = {
   create: { sign: '+', verb: 'create', past: 'created' },
@@ -22,7 +22,12 @@ export function statusWords(status: Status): string {
 }
 
 export function hasProblem({ status }: ObjectReport): boolean {
-  return status === 'invalid' || status === 'failed' || status === 'timed-out';
+  return status === 'invalid' || isFailure(status);
+}
+
+/** The change is planned, or was made without a problem. */
+export function isOnCourse({ status }: ObjectReport): boolean {
+  return status === 'planned' || isSuccess(status);
 }
 
 export function isLeftOut({ status }: ObjectReport): boolean {

@@ -1,4 +1,5 @@
 import type { Action, ObjectReport, RollbackReport } from '../model/report.js';
+import { isSuccess } from '../model/result.js';
 import { ACTIONS, hasProblem, labelOf } from './objects.js';
 import { titleOf } from './problems.js';
 import { firstOf } from './text.js';
@@ -21,7 +22,7 @@ export function rollbackTitleOf({ succeeded }: RollbackReport): string {
 /** Lists the hooks whose effects stay, then what was undone. An object that failed to roll back is a problem of its own. */
 export function rollbackItemsOf({ objects, hooksNotUndone }: RollbackReport, quote: Quoting): string[] {
   const describe = (object: ObjectReport): string => {
-    const isDone = object.status === 'ready' || object.status === 'done';
+    const isDone = isSuccess(object.status);
     const name = quote.name(labelOf(object));
     if (isDone && UNDONE[object.action]) return `${name} was ${UNDONE[object.action]}`;
     if (isDone && object.action === 'keep' && object.message) return `${name}: ${quote.message(object.message)}`;

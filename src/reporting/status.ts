@@ -1,4 +1,5 @@
 import type { Action, ObjectReport } from '../model/report.js';
+import { isSuccess } from '../model/result.js';
 import type { RunCondition, RunRecord } from '../model/run-record.js';
 import { hasProblem, statusWords } from './objects.js';
 
@@ -26,7 +27,7 @@ export function byAttention(objects: readonly ObjectReport[]): ObjectReport[] {
 }
 
 export function healthOf({ status }: ObjectReport): string {
-  if (status === 'ready' || status === 'done') return 'healthy';
+  if (isSuccess(status)) return 'healthy';
   if (status === 'planned' || status === 'skipped' || status === 'cancelled') return 'not checked';
   return status === 'failed' ? 'unhealthy' : statusWords(status);
 }

@@ -1,5 +1,5 @@
 import type { ObjectReport } from '../model/report.js';
-import { countsOf, isChange, type Result } from '../model/result.js';
+import { countsOf, isChange, isSuccess, type Result } from '../model/result.js';
 import { isPreview, type Command } from '../model/settings.js';
 import { counted } from '../model/words.js';
 import { hasProblem, isLeftOut } from './objects.js';
@@ -67,7 +67,7 @@ export function verdictOf(result: Result): string {
 function statusVerdictOf({ result, objects }: Result, ending: string): string {
   const totals = tally({
     unhealthy: countWhere(objects, hasProblem),
-    healthy: countWhere(objects, ({ status }) => status === 'ready' || status === 'done'),
+    healthy: countWhere(objects, ({ status }) => isSuccess(status)),
     drifted: countWhere(objects, (object) => isChange(object) || object.drifted),
   });
   return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../model/duration.js';
 import type { ObjectReport } from '../../model/report.js';
-import { isChange } from '../../model/result.js';
+import { isChange, isSuccess } from '../../model/result.js';
 import { counted } from '../../model/words.js';
 import { ACTIONS, hasProblem, isHookRun, isLeftOut, labelOf, statusWords } from '../objects.js';
 import { clip, firstOf, linesOf } from '../text.js';
@@ -68,7 +68,7 @@ export class ProgressLog {
     if (hasProblem(object)) {
       if (++this.badCount > MOST_LISTED) return;
       this.print([{ text: `  ✗ ${labelOf(object)} ${statusWords(object.status)}`, tone: 'red' }]);
-    } else if (object.status === 'ready' || object.status === 'done') {
+    } else if (isSuccess(object.status)) {
       if (this.total > MOST_LISTED) this.hasUnprintedProgress ||= wasChange;
       else if (wasChange || entry?.printed !== undefined) this.print([successLine(object, entry?.since)]);
     }

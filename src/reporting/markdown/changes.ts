@@ -1,7 +1,7 @@
 import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/words.js';
 import { diffOf, type Diff, type DiffLine } from '../diff/fields.js';
-import { ACTIONS, bracketed, isHookRun, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
+import { ACTIONS, bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
 import type { ObjectGroup } from '../problems.js';
 import { groupsOf, linesOf } from '../text.js';
 import { details, fence, fitting, htmlCode, sizeOf } from './syntax.js';
@@ -154,6 +154,5 @@ function actionWord(object: ObjectReport, { isDone }: Wording): string {
 }
 
 function notesOf(object: ObjectReport): string[] {
-  const isOnCourse = object.status === 'planned' || object.status === 'ready' || object.status === 'done';
-  return [...tagsOf(object), ...(isOnCourse ? [] : [statusWords(object.status)])];
+  return [...tagsOf(object), ...(isOnCourse(object) ? [] : [statusWords(object.status)])];
 }

@@ -1,9 +1,9 @@
 import type { Source } from '../../model/manifest.js';
 import type { ObjectReport } from '../../model/report.js';
-import { isChange, type Result } from '../../model/result.js';
+import { isChange, isSuccess, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
-import { worthShowing } from '../objects.js';
+import { isOnCourse, worthShowing } from '../objects.js';
 import { problemsOf, remarkOf, severityOf, unfinishedOf, type ObjectGroup } from '../problems.js';
 import { caveatsOf, verdictOf } from '../verdict.js';
 import { changesOf, type Changes } from './changes.js';
@@ -59,10 +59,10 @@ export async function renderReport(result: Result, page: ReportOptions): Promise
     (object) => !risks.named.has(object) || object.diff.length > 0,
   );
   const isExplained = (object: ObjectReport): boolean =>
-    risks.named.has(object) || result.command === 'status' || !['planned', 'ready', 'done'].includes(object.status);
+    risks.named.has(object) || result.command === 'status' || !isOnCourse(object);
   if (result.command === 'status' && shown.length > 0) add('**Drift: what a deploy would do**');
   const changes = await changesOf(shown, room, {
-    isDone: ({ status }) => result.command !== 'status' && (status === 'ready' || status === 'done'),
+    isDone: ({ status }) => result.command !== 'status' && isSuccess(status),
     remarkOf: (object) => (isExplained(object) ? '' : remarkOf(object, result.warnings)),
   });
   return `${[...blocks, ...changes.blocks, cutNote(changes, page), footer].filter(Boolean).join('\n\n')}\n`;

@@ -1,5 +1,5 @@
 import type { ObjectReport } from '../../model/report.js';
-import type { Result } from '../../model/result.js';
+import { isSuccess, type Result } from '../../model/result.js';
 import { hasProblem, labelOf } from '../objects.js';
 import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
 import { clip, firstOf } from '../text.js';
@@ -8,7 +8,7 @@ import { code, fitting, prose, row, table } from './syntax.js';
 /** The table of health and the last run, each within `room`. */
 export function statusBlocks({ objects, lastRun }: Result, room: number): string[] {
   const rowOf = (object: ObjectReport): string => {
-    const icon = hasProblem(object) ? '❌' : healthOf(object) === 'healthy' ? '✅' : '❔';
+    const icon = hasProblem(object) ? '❌' : isSuccess(object.status) ? '✅' : '❔';
     const detail = hasProblem(object) ? '' : prose(clip(object.message, 200));
     return row([code(labelOf(object)), `${icon} ${healthOf(object)}`, driftOf(object), detail]);
   };
