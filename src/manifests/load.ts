@@ -8,8 +8,6 @@ import { ImageOverrides } from './images.js';
 import { readInputs } from './inputs.js';
 import type { LoadOptions } from './options.js';
 
-export type { ChartContext, LoadOptions } from './options.js';
-
 function templateAmong(manifests: Manifest[]): Manifest | undefined {
   const [first, second] = manifests.filter(({ object }) => isInventoryTemplate(object));
   if (first && second) {

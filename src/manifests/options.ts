@@ -2,8 +2,6 @@ import type { HelmContext } from '../helm/render.js';
 import type { Host } from '../model/host.js';
 import type { Settings } from '../model/settings.js';
 
-export type { ChartContext } from '../helm/chart.js';
-
 export interface LoadOptions extends Pick<HelmContext, 'redactor' | 'signal' | 'warn' | 'chartContext'> {
   entries: string[];
   settings: Pick<Settings, 'images' | 'helmValues' | 'vars' | 'secretVars' | 'locals' | 'outputs'>;

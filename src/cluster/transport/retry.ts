@@ -6,7 +6,7 @@ type ErrorClass = 'permanent' | 'unknown' | 'transient';
 
 export const ATTEMPTS_IF_UNKNOWN = 3;
 
-export interface RetryOptions {
+export interface RetryHints {
   path: string;
   /** False when carrying the request out twice would do harm. */
   repeatable?: boolean;
@@ -14,7 +14,7 @@ export interface RetryOptions {
   acceptsUnavailable?: boolean;
 }
 
-export function classifyError(error: unknown, call: RetryOptions, hasRetryAfter = false): ErrorClass {
+export function classifyError(error: unknown, call: RetryHints, hasRetryAfter = false): ErrorClass {
   const { path, repeatable = true, acceptsUnavailable } = call;
   if (error instanceof NetworkError) return error.permanent || (error.sent && !repeatable) ? 'permanent' : 'transient';
   if (!(error instanceof ApiError)) return 'permanent';

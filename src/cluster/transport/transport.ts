@@ -7,11 +7,11 @@ import { Channel, type Message } from './channel.js';
 import type { Reply } from './exchange.js';
 import { NetworkError } from './network-errors.js';
 import { errorFromReply, retryAfter } from './replies.js';
-import { backoff, ATTEMPTS_IF_UNKNOWN, classifyError, type RetryOptions } from './retry.js';
+import { backoff, ATTEMPTS_IF_UNKNOWN, classifyError, type RetryHints } from './retry.js';
 import { Slots } from './slots.js';
 import { addressOf, type Timing } from './wire.js';
 
-export interface Call extends Message, RetryOptions, RequestOptions {
+export interface Call extends Message, RetryHints, RequestOptions {
   /** The call changes the cluster, so the write guard runs first. */
   writes?: boolean;
   /** Even a success is retried if the server may still be starting. */
