@@ -5,20 +5,16 @@ import { inventoryKeyOf, parseInventoryKey } from '../../src/inventory/format.js
 const RBAC = 'rbac.authorization.k8s.io';
 
 test.each([
-  ['case 58', { group: 'apps', kind: 'Deployment', namespace: 'default', name: 'foo' }, 'default_foo_apps_Deployment'],
-  ['case 58', { group: '', kind: 'Secret', namespace: 'default', name: 'secret' }, 'default_secret__Secret'],
-  ['case 58', { group: '', kind: 'Namespace', namespace: '', name: 'prod' }, '_prod__Namespace'],
-  [
-    'case 59',
-    { group: RBAC, kind: 'ClusterRole', namespace: '', name: 'system:reader' },
-    `_system__reader_${RBAC}_ClusterRole`,
-  ],
-])('%s: %j has the key of cli-utils, and reads back', (_, id, key) => {
+  [{ group: 'apps', kind: 'Deployment', namespace: 'default', name: 'foo' }, 'default_foo_apps_Deployment'],
+  [{ group: '', kind: 'Secret', namespace: 'default', name: 'secret' }, 'default_secret__Secret'],
+  [{ group: '', kind: 'Namespace', namespace: '', name: 'prod' }, '_prod__Namespace'],
+  [{ group: RBAC, kind: 'ClusterRole', namespace: '', name: 'system:reader' }, `_system__reader_${RBAC}_ClusterRole`],
+])('%j has the key of cli-utils, and reads back', (id, key) => {
   expect(inventoryKeyOf(id)).toBe(key);
   expect(parseInventoryKey(key)).toEqual(id);
 });
 
-test('case 60: a key with too many or too few fields is an error', () => {
+test('a key with too many or too few fields is an error', () => {
   expect(() => parseInventoryKey(`_my_role_${RBAC}_ClusterRole`)).toThrow('too many fields');
   expect(() => parseInventoryKey('foo')).toThrow('too few fields');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { finishedRecord, startedRecord } from '../../src/inventory/history.js';
+import { finishedRecord, startedRecord } from '../../src/inventory/inventory.js';
 import { factsOf } from '../../src/reporting/status.js';
 
 const started = startedRecord({ actor: 'operator' }, 'apply');

@@ -5,7 +5,8 @@ import type { Event } from '../../src/model/events.js';
 import { groupOf } from '../../src/model/identity.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Settings } from '../../src/model/settings.js';
-import { Waiter, type WaitResult } from '../../src/wait/waiter.js';
+import type { WaitResult } from '../../src/wait/wait.js';
+import { Waiter } from '../../src/wait/waiter.js';
 
 export type Options = Partial<Pick<Settings, 'failureGrace' | 'podLogs' | 'healthChecks'>>;
 

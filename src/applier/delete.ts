@@ -6,11 +6,11 @@ import { Annotation, Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import { keyOf } from '../model/identity.js';
 import type { KubeObject, OwnerReference } from '../model/object.js';
-import { kept, runsAnew, type Deletion, type Orphan, type Prune } from '../plan/index.js';
+import { runsAnew, unreadable, type Deletion, type Orphan, type Prune } from '../plan/index.js';
 import { ObjectFailure, type Execution } from './execution.js';
 import { retry } from './retry.js';
 
-export interface DeleteResult {
+interface DeleteResult {
   /** What became of the object. A guard may have kept it after all. */
   change: Prune;
   /** Set while the object is still being deleted. */
@@ -51,11 +51,7 @@ export async function deleteObject(
       return live?.metadata.uid === uid ? await planner.checkDeletion({ ...planned, resource, live }) : undefined;
     } catch (error) {
       if (!isRejection(error)) throw error;
-      return kept(
-        planned,
-        'keep',
-        `It cannot be read, so it stays in the inventory for a later prune: ${error.message}`,
-      );
+      return unreadable(id, error.message);
     }
   };
   const send = async ({ isRepeat, isContended }: Attempt): Promise<DeleteResult> => {

@@ -115,10 +115,8 @@ export class Execution {
       return this.settle(change, await work());
     } catch (error) {
       if (signal.aborted || !(error instanceof UserError)) throw error;
-      return this.settle(
-        change,
-        error instanceof ObjectFailure ? error.result : { status: 'failed', message: error.message },
-      );
+      if (error instanceof ObjectFailure) return this.settle(change, error.result);
+      return this.settle(change, { status: 'failed', message: error.message });
     }
   }
 
@@ -140,7 +138,8 @@ export class Execution {
       const reading = this.cluster.get(isApply(change) ? change.declared.resource : change.resource, change.id);
       const hasLanded = reading.then((live) => this.showsWrite(write, live));
       // A write that cannot be ruled out must be reported, and rolled back.
-      if (await hasLanded.catch((error: unknown) => !isRejection(error))) this.landed(write);
+      if (await hasLanded.catch((error: unknown) => !isRejection(error) && !this.clients.signal.aborted))
+        this.landed(write);
     };
     await Promise.all([...this.writes.values()].filter(({ hasLanded }) => !hasLanded).map(confirm));
   }

@@ -3,7 +3,7 @@ import { formatDuration } from '../model/duration.js';
 import { backOff, type Change } from '../plan/index.js';
 import { ObjectFailure, type Execution } from './execution.js';
 
-export interface RetryOptions {
+interface RetryOptions {
   /** How long to wait for a webhook that does not answer. 0 is no limit. */
   timeout: number;
   onWebhookDown?: () => void;

@@ -1,6 +1,5 @@
 import { deploy } from '../deploy/deploy.js';
-import { isStoppedByInvalid } from '../deploy/guards.js';
-import { checkWasLastApplied, Superseded } from '../deploy/last-applied.js';
+import { checkWasLastApplied, isStoppedByInvalid, Superseded } from '../deploy/guards.js';
 import { describeInventory, type Inventory } from '../inventory/inventory.js';
 import type { InventoryTransaction } from '../inventory/transaction.js';
 import { Annotation } from '../model/annotations.js';
@@ -59,6 +58,7 @@ function periodOf({ reconcilePeriod: text, address, terminating }: Inventory, { 
 /** Repairs drift, once or again and again. It holds the lock only during a pass. */
 export async function reconcile(session: Session): Promise<Outcome> {
   const { settings, emit, signal, cluster } = session;
+  const name = describeInventory(session.address);
   const warn = (message: string): void => emit({ type: 'warning', message });
   // Until a plan has matched the last deploy, an error is most likely a mistake in the inputs. Later it may be an outage.
   let areInputsRight = false;
@@ -71,10 +71,7 @@ export async function reconcile(session: Session): Promise<Outcome> {
     try {
       const [inventory] = await Promise.all([storeOf(session).read(), cluster.discover({ refresh: !isFirst })]);
       period = periodOf(inventory, session);
-      if (!inventory.exists)
-        throw new NothingToRepair(
-          `There is no ${describeInventory(inventory.address)}, so there is nothing to repair.`,
-        );
+      if (!inventory.exists) throw new NothingToRepair(`There is no ${name}, so there is nothing to repair.`);
       const { terminating } = inventory;
       const outcome = await (terminating
         ? finalize(inventory, session)
@@ -87,10 +84,11 @@ export async function reconcile(session: Session): Promise<Outcome> {
         return 'succeeded';
       }
       if ((isFirst && !areInputsRight) || period === 0 || signal.aborted || !(error instanceof UserError)) throw error;
-      warn(
-        error instanceof Superseded ? `Stopping, as another deploy has taken place. ${error.message}` : error.message,
-      );
-      if (error instanceof Superseded) return 'succeeded';
+      if (error instanceof Superseded) {
+        warn(`Stopping, as another deploy has taken place. ${error.message}`);
+        return 'succeeded';
+      }
+      warn(error.message);
     }
     await sleep(period, undefined, { signal });
   }

@@ -17,7 +17,7 @@ import { commit, record } from './record.js';
 import { rollBack } from './rollback.js';
 import { withDeployScope, type DeployScope } from './scope.js';
 
-export interface DeployOptions extends Review {
+interface DeployOptions extends Review {
   /** A guard of the caller's own, which throws to stop the run. */
   checkPlan?: (plan: Plan, transaction: InventoryTransaction) => Promise<void> | void;
 }

@@ -1,5 +1,4 @@
-import { describeRunner } from '../inventory/history.js';
-import { describeInventory } from '../inventory/inventory.js';
+import { describeInventory, describeRunner } from '../inventory/inventory.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
@@ -31,10 +30,8 @@ export async function planFor(
   namespaces?: NamespaceState,
 ): Promise<Planned> {
   const manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
-  const planner = await Planner.open(
-    { ...namespaces, policy, manifests, namespace: session.namespace, store },
-    session,
-  );
+  const request = { ...namespaces, policy, manifests, namespace: session.namespace, store };
+  const planner = await Planner.open(request, session);
   return { planner, plan: await planner.plan() };
 }
 
@@ -47,17 +44,13 @@ export function showPlan(
   const { inventory, policy, prunes } = plan;
   const { lastDeploy, lastWorkflow } = inventory.history;
   const isOnlyDeployer = !host.runner.runId && !lastWorkflow && lastDeploy?.actor === host.runner.actor;
-  if (lastDeploy && !lastDeploy.runId && !isOnlyDeployer && !isRepair(policy))
-    emit({
-      type: 'warning',
-      message: `This overwrites the last deploy, which was made by ${describeRunner(lastDeploy)}.`,
-    });
+  if (lastDeploy && !lastDeploy.runId && !isOnlyDeployer && !isRepair(policy)) {
+    const deployer = describeRunner(lastDeploy);
+    emit({ type: 'warning', message: `This overwrites the last deploy, which was made by ${deployer}.` });
+  }
   // It succeeds, so a mistyped name or a forgotten namespace would otherwise pass for a destroy.
-  if (policy.isDestroy && !inventory.exists && prunes.length === 0)
-    emit({
-      type: 'note',
-      message: `There is no ${describeInventory(inventory.address)}, so there is nothing to destroy.`,
-    });
+  const message = `There is no ${describeInventory(inventory.address)}, so there is nothing to destroy.`;
+  if (policy.isDestroy && !inventory.exists && prunes.length === 0) emit({ type: 'note', message });
   for (const warning of warningsOf(plan)) emit({ type: 'warning', ...warning });
 
   const report = reportPlan(plan);

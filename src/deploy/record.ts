@@ -5,7 +5,7 @@ import { messageOf } from '../model/errors.js';
 import { nameOf } from '../model/identity.js';
 import { isChange } from '../model/result.js';
 import { isHook, isOurs, isPlanned, publicDigestOf } from '../plan/index.js';
-import { manifestsDigestOf } from './last-applied.js';
+import { manifestsDigestOf } from './guards.js';
 import type { DeployScope } from './scope.js';
 
 /** Lists every object before it is created, so that a killed run loses track of none. */

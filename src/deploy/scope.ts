@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { describeRunner } from '../inventory/history.js';
+import { describeRunner } from '../inventory/inventory.js';
 import { Lock } from '../inventory/lock.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { messageOf, UserError } from '../model/errors.js';

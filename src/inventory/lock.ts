@@ -18,7 +18,7 @@ const LONGEST_GAP_MS = 2000;
 const POLL_MS = 300;
 const MOST_FAILED_RENEWALS = 200;
 
-export interface LockOptions {
+interface LockOptions {
   /** Tells a waiting run who this is. */
   holder: string;
   timeout: number;

@@ -107,7 +107,6 @@ export class InventoryStore {
     const contents = stored ? this.decode(stored, parts) : undefined;
     this.stored = stored;
     this.known = [stored];
-    this.isDeleted = false;
     return {
       address: this.address,
       id: stored?.metadata.labels?.[Label.inventoryId] ?? this.options.templateId ?? labelOf(this.address),

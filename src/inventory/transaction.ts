@@ -5,8 +5,15 @@ import { keyOf, type ObjectId } from '../model/identity.js';
 import type { OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
-import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './history.js';
-import type { History, Inventory, Origin } from './inventory.js';
+import {
+  deployRecord,
+  finishedRecord,
+  isUnfinished,
+  startedRecord,
+  type History,
+  type Inventory,
+  type Origin,
+} from './inventory.js';
 import type { Lock } from './lock.js';
 import type { InventoryStore, Undo } from './store.js';
 
@@ -15,13 +22,13 @@ const REQUEST_TIMEOUT_MS = 60_000;
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
-export interface RunStart {
+interface RunStart {
   runner: Runner;
   command: 'apply' | 'destroy' | 'reconcile';
   origin: Origin;
 }
 
-export interface RunEnd {
+interface RunEnd {
   objects: readonly ObjectReport[];
   /** One message for each thing that went wrong. */
   failures: string[];

@@ -70,7 +70,7 @@ export function unreachableWebhookOf(error: unknown): string | undefined {
 }
 
 /** A field is unknown or of the wrong type. The server answers most of these with 500. */
-export function isSchemaMismatch(error: ApiError): boolean {
+function isSchemaMismatch(error: ApiError): boolean {
   const pattern = /failed to (create typed|convert|create manager|merge config)|strict decoding error/;
   return pattern.test(error.message) && !isWebhookFailure(error);
 }

@@ -65,7 +65,7 @@ export function runsToCompletion({ spec }: Pod): boolean {
 }
 
 /** An object of the core group, in the pod's namespace, that a pod uses. */
-export interface PodReference {
+interface PodReference {
   kind: 'ConfigMap' | 'Secret' | 'ServiceAccount' | 'PersistentVolumeClaim';
   name: string;
   optional: boolean;

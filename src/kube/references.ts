@@ -1,9 +1,11 @@
 // How objects name each other. Each function gives keys, as `keyOf` writes them.
 import { keyOf } from '../model/identity.js';
+import { isList } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { RBAC_GROUP } from './kinds.js';
+import { isKind, RBAC_GROUP, WEBHOOK_KINDS } from './kinds.js';
 import { podTemplatesOf, referencesOf } from './pods.js';
-import { itemsOf, type RoleBinding } from './types.js';
+import type { Resource } from './resources.js';
+import { itemsOf, type RoleBinding, type WebhookConfiguration } from './types.js';
 
 export function serviceAccountKey(namespace = '', name = ''): string {
   return keyOf({ group: '', kind: 'ServiceAccount', namespace, name });
@@ -31,4 +33,18 @@ export function podDependenciesOf(object: KubeObject): { key: string; optional: 
       : [];
     return [...used, ...priority].map((one) => ({ key: keyOf(one), optional: one.optional }));
   });
+}
+
+/** None, unless the object is a webhook configuration. */
+export function webhookNamesOf(object: KubeObject | undefined): string[] {
+  return isKind(object, ...WEBHOOK_KINDS) ? itemsOf(object.webhooks).map(({ name = '' }) => name) : [];
+}
+
+/** Whether any rule of the configuration names the resource. Selectors and conditions may still exempt an object. */
+export function mayIntercept({ webhooks }: WebhookConfiguration, { group, plural }: Resource): boolean {
+  const has = (list: string[] | undefined, ...wanted: string[]): boolean =>
+    isList(list) && list.some((value) => value === '*' || wanted.includes(value));
+  return itemsOf(webhooks)
+    .flatMap(({ rules }) => itemsOf(rules))
+    .some(({ apiGroups, resources }) => has(apiGroups, group) && has(resources, plural, '*/*', `${plural}/*`));
 }

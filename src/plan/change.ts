@@ -97,7 +97,7 @@ export type Apply = Create | Update | Replace | NotDue;
 export type Rejected = Readonly<BaseChange & { type: 'rejected'; live?: never }>;
 
 /** The cause decides which guards apply. `create-namespace` is a Namespace that this input made. */
-export type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'hook-delete-policy' | 'stuck-pod';
+type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'hook-delete-policy' | 'stuck-pod';
 
 interface LiveCandidate extends BaseChange {
   cause: DeleteCause;

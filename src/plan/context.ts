@@ -1,24 +1,46 @@
 import type { Cluster } from '../cluster/api.js';
 import type { Assess } from '../health/health.js';
-import type { Inventory } from '../inventory/inventory.js';
+import { labelOf, type Inventory } from '../inventory/inventory.js';
+import type { InventoryStore } from '../inventory/store.js';
+import { ignoring } from '../kube/errors.js';
+import { isKind } from '../kube/kinds.js';
+import { MUTATING_WEBHOOKS } from '../kube/resources.js';
 import type { WebhookConfiguration } from '../kube/types.js';
+import type { ManifestSet } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
-import type { Autoscalers } from './apply/autoscalers.js';
-import type { Catalog } from './declare/catalog.js';
-import type { LiveObjects } from './live.js';
+import { Autoscalers } from './apply/autoscalers.js';
+import type { Declared } from './change.js';
+import { Catalog } from './declare/catalog.js';
+import { Declarations } from './declare/declarations.js';
+import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
-import type { DataGuard } from './prune/data-guard.js';
+import { DataGuard } from './prune/data-guard.js';
 
-/** The client, the facts and the caches of one `Planner`. It never leaves this folder. */
-export interface PlanContext {
+export interface PlanRequest {
+  policy: Policy;
+  manifests: Pick<ManifestSet, 'manifests' | 'errors'>;
+  /** For objects that name none. */
+  namespace: string;
+  store: Pick<InventoryStore, 'address' | 'read'>;
+  /** Namespaces that `create-namespace` is yet to make. */
+  missingNamespaces?: Iterable<string>;
+  /** The inventory's own Namespace, if this run had to make it before it could take the lock. */
+  createdNamespace?: string;
+}
+
+export interface PlannerClients {
   cluster: Cluster;
   redactor: Redactor;
   assess: Assess;
-  policy: Policy;
-  /** For objects that name none. */
-  namespace: string;
+  signal: AbortSignal;
+}
+
+/** The client, the facts and the caches of one `Planner`. It never leaves this folder. */
+export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' | 'namespace'> {
   inventory: Inventory;
   catalog: Catalog;
+  declarations: Declarations;
+  declared: Declared[];
   live: LiveObjects;
   autoscalers: Autoscalers;
   mutatingWebhooks: WebhookConfiguration[];
@@ -29,4 +51,49 @@ export interface PlanContext {
   createdNamespaces: Set<string>;
   /** Kinds, by namespace, for which a dry run was forbidden: asking again for each object would be a waste. */
   forbidden: Set<string>;
+}
+
+/** Reads the inventory, the live objects and the webhooks side by side, in one round trip. */
+export async function readContext(request: PlanRequest, clients: PlannerClients): Promise<PlanContext> {
+  const { policy, manifests, namespace, store, createdNamespace } = request;
+  const { cluster, redactor, assess, signal } = clients;
+  const live = new LiveObjects(cluster, labelOf(store.address), redactor);
+  const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
+    const catalog = new Catalog(await cluster.discover(), manifests.manifests);
+    const declarations = new Declarations(catalog, namespace, store.address);
+    declarations.addErrors(manifests.errors);
+    const declared = declarations.add(manifests.manifests);
+    const named = declared.filter(({ manifest }) => !manifest.pending?.countUnknown);
+    await live.preload(named.map(({ id, servedAs }) => [id, servedAs]));
+    return [catalog, declarations, declared];
+  };
+  const [inventory, webhooks, [catalog, declarations, declared]] = await Promise.all([
+    store.read(),
+    cluster.list(MUTATING_WEBHOOKS).catch(ignoring(() => true)),
+    readDeclared(),
+  ]);
+
+  // Discovery is older than the lock. If another run has added a CRD since, its objects would be taken for gone.
+  const unknown = [...inventory.entries.values()].filter(({ group, kind }) => !catalog.discovery.find(group, kind));
+  const discovery = unknown.length > 0 && !policy.isPreview && (await cluster.discover({ refresh: true }));
+  if (discovery && unknown.some(({ group, kind }) => discovery.find(group, kind))) return readContext(request, clients);
+
+  const missingNamespaces = new Set(request.missingNamespaces);
+  for (const { id, servedAs } of declared.filter(({ id }) => isKind(id, 'Namespace'))) {
+    // A Namespace that cannot be read is reported when it is planned.
+    if (!(await live.read(id, servedAs).catch(() => true))) missingNamespaces.add(id.name);
+  }
+  redactor.disclose([store.address, ...declared.map(({ id }) => id), ...inventory.entries.values()]);
+  const declaredKeys = new Set(declared.map(({ key }) => key));
+  const isPruned = (key: string): boolean => policy.prune && inventory.entries.has(key) && !declaredKeys.has(key);
+  return {
+    ...{ cluster, redactor, assess, signal, policy, namespace },
+    ...{ inventory, catalog, declarations, declared, live, missingNamespaces },
+    autoscalers: new Autoscalers(cluster, declared, isPruned),
+    mutatingWebhooks: webhooks?.items ?? [],
+    dataGuard: new DataGuard(cluster, catalog.discovery, policy.allowDelete),
+    // Once there is an inventory, another run has got there first, and what is in the Namespace is not new.
+    createdNamespaces: new Set(createdNamespace && !inventory.exists ? [createdNamespace] : []),
+    forbidden: new Set(),
+  };
 }

@@ -5,6 +5,7 @@ export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
 export { mayBeInstanceOf, unchangedObjectOf } from './apply/values.js';
 export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
 export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
+export type { PlannerClients, PlanRequest } from './context.js';
 export { publicDigestOf } from './declare/declarations.js';
 export { ValueSources } from './declare/value-sources.js';
 export { hookDependenciesOf, orderDeletions, type Step } from './order/order.js';
@@ -20,6 +21,7 @@ export {
   warningsOf,
   type Plan,
 } from './plan.js';
-export { Planner, type PlannerClients, type PlanRequest } from './planner.js';
+export { Planner } from './planner.js';
 export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
+export { unreadable } from './prune/candidates.js';

@@ -1,17 +1,10 @@
-import type { Cluster } from '../cluster/api.js';
-import type { Assess } from '../health/health.js';
 import { isFromHelmRelease } from '../helm/release.js';
-import { labelOf } from '../inventory/inventory.js';
-import type { InventoryStore } from '../inventory/store.js';
-import { ApiError, ignoring } from '../kube/errors.js';
 import { isKind } from '../kube/kinds.js';
-import { MUTATING_WEBHOOKS, type Resource } from '../kube/resources.js';
+import type { Resource } from '../kube/resources.js';
 import { UserError } from '../model/errors.js';
 import type { ObjectId } from '../model/identity.js';
-import type { ManifestSet, ObjectLookup } from '../model/manifest.js';
+import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
-import type { Redactor } from '../model/redactor.js';
-import { Autoscalers } from './apply/autoscalers.js';
 import { withChecksumsCorrected } from './apply/checksums.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';
@@ -20,7 +13,6 @@ import { planObject, readLive } from './apply/plan-object.js';
 import { resolveKnownValues } from './apply/values.js';
 import { planStuckPods, warningsOn } from './apply/workloads.js';
 import {
-  isApply,
   isHook,
   isPlanned,
   isPlannedChange,
@@ -31,37 +23,24 @@ import {
   type Orphan,
   type Prune,
 } from './change.js';
-import type { PlanContext } from './context.js';
-import { Catalog } from './declare/catalog.js';
-import { Declarations } from './declare/declarations.js';
-import { LiveObjects } from './live.js';
+import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';
-import type { Policy } from './policy.js';
 import { backOff, propagationTime } from './propagation.js';
 import { blockersFirst, planPrunes, readCandidates } from './prune/candidates.js';
-import { DataGuard } from './prune/data-guard.js';
 import { dryRunDeletions } from './prune/dry-run.js';
 import { checkDeletion } from './prune/guards.js';
-import { keepForUnapplied } from './prune/unapplied.js';
+import { keepForUnapplied } from './prune/in-use.js';
 
-export interface PlanRequest {
-  policy: Policy;
-  manifests: Pick<ManifestSet, 'manifests' | 'errors'>;
-  /** For objects that name none. */
-  namespace: string;
-  store: Pick<InventoryStore, 'address' | 'read'>;
-  /** Namespaces that `create-namespace` is yet to make. */
-  missingNamespaces?: Iterable<string>;
-  /** The inventory's own Namespace, if this run had to make it before it could take the lock. */
-  createdNamespace?: string;
-}
-
-export interface PlannerClients {
-  cluster: Cluster;
-  redactor: Redactor;
-  assess: Assess;
-  signal: AbortSignal;
+/** Plans all but the hooks, which depend on what the rest does. */
+async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; hooks: Declared[] }> {
+  const plan = (some: Declared[]): Promise<Apply[]> =>
+    Promise.all(some.filter(({ options }) => !options.hook).map((one) => planObject(one, context)));
+  const known = context.declared.filter(({ manifest }) => !manifest.pending);
+  const planned = await withChecksumsCorrected(await plan(known), context);
+  const { applies, unresolved } = await resolveKnownValues(planned, context);
+  const hooks = [...known, ...unresolved].filter(({ options }) => options.hook);
+  return { applies: [...applies, ...(await plan(unresolved))], hooks };
 }
 
 /** Reads the cluster and decides every change, first for the plan and again as a run goes on. It writes nothing. */
@@ -69,69 +48,22 @@ export class Planner {
   /** The changes that the run has made so far. */
   private readonly applied = new Map<string, Change>();
 
-  private constructor(
-    private readonly context: PlanContext,
-    private readonly declarations: Declarations,
-    private readonly declared: Declared[],
-    private readonly signal: AbortSignal,
-  ) {}
+  private constructor(private readonly context: PlanContext) {}
 
-  /** Reads the inventory, the live objects and the webhooks side by side, in one round trip. */
   static async open(request: PlanRequest, clients: PlannerClients): Promise<Planner> {
-    const { policy, manifests, namespace, store, createdNamespace } = request;
-    const { cluster, redactor, assess, signal } = clients;
-    const live = new LiveObjects(cluster, labelOf(store.address), redactor);
-    const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
-      const catalog = new Catalog(await cluster.discover(), manifests.manifests);
-      const declarations = new Declarations(catalog, namespace, store.address);
-      declarations.addErrors(manifests.errors);
-      const declared = declarations.add(manifests.manifests);
-      const named = declared.filter(({ manifest }) => !manifest.pending?.countUnknown);
-      await live.preload(named.map(({ id, servedAs }) => [id, servedAs]));
-      return [catalog, declarations, declared];
-    };
-    const [inventory, webhooks, [catalog, declarations, declared]] = await Promise.all([
-      store.read(),
-      cluster.list(MUTATING_WEBHOOKS).catch(ignoring(() => true)),
-      readDeclared(),
-    ]);
-
-    // Discovery is older than the lock. If another run has added a CRD since, its objects would be taken for gone.
-    const unknown = [...inventory.entries.values()].filter(({ group, kind }) => !catalog.discovery.find(group, kind));
-    const discovery = unknown.length > 0 && !policy.isPreview && (await cluster.discover({ refresh: true }));
-    if (discovery && unknown.some(({ group, kind }) => discovery.find(group, kind)))
-      return Planner.open(request, clients);
-
-    const missingNamespaces = new Set(request.missingNamespaces);
-    for (const { id, servedAs } of declared.filter(({ id }) => isKind(id, 'Namespace'))) {
-      // A Namespace that cannot be read is reported when it is planned.
-      if (!(await live.read(id, servedAs).catch(() => true))) missingNamespaces.add(id.name);
-    }
-    redactor.disclose([store.address, ...declared.map(({ id }) => id), ...inventory.entries.values()]);
-    const declaredKeys = new Set(declared.map(({ key }) => key));
-    const isPruned = (key: string): boolean => policy.prune && inventory.entries.has(key) && !declaredKeys.has(key);
-    const context: PlanContext = {
-      ...{ cluster, redactor, assess, policy, namespace, inventory, catalog, live, missingNamespaces },
-      autoscalers: new Autoscalers(cluster, declared, isPruned),
-      mutatingWebhooks: webhooks?.items ?? [],
-      dataGuard: new DataGuard(cluster, catalog.discovery, policy.allowDelete),
-      // Once there is an inventory, another run has got there first, and what is in the Namespace is not new.
-      createdNamespaces: new Set(createdNamespace && !inventory.exists ? [createdNamespace] : []),
-      forbidden: new Set(),
-    };
-    return new Planner(context, declarations, declared, signal);
+    return new Planner(await readContext(request, clients));
   }
 
   async plan(): Promise<Plan> {
-    const { context, declarations, declared } = this;
-    const { policy, inventory } = context;
+    const { context } = this;
+    const { policy, inventory, declarations, declared } = context;
     const [{ applies: ordinary, hooks }, candidates] = await Promise.all([
-      this.planDeclared(),
-      readCandidates([...declared, ...declarations.rejected], context),
+      planDeclared(context),
+      readCandidates(context),
     ]);
     const { rejected, hasUnidentified } = declarations;
     const staying = [...ordinary, ...hooks.map((hook) => draftCreation(hook, context))];
-    const { prunes, absent } = planPrunes(candidates, { staying, rejected, hasUnidentified }, context);
+    const { prunes, absent } = planPrunes(candidates, staying, context);
     const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
 
     const withHooks = async (changesSomething: boolean): Promise<Pick<Plan, 'applies' | 'steps' | 'prunes'>> => {
@@ -149,29 +81,13 @@ export class Planner {
     if (mayChange && hooks.length > 0 && !changesSomething(changes.applies, changes.prunes))
       changes = await withHooks(false);
 
-    const { applies, steps } = changes;
     const [stuckPods, warnings, checked] = await Promise.all([
-      planStuckPods(applies, context),
-      warningsOn(applies, context),
+      planStuckPods(changes.applies, context),
+      warningsOn(changes.applies, context),
       dryRunDeletions(changes.prunes, context),
     ]);
-    return {
-      ...{
-        policy,
-        inventory,
-        declared,
-        applies,
-        steps,
-        rejected,
-        stuckPods,
-        absent,
-        hasUnidentified,
-        isInstall,
-        warnings,
-      },
-      prunes: checked,
-      isEstimate: context.forbidden.size > 0,
-    };
+    const facts = { policy, inventory, declared, rejected, absent, hasUnidentified, isInstall };
+    return { ...facts, ...changes, prunes: checked, stuckPods, warnings, isEstimate: context.forbidden.size > 0 };
   }
 
   /** To be told of each change that the run makes, as later ones are planned on top of it. */
@@ -194,7 +110,7 @@ export class Planner {
     const served = { ...declared, servedAs: declared.resource };
     const { awaits, corrections } = earlier;
     const wasAbsent = earlier.type === 'create' && earlier.action === 'create' && !earlier.terminating;
-    for (let failures = 0, started = performance.now(); ; await backOff(failures++, this.signal)) {
+    for (let failures = 0, started = performance.now(); ; await backOff(failures++, context.signal)) {
       if (after === 'conflict' || !wasAbsent || this.applied.has(declared.key)) context.live.forget(declared.key);
       if (after === 'conflict') return draft(served, await readLive(served, context), context, corrections);
       const apply = { ...(await (declared.options.hook ? planDueHook : planObject)(served, context)), awaits };
@@ -211,19 +127,20 @@ export class Planner {
 
   /** The instances of a manifest whose values the cluster can now supply. Throws a `UserError` for an invalid one. */
   resolve(declared: Declared, lookup: ObjectLookup): Declared[] {
-    const before = this.declarations.rejected;
-    const instances = this.declarations.resolve(declared, lookup);
-    const rejected = this.declarations.rejected[before.length];
+    const { declarations } = this.context;
+    const before = declarations.rejected.length;
+    const instances = declarations.resolve(declared, lookup);
+    const rejected = declarations.rejected[before];
     if (rejected) throw new UserError(rejected.message);
     return instances;
   }
 
   /** How long an error may only mean that the server has yet to notice what this run wrote a moment ago. */
   propagationTime(error: unknown, change: Change): number {
-    return error instanceof ApiError && isApply(change) ? propagationTime(error, change, this.applied) : 0;
+    return propagationTime(error, change, this.applied);
   }
 
-  /** Holds a deletion against its guards, at the moment it is to be sent. */
+  /** Checks a deletion against its guards, at the moment it is to be sent. */
   checkDeletion(planned: Deletion | Orphan): Promise<Prune> {
     return checkDeletion(planned, this.context);
   }
@@ -237,20 +154,5 @@ export class Planner {
   async read(id: ObjectId): Promise<{ resource: Resource; live?: KubeObject } | undefined> {
     const resource = this.context.catalog.discovery.find(id.group, id.kind);
     return resource && { resource, live: await this.context.live.read(id, resource) };
-  }
-
-  /** Plans all but the hooks, which depend on what the rest does. */
-  private async planDeclared(): Promise<{ applies: Apply[]; hooks: Declared[] }> {
-    const { context, declared, declarations } = this;
-    const plan = (some: Declared[]): Promise<Apply[]> =>
-      Promise.all(some.filter(({ options }) => !options.hook).map((one) => planObject(one, context)));
-    const known = declared.filter(({ manifest }) => !manifest.pending);
-    const pending = declared.filter(({ manifest }) => manifest.pending);
-    const planned = await withChecksumsCorrected(await plan(known), context);
-    const { applies, unresolved } = await resolveKnownValues(pending, planned, declarations, context);
-    return {
-      applies: [...applies, ...(await plan(unresolved))],
-      hooks: [...known, ...unresolved].filter(({ options }) => options.hook),
-    };
   }
 }

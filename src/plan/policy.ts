@@ -1,7 +1,7 @@
 import type { Settings } from '../model/settings.js';
 
 /** `finalize` destroys an inventory that is being deleted. `base` deploys the target branch to an ephemeral cluster. */
-export type Mode = 'apply' | 'destroy' | 'status' | 'reconcile' | 'finalize' | 'rollback' | 'base';
+type Mode = 'apply' | 'destroy' | 'status' | 'reconcile' | 'finalize' | 'rollback' | 'base';
 
 type Inputs = Pick<
   Settings,

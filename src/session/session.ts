@@ -27,7 +27,7 @@ export interface Session extends Run {
 }
 
 /** Which files to read, and with which values. */
-export type ManifestSource = Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'>;
+type ManifestSource = Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'>;
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
 

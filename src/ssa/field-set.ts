@@ -74,7 +74,7 @@ export function finderOf(items: readonly unknown[], keys: string[]): (wanted: un
     indexes.get(identify(wanted)) ?? (keys.length > 1 ? items.findIndex((item) => compatible(item, wanted)) : -1);
 }
 
-export interface Child {
+interface Child {
   key: string | number;
   value: unknown;
   /** How a field set names it. Empty for a list item that the set does not know. */

@@ -2,7 +2,7 @@ import { at, isRecord, textAt, toJson } from '../model/json.js';
 import { finderOf } from './field-set.js';
 
 /** An item of a list before and after a change. An index is -1 on the side that lacks it. */
-export interface Pair {
+interface Pair {
   before: number;
   after: number;
   /** Such as `name=api`, or the position when items have no key. */

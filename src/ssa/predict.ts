@@ -3,7 +3,7 @@ import type { KubeObject } from '../model/object.js';
 import { isEmpty, isStoredAs, type ParentAndKey } from './equivalence.js';
 import { childrenOf, finderOf, ownsNode, isGranular, listKeysOf, type Fields } from './field-set.js';
 
-export interface FieldOwnership {
+interface FieldOwnership {
   ours: Fields;
   others: Fields;
   /** True when this very manifest was applied last: then whatever kapply still holds is as declared. */

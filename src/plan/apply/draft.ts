@@ -1,8 +1,8 @@
 // Works a change out locally, from the managed fields. A read-only plan is nothing but drafts.
 import { labelOf, listedOwnersOf, type Inventory } from '../../inventory/inventory.js';
 import { isCustom, isKind } from '../../kube/kinds.js';
+import { mayIntercept } from '../../kube/references.js';
 import type { Resource } from '../../kube/resources.js';
-import { mayIntercept } from '../../kube/webhooks.js';
 import { Annotation, Label } from '../../model/annotations.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';

@@ -11,8 +11,8 @@ import {
 import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
 import { causesOf, describeCauses, followField, invalidFieldOf, isAlreadyAllocated } from '../../kube/invalid.js';
 import { isKind, namespaceKey } from '../../kube/kinds.js';
+import { webhookNamesOf } from '../../kube/references.js';
 import { itemsOf } from '../../kube/types.js';
-import { webhookNamesOf } from '../../kube/webhooks.js';
 import { groupBy } from '../../model/collections.js';
 import { keyOf, nameOf } from '../../model/identity.js';
 import { isSecret, type KubeObject } from '../../model/object.js';

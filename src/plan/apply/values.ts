@@ -5,7 +5,6 @@ import type { ObjectLookup } from '../../model/manifest.js';
 import type { KubeObject } from '../../model/object.js';
 import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
-import type { Declarations } from '../declare/declarations.js';
 import { ValueSources } from '../declare/value-sources.js';
 import { draftCreation } from './draft.js';
 import { planObject } from './plan-object.js';
@@ -18,11 +17,10 @@ export function unchangedObjectOf(apply: Apply | undefined, assess: Assess): Kub
 
 /** Fills in the values that the cluster can supply already, and plans those objects. The rest stay unknown. */
 export async function resolveKnownValues(
-  pending: Declared[],
   planned: Apply[],
-  declarations: Declarations,
   context: PlanContext,
 ): Promise<{ applies: Apply[]; unresolved: Declared[] }> {
+  let pending = context.declared.filter(({ manifest }) => manifest.pending);
   const applies = [...planned];
   const hooks: Declared[] = [];
   for (let progressed = pending.length > 0; progressed;) {
@@ -33,7 +31,7 @@ export async function resolveKnownValues(
     const known = new Set(pending.filter((one) => one.valueSources.every((selector) => lookupFor(one)(selector))));
     const instances = [...known].flatMap((declared) => {
       try {
-        return declarations.resolve(declared, lookupFor(declared));
+        return context.declarations.resolve(declared, lookupFor(declared));
       } catch (error) {
         if (!(error instanceof UserError)) throw error;
         applies.push(invalid(draftCreation(declared, context), error.message, error.source));

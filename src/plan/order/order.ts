@@ -1,8 +1,13 @@
 import { BINDING_KINDS, isCustom, isKind, namespaceKey, WEBHOOK_KINDS } from '../../kube/kinds.js';
 import { podTemplatesOf } from '../../kube/pods.js';
-import { podDependenciesOf, roleKeyOf, serviceAccountKey, serviceAccountKeysOf } from '../../kube/references.js';
+import {
+  mayIntercept,
+  podDependenciesOf,
+  roleKeyOf,
+  serviceAccountKey,
+  serviceAccountKeysOf,
+} from '../../kube/references.js';
 import type { WebhookConfiguration } from '../../kube/types.js';
-import { mayIntercept } from '../../kube/webhooks.js';
 import { Annotation } from '../../model/annotations.js';
 import { keyOf, nameOf } from '../../model/identity.js';
 import {

@@ -4,15 +4,16 @@ import { namespaceId } from '../../kube/kinds.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { keyOf, matches, type ObjectId } from '../../model/identity.js';
 import { mayBeInstanceOf } from '../apply/values.js';
-import { deletionOf, type Apply, type Identified, type Prune, type Rejected, type Untouched } from '../change.js';
+import { deletionOf, type Apply, type Prune, type Untouched } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
 import { ownershipOf, wasCreatedFor } from '../ownership.js';
+import type { Plan } from '../plan.js';
 import { checkDeletion } from './guards.js';
-import { keepInUse } from './in-use.js';
-import { keepForSkippedDocument } from './unapplied.js';
+import { keepForSkippedDocument, keepInUse } from './in-use.js';
 
-function unreadable(id: ObjectId, message: string): Untouched {
+export function unreadable(id: ObjectId, why: string): Untouched {
+  const message = `It cannot be read, so it stays in the inventory for a later prune: ${why}`;
   const change = { id, key: keyOf(id), status: 'planned', message, changeHash: '' } as const;
   return { ...change, type: 'keep', action: 'keep', cause: 'prune', diff: [] };
 }
@@ -20,17 +21,15 @@ function unreadable(id: ObjectId, message: string): Untouched {
 async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[]> {
   const { discovery } = context.catalog;
   const resource = discovery.find(id.group, id.kind);
-  const stays = 'so it stays in the inventory for a later prune';
+
   if (!resource && !discovery.isAvailable(id.group))
-    return [unreadable(id, `Its API group ${id.group} does not answer, ${stays}.`)];
+    return [unreadable(id, `its API group ${id.group} does not answer.`)];
   try {
     const live = await context.live.read(id, resource);
-    return live && resource
-      ? [await checkDeletion({ ...deletionOf(live, resource, 'prune'), id, key: keyOf(id) }, context)]
-      : [];
+    return live && resource ? [await checkDeletion(deletionOf(live, resource, 'prune'), context)] : [];
   } catch (error) {
     if (!isRejection(error)) throw error;
-    return [unreadable(id, `It cannot be read, ${stays}: ${error.message}`)];
+    return [unreadable(id, error.message)];
   }
 }
 
@@ -52,9 +51,9 @@ async function readUnlistedNamespace(name: string, context: PlanContext): Promis
 }
 
 /** One change for each candidate that exists, before the needs of other objects are weighed. */
-export async function readCandidates(declared: Identified[], context: PlanContext): Promise<Prune[]> {
-  const { inventory, catalog, policy, namespace } = context;
-  const declaredKeys = new Set(declared.map(({ key }) => key));
+export async function readCandidates(context: PlanContext): Promise<Prune[]> {
+  const { inventory, catalog, policy, namespace, declared, declarations } = context;
+  const declaredKeys = new Set([...declared, ...declarations.rejected].map(({ key }) => key));
   const ids = [...inventory.entries].flatMap(([key, id]) => (declaredKeys.has(key) ? [] : id));
   const namespaces = policy.isDestroy ? [...new Set([namespace, inventory.address.namespace])] : [];
   const preloaded = context.live.preload(ids.map((id) => [id, catalog.discovery.find(id.group, id.kind)]));
@@ -68,9 +67,10 @@ export async function readCandidates(declared: Identified[], context: PlanContex
 /** Weighs the candidates against all that is declared. */
 export function planPrunes(
   candidates: Prune[],
-  { staying, rejected, hasUnidentified }: { staying: Apply[]; rejected: readonly Rejected[]; hasUnidentified: boolean },
+  staying: Apply[],
   context: PlanContext,
-): { prunes: readonly Prune[]; absent: string[] } {
+): Pick<Plan, 'prunes' | 'absent'> {
+  const { rejected, hasUnidentified } = context.declarations;
   const keys = new Set([...staying, ...rejected].map(({ key }) => key));
   const counted = staying.filter(({ declared }) => declared.manifest.pending?.countUnknown);
   const isDeclared = (key: string): boolean =>

@@ -1,7 +1,7 @@
 import { ignoring, isRejection, unreachableWebhookOf, type ApiError } from '../../kube/errors.js';
 import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
 import { CRD, isKind, kindDefinedBy, scopeOf } from '../../kube/kinds.js';
-import { webhookNamesOf } from '../../kube/webhooks.js';
+import { webhookNamesOf } from '../../kube/references.js';
 import { groupBy } from '../../model/collections.js';
 import { idOf, keyOf } from '../../model/identity.js';
 import { invalid, type Deletion, type Prune } from '../change.js';
