@@ -48,7 +48,7 @@ function check(job: Job, run: Finished): void {
 }
 
 /** Runs a job that only prepares a measurement. */
-export async function perform(lab: Lab, job: Job): Promise<void> {
+export async function runJob(lab: Lab, job: Job): Promise<void> {
   check(job, await launch(lab, job).finished);
 }
 

@@ -5,7 +5,7 @@ import type { KubeObject } from '../src/model/object.js';
 import type { Counts } from '../src/model/result.js';
 import { application, KINDS, PART_OF, type Version } from './application.js';
 import type { Lab, User } from './lab.js';
-import { measure, perform, type Job, type Sample } from './measure.js';
+import { measure, runJob, type Job, type Sample } from './measure.js';
 import type { Route } from './options.js';
 import type { Task } from './tools.js';
 
@@ -71,7 +71,7 @@ export class Site {
   /** Makes sure that the whole application is deployed, and gives its version. */
   async deployed(): Promise<Version> {
     if (this.version && this.version !== 'pruned') return this.version;
-    await perform(this.lab, this.deploy(this.task('original', 'direct')));
+    await runJob(this.lab, this.deploy(this.task('original', 'direct')));
     return (this.version = 'original');
   }
 

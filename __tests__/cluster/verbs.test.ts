@@ -100,7 +100,7 @@ describe('errors that other servers word differently', () => {
     'Azure does not have opinion for this user.',
   ];
 
-  test.each(AUTHORIZERS)('before 1.32, a missing right to create has only the reason %j', async (reason) => {
+  test.each(AUTHORIZERS)('before 1.32, a missing permission to create has only the reason %j', async (reason) => {
     const error = await errorOf(403, FORBIDDEN + reason);
     expect(isForbidden(error)).toBe(true);
     expect(error.message).toBe(
@@ -114,7 +114,7 @@ describe('errors that other servers word differently', () => {
     [`${FORBIDDEN}exceeded quota: small, requested: configmaps=1`, false],
     [`${DENIED}${CANNOT}`, false],
     [`policy 'labels' with binding 'all' denied request: ${CANNOT}`, false],
-  ])('%s: a missing right is %s', async (message, expected) => {
+  ])('%s: a missing permission is %s', async (message, expected) => {
     const error = await errorOf(403, message);
     expect([error.message, isForbidden(error)]).toEqual([message, expected]);
   });

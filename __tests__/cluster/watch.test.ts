@@ -75,7 +75,7 @@ test.concurrent('gives up on a stream that only ever fails', async () => {
   await expect((await following(cluster)).ended).rejects.toThrow('event 500');
 });
 
-test.concurrent('rejects without the right', async () => {
+test.concurrent('rejects without the permission', async () => {
   const user = await userWith(namespace, [{ resources: ['configmaps'], verbs: ['list'] }]);
   const { cluster } = await open({ kubeconfig: user.kubeconfig });
   await expect((await following(cluster)).ended).rejects.toMatchObject({ code: 403 });

@@ -115,7 +115,7 @@ describe('destroy', () => {
     expect(succeeded(await destroying).outputs.deleted).toBe('2');
   });
 
-  test.concurrent('a missing right to delete one kind stops it before any deletion', async () => {
+  test.concurrent('a missing permission to delete one kind stops it before any deletion', async () => {
     const shop = await app();
     await shop.deploy([t.secret('login'), t.deployment('web')]);
     const { kubeconfig } = await t.userWith(shop.namespace, [

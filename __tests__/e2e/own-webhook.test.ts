@@ -88,12 +88,12 @@ test.concurrent.each(['fixes its configuration', 'removes it', 'fixes its server
       await shop.deploy([guard.configuration(), server('guard:1')]);
       await inForce(shop, t.secret('login'));
       const web = t.deployment('web', { container: { envFrom: [{ secretRef: { name: 'login' } }] } });
-      const cure = {
+      const fix = {
         'fixes its configuration': [guard.configuration({ failurePolicy: 'Ignore' }), server('guard:1')],
         'removes it': [],
         'fixes its server': [guard.configuration(), server('guard:2')],
       }[remedy]!;
-      const plan = succeeded(await shop.plan([t.secret('login'), web, ...cure]));
+      const plan = succeeded(await shop.plan([t.secret('login'), web, ...fix]));
       expect(reportOn(plan, 'Secret/login')).toMatchObject({
         check: 'deferred',
         message: expect.stringContaining(guard.name),

@@ -56,7 +56,7 @@ const BAD_INPUTS: Record<string, BadInput> = {
     inputs: async () => ({ kubeconfig: kubeconfigFor({ ...t.bed, token: 'no-longer-valid' }) }),
     words: /expired/,
   },
-  'a missing right': {
+  'a missing permission': {
     yaml: 'apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\n',
     inputs: async ({ namespace }) => {
       const { kubeconfig } = await t.userWith(namespace, [{ resources: ['configmaps'], verbs: ['*'] }]);

@@ -153,7 +153,7 @@ test.concurrent('destroy finds a declared Namespace that a killed run created an
 });
 
 describe('the owner references that end a destroy', () => {
-  const ACCOUNT = t.object('v1', 'ServiceAccount', 'deployer');
+  const SERVICE_ACCOUNT = t.object('v1', 'ServiceAccount', 'deployer');
   const ROLE = t.object(`${RBAC}/v1`, 'Role', 'deployer', {
     rules: [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }],
   });
@@ -165,12 +165,14 @@ describe('the owner references that end a destroy', () => {
     deletes('deployer')(request) && request.path.includes('rolebindings');
   const ownersIn = ({ admin }: App) =>
     Promise.all(
-      [ACCOUNT, ROLE, t.configMap(INVENTORY)].map(async (one) => (await admin.get(one)).metadata.ownerReferences),
+      [SERVICE_ACCOUNT, ROLE, t.configMap(INVENTORY)].map(
+        async (one) => (await admin.get(one)).metadata.ownerReferences,
+      ),
     );
 
   async function selfDeployed() {
     const { shop, proxy } = await watchedApp();
-    await shop.deploy([ACCOUNT, ROLE, BINDING], { finalizer: true });
+    await shop.deploy([SERVICE_ACCOUNT, ROLE, BINDING], { finalizer: true });
     const path = `/api/v1/namespaces/${shop.namespace}/serviceaccounts/deployer/token`;
     const { token } = (await t.admin.request('POST', path, { spec: {} })).status;
     return { shop, proxy, asDeployer: { command: 'destroy', kubeconfig: proxy.kubeconfig(shop.namespace, token) } };
@@ -196,7 +198,7 @@ describe('the owner references that end a destroy', () => {
       await killed.finished;
       expect(await ownersIn(shop)).toEqual(Array(3).fill([expect.objectContaining({ kind: 'RoleBinding' })]));
 
-      expect(outcomes(await shop.deploy([ACCOUNT, ROLE]))['RoleBinding/deployer']).toBe('delete done');
+      expect(outcomes(await shop.deploy([SERVICE_ACCOUNT, ROLE]))['RoleBinding/deployer']).toBe('delete done');
       expect(await ownersIn(shop)).toEqual([undefined, undefined, undefined]);
     },
   );

@@ -92,7 +92,7 @@ test.concurrent.each(['get', 'create', 'patch'])(
 );
 
 test.concurrent.each(['get', 'create', 'patch', 'delete'])(
-  'a missing right to %s a deployed kind is named before any write',
+  'a missing permission to %s a deployed kind is named before any write',
   async (verb) => {
     const shop = await app();
     await shop.deploy([t.secret('old'), t.secret('login')]);

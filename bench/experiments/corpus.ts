@@ -4,7 +4,7 @@ import { namespace } from '../../__tests__/support/objects.js';
 import { UserError } from '../../src/model/errors.js';
 import { eventually } from '../../testbed/eventually.js';
 import { withLab, type Lab } from '../lab.js';
-import { compare, JobFailed, measure, perform, type Summary } from '../measure.js';
+import { compare, JobFailed, measure, runJob, type Summary } from '../measure.js';
 import type { Options, Route } from '../options.js';
 import { printComparisons, type Comparison } from '../tables.js';
 import { TOOLS, type Task } from '../tools.js';
@@ -43,7 +43,7 @@ async function timeProject(
     // kubectl cannot apply a CRD and its objects at once, but gets there when run again.
     if (tool !== 'kubectl' || !(error instanceof JobFailed)) throw error;
     results.set(first, 'fails');
-    await eventually(() => perform(lab, deploy(task('direct', {}))), 120_000);
+    await eventually(() => runJob(lab, deploy(task('direct', {}))), 120_000);
   }
   for (const route of options.routes) {
     const noChange = task(route, { created: 0, updated: 0, replaced: 0, deleted: 0, skipped: 0 });

@@ -1,7 +1,7 @@
 import { toYaml, workspace, type Files } from '../../__tests__/support/workspace.js';
 import { application } from '../application.js';
 import type { Lab } from '../lab.js';
-import { compare, measure, perform, type Sample } from '../measure.js';
+import { compare, measure, runJob, type Sample } from '../measure.js';
 import type { Options } from '../options.js';
 import { atMost, printFigures, seconds } from '../tables.js';
 import { action, peer } from '../tools.js';
@@ -22,7 +22,7 @@ async function unchangedDeploy(
     kubeconfig: lab.kubeconfig('direct', await lab.newNamespace()),
     inputs,
   };
-  await perform(lab, action('apply', { ...task, expected: { created: size } }));
+  await runJob(lab, action('apply', { ...task, expected: { created: size } }));
   return () => measure(lab, action('apply', { ...task, expected: { unchanged: size } }));
 }
 

@@ -65,7 +65,7 @@ function accountFieldsBeside(removed: Fields): Fields {
   return isGranular(found) ? found : undefined;
 }
 
-/** The server copies each of a pod's two account fields from the other, so one that leaves must take its twin along. */
+/** The server copies each of a pod's two ServiceAccount fields from the other, so both must be removed together. */
 export function removedServiceAccountFields(ours: Fields, declared: KubeObject): Fields {
   return undeclared(accountFieldsBeside(undeclared(ours, declared)), declared);
 }
