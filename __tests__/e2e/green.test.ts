@@ -76,11 +76,11 @@ describe('workloads', () => {
     const shop = await app();
     const jobTemplate = { spec: t.job('nightly', { podSpec: mounting('archive') }).spec };
     const nightly = t.object('batch/v1', 'CronJob', 'nightly', { spec: { schedule: '0 3 29 2 *', jobTemplate } });
-    const archive = t.claim('archive', { storageClassName: 'on-demand' });
+    const archive = t.pvc('archive', { storageClassName: 'on-demand' });
     const run = await shop.deploy([nightly, archive]);
     expect(reportOn(run, 'PersistentVolumeClaim/archive').message).toMatch(/first pod/);
 
-    const stuck = [t.claim('data', { storageClassName: 'absent' }), t.deployment('db', { podSpec: mounting('data') })];
+    const stuck = [t.pvc('data', { storageClassName: 'absent' }), t.deployment('db', { podSpec: mounting('data') })];
     const failed = await shop.apply([nightly, archive, ...stuck], { ...SHORT_GRACE, 'reconcile-timeout': '5s' });
     expect(failed.code).toBe(1);
     expect(reportOn(failed, 'Deployment/db').status).toMatch(/failed|timed-out/);

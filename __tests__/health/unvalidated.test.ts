@@ -46,7 +46,7 @@ const SAMPLES: [any, object][] = [
   [t.object('batch/v1', 'CronJob', 'a', { spec: { suspend: false, jobTemplate: t.job('a', workload()) } }), {}],
   [t.pod('a', workload()), { phase: 'Running', containerStatuses }],
   [t.service('a', { type: 'LoadBalancer' }), {}],
-  [t.claim('a'), { phase: 'Pending' }],
+  [t.pvc('a'), { phase: 'Pending' }],
   [t.crd('Gadget'), {}],
   [t.object('autoscaling/v1', 'HorizontalPodAutoscaler', 'a', { spec: { maxReplicas: 2 } }), {}],
   [t.object('example.com/v1', 'Gadget', 'a', { spec: { replicas: 2, paused: false } }), counts],

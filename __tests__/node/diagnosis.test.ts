@@ -67,7 +67,7 @@ beforeAll(async () => {
     Boolean(await admin.get(t.inNamespace(t.object('v1', 'ServiceAccount', 'default'), namespace))),
   );
   await admin.create(t.inNamespace(t.secret('login', { pin: '481516' }), namespace));
-  await admin.create(t.inNamespace(t.claim('data'), namespace));
+  await admin.create(t.inNamespace(t.pvc('data'), namespace));
   const quota = t.object('v1', 'ResourceQuota', 'disk', { spec: { hard: { 'requests.ephemeral-storage': '1Gi' } } });
   await admin.create(t.inNamespace(quota, namespace));
   const objects = [deployment('works', {}), ...FAULTS.map(([object]) => object)];

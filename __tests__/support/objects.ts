@@ -123,5 +123,3 @@ export function customResource(definition: Json, name: string, spec: Json = {}):
   const { group, versions, names } = definition.spec;
   return object(`${group}/${versions[0].name}`, names.kind, name, { spec });
 }
-
-export { pvc as claim };

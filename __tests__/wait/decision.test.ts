@@ -37,7 +37,7 @@ const waiting = (reason: string, options = {}) => pod({ waiting: { reason } }, {
 const crashed = (at: number, options = {}) => pod({ terminated: { exitCode: 1, finishedAt: stamp(at) } }, options);
 const says = (type: string, status: string, more = {}) => ({ conditions: [{ type, status, ...more }] });
 const gadget = (status?: object, metadata = {}) => live(t.object('example.com/v1', 'Gadget', 'a'), status, metadata);
-const pvc = (spec = {}, metadata = {}) => live(t.claim('data', spec), { phase: 'Pending' }, metadata);
+const pvc = (spec = {}, metadata = {}) => live(t.pvc('data', spec), { phase: 'Pending' }, metadata);
 const deadline = (at: number) =>
   says('Progressing', 'False', { reason: 'ProgressDeadlineExceeded', lastTransitionTime: stamp(at) });
 const unschedulable = live(t.pod('web-1'), says('PodScheduled', 'False', { reason: 'Unschedulable' }));

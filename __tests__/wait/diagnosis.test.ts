@@ -41,7 +41,7 @@ test.concurrent.each<[string, any, RegExp]>([
     t.job('seed', { simulate: { 'exit-code': 2 } }),
     /^The Job failed .*: container app of pod seed-\S+ exited with code 2\.$/,
   ],
-  ['a PVC with no class', t.claim('data', { storageClassName: 'absent' }), /cannot be bound: .*"absent" not found/],
+  ['a PVC with no class', t.pvc('data', { storageClassName: 'absent' }), /cannot be bound: .*"absent" not found/],
   [
     'a Deployment whose pods cannot be created',
     t.deployment('api', { podSpec: { serviceAccountName: 'nobody' } }),
@@ -59,7 +59,7 @@ test.concurrent.each<[string, any, RegExp]>([
 
 test.concurrent('names the PVC that holds a pod up', async () => {
   const { deploy, admin } = await setUp();
-  await admin.create(t.claim('data', { storageClassName: 'absent' }));
+  await admin.create(t.pvc('data', { storageClassName: 'absent' }));
   const result = await deploy(t.deployment('api', mounting({ persistentVolumeClaim: { claimName: 'data' } })));
   expect(result.message).toMatch(/unbound PVC data: .*"absent" not found/);
 });

@@ -16,7 +16,7 @@ test.concurrent.each([
   t.daemonSet('a'),
   t.job('a'),
   t.pod('a'),
-  t.claim('a'),
+  t.pvc('a'),
 ])('a working $kind becomes ready', async (object) =>
   expect(await (await setUp()).deploy(object)).toMatchObject({ status: 'ready', message: '' }),
 );
@@ -91,7 +91,7 @@ test.concurrent('a Job that vanishes with no outcome is no success', async () =>
 });
 
 test.concurrent('a PVC that awaits its first pod succeeds with a note', async () => {
-  const result = await (await setUp()).deploy(t.claim('archive', { storageClassName: 'on-demand' }));
+  const result = await (await setUp()).deploy(t.pvc('archive', { storageClassName: 'on-demand' }));
   expect(result).toMatchObject({ status: 'ready', message: expect.stringContaining('awaits its first pod') });
 });
 

@@ -19,7 +19,7 @@ async function inspect(object: ObjectReport, { planner, plan }: Planned, waiter:
   if (status !== 'planned' && !(hook && status === 'skipped')) return { status, message };
   try {
     const { resource, live } = (await planner.read(object)) ?? {};
-    if (resource && live) return await waiter.inspect(resource, live);
+    if (resource && live) return await waiter.inspect(live);
     if (hook) return { status, message };
     if (action === 'none' && !resource) return { status: 'failed', message: 'The cluster does not serve its kind.' };
     if (action === 'none' && plan.inventory.completed.has(keyOf(object)))

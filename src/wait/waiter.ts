@@ -89,7 +89,7 @@ export class Waiter {
   }
 
   /** Judges the object as it is, with no waiting. */
-  async inspect(_resource: Resource, object: KubeObject): Promise<WaitResult> {
+  async inspect(object: KubeObject): Promise<WaitResult> {
     const { assess, evidence, diagnoser, redactor } = this.context;
     const health = assess(object);
     if (health.state === 'ready' || health.state === 'unknown') {
