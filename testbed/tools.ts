@@ -2,8 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheFolder, givenAssets } from '../src/ephemeral/binaries.js';
-import { ARCHITECTURE, install, published } from '../src/ephemeral/download.js';
-import { downloadRelease } from '../src/ephemeral/releases.js';
+import { ARCHITECTURE, downloadRelease, install, published } from '../src/ephemeral/download.js';
 
 const KUBERNETES = '1.34.3';
 const HELM = '4.2.0';

@@ -1,6 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { whyNoNodeFits } from '../../src/health/node-fit.js';
-import { schedulingWarnings } from '../../src/health/scheduling.js';
+import { schedulingWarnings, whyNoNodeFits } from '../../src/health/scheduling.js';
 import { tolerates, untoleratedTaint } from '../../src/kube/taints.js';
 import type { Taint } from '../../src/kube/types.js';
 import { clusterOf } from '../ephemeral/connect.js';

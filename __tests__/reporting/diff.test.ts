@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import type { FieldChange } from '../../src/model/report.js';
-import { diffOf } from '../../src/reporting/diff/fields.js';
+import { diffOf } from '../../src/reporting/diff.js';
 import { change } from './runs.js';
 
 async function linesOf(field: FieldChange): Promise<string[]> {

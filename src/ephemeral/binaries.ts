@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { runProgram } from '../model/child-process.js';
 import { messageOf, UserError } from '../model/errors.js';
-import { downloadRelease, newestFirst, satisfies, type ReleaseUrls } from './releases.js';
+import { downloadRelease, newestFirst, satisfies, type ReleaseUrls } from './download.js';
 
 const DEFAULT_VERSION = '1.34';
 const PROGRAMS = ['etcd', 'kube-apiserver'];

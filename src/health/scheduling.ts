@@ -1,13 +1,135 @@
+// The scheduler's filters, for an empty node. The pod's spec may come from a manifest that nothing has validated.
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
 import { isCustom, isKind } from '../kube/kinds.js';
-import { isReplicated, podTemplatesOf } from '../kube/pods.js';
+import { containersOf, isReplicated, podTemplatesOf } from '../kube/pods.js';
+import { parseQuantity } from '../kube/quantity.js';
 import { NODES } from '../kube/resources.js';
-import type { PodSpec, Taint } from '../kube/types.js';
+import { formatTaint, tolerationFor, untoleratedTaint } from '../kube/taints.js';
+import {
+  itemsOf,
+  recordOf,
+  stringOf,
+  type Container,
+  type KubeNode,
+  type NodeRequirement,
+  type PodSpec,
+  type Taint,
+} from '../kube/types.js';
+import { isList, toJson } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
+import { counted, listed } from '../model/words.js';
 import { sentence } from './health.js';
 import { replicasOf } from './kinds/replicas.js';
-import { whyNoNodeFits } from './node-fit.js';
+
+/** Why one node cannot take a pod, in words that complete "1 node …". */
+type NodeFilter = (node: KubeNode) => string | undefined;
+
+function labelOf({ metadata }: KubeNode, key: string | undefined): string | undefined {
+  return stringOf(metadata.labels?.[stringOf(key) ?? '']);
+}
+
+function meets({ operator, values }: NodeRequirement, value: string | undefined): boolean {
+  const isListed = isList(values) && values.some((one) => one === value);
+  const excess = Number(value) - Number(stringOf(values?.[0]));
+  const outcomes: Record<string, boolean> = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: excess > 0,
+    Lt: excess < 0,
+  };
+  return outcomes[stringOf(operator) ?? ''] === true;
+}
+
+function selectorFilter({ nodeSelector }: PodSpec): NodeFilter {
+  const wanted = Object.entries(recordOf(nodeSelector));
+  return (node) => {
+    const [key, value] = wanted.find(([key, value]) => labelOf(node, key) !== value) ?? [];
+    return key && `without the label ${key}=${stringOf(value) ?? toJson(value)} of its node selector`;
+  };
+}
+
+function affinityFilter({ affinity }: PodSpec): NodeFilter {
+  const terms = itemsOf(affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms);
+  return (node) => {
+    const fits = terms.some(({ matchExpressions, matchFields }) => {
+      const outcomes = [
+        ...itemsOf(matchExpressions).map((each) => meets(each, labelOf(node, each.key))),
+        ...itemsOf(matchFields).map((each) => meets(each, node.metadata.name)),
+      ];
+      return outcomes.length > 0 && outcomes.every(Boolean);
+    });
+    return fits || terms.length === 0 ? undefined : 'outside its required node affinity';
+  };
+}
+
+/** A container with a limit alone requests that much. */
+function requestsOf({ resources }: Container | PodSpec): Record<string, unknown> {
+  return { ...recordOf(resources?.limits), ...recordOf(resources?.requests) };
+}
+
+/**
+ * Init containers run one by one, beside the sidecars that were started before them:
+ * https://kubernetes.io/docs/concepts/workloads/pods/sidecar-containers/#resource-sharing-within-containers
+ */
+function totalRequestOf(spec: PodSpec, resource: string): number {
+  const amountOf = (container: Container): number => parseQuantity(requestsOf(container)[resource]) ?? 0;
+  let sidecars = 0;
+  let peak = 0;
+  for (const container of itemsOf(spec.initContainers)) {
+    peak = Math.max(peak, sidecars + amountOf(container));
+    if (container.restartPolicy === 'Always') sidecars += amountOf(container);
+  }
+  const running = itemsOf(spec.containers).reduce((sum, container) => sum + amountOf(container), sidecars);
+  const own = parseQuantity(spec.resources?.requests?.[resource]) ?? Math.max(peak, running);
+  return own + (parseQuantity(spec.overhead?.[resource]) ?? 0);
+}
+
+function formatAmount(resource: string, amount: number): string {
+  if (!/memory|storage|hugepages/.test(resource)) return String(+amount.toFixed(3));
+  return amount >= 2 ** 30 ? `${+(amount / 2 ** 30).toFixed(2)}Gi` : `${+(amount / 2 ** 20).toFixed(2)}Mi`;
+}
+
+function sizeFilter(spec: PodSpec): NodeFilter {
+  const names = new Set([spec, ...containersOf(spec)].flatMap((holder) => Object.keys(requestsOf(holder))));
+  const requests = [...names].map((name): [string, number] => [name, totalRequestOf(spec, name)]);
+  return ({ status: { allocatable } = {} }) => {
+    if (!allocatable) return undefined;
+    // The margin is for sums such as 0.1 + 0.2.
+    const short = requests.find(([name, amount]) => amount > (parseQuantity(allocatable[name]) ?? 0) + 1e-6);
+    return short && `too small for its request of ${formatAmount(...short)} ${short[0]}`;
+  };
+}
+
+function taintFilter({ tolerations }: PodSpec, ignores?: (taint: Taint) => boolean): NodeFilter {
+  const counts = (taint: Taint): boolean => taint.effect !== 'PreferNoSchedule' && !ignores?.(taint);
+  return ({ spec }) => {
+    const taint = untoleratedTaint(itemsOf(spec?.taints), itemsOf(tolerations), counts);
+    if (!taint) return undefined;
+    // Kubernetes sets these taints on a node that is cordoned or unhealthy, where a toleration is no remedy.
+    if (taint.key?.startsWith('node.kubernetes.io/')) return `with the taint ${formatTaint(taint)}`;
+    return `with the taint ${formatTaint(taint)} (the toleration ${tolerationFor(taint)} would fit)`;
+  };
+}
+
+/** Why none of the nodes could take such a pod even when empty, or undefined when one could, or there are none. */
+export function whyNoNodeFits(
+  spec: PodSpec,
+  nodes: KubeNode[],
+  ignores?: (taint: Taint) => boolean,
+): string | undefined {
+  const filters = [selectorFilter(spec), affinityFilter(spec), sizeFilter(spec), taintFilter(spec, ignores)];
+  const tally = new Map<string, number>();
+  for (const node of nodes) {
+    const reason = filters.reduce<string | undefined>((found, filter) => found ?? filter(node), undefined);
+    if (!reason) return undefined;
+    tally.set(reason, (tally.get(reason) ?? 0) + 1);
+  }
+  const reasons = [...tally].map(([reason, count]) => `${counted(count, 'node')} ${reason}`);
+  return reasons.length > 0 ? `the cluster has ${listed(reasons)}` : undefined;
+}
 
 /** An operator may add to a custom resource's template, and a pod that names its node skips the scheduler. */
 function podSpecToSchedule(object: KubeObject): PodSpec | undefined {

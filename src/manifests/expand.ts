@@ -4,10 +4,9 @@ import { parseDocument } from '../files/yaml/parse.js';
 import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Selector } from '../model/identity.js';
-import { at, type JsonRecord } from '../model/json.js';
+import { at, withValue, type JsonRecord } from '../model/json.js';
 import type { Manifest, ObjectLookup } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
-import { countOf } from '../values/count.js';
 import type { Evaluator } from '../values/evaluator.js';
 import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
@@ -18,6 +17,32 @@ import type { ImageOverrides } from './images.js';
 import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
 import type { LoadOptions } from './options.js';
 import { SECRET_FIELDS } from './secret.js';
+
+const COUNT_PATH = ['metadata', 'annotations', Annotation.count];
+const MOST_INSTANCES = 5000;
+
+interface Count {
+  /** The object without the annotation, so that a new count leaves the existing instances unchanged. */
+  body: JsonRecord;
+  indexes: Index[];
+}
+
+function countOf(template: JsonRecord, scope: Scope, sources: Map<string, Selector>): Count {
+  const written = at(template, ...COUNT_PATH);
+  if (written === undefined) return { body: template, indexes: [undefined] };
+  const { value, secretPaths, unknownPaths } = atField(COUNT_PATH, () => scope.fill(written, sources));
+  if (secretPaths.length > 0) throw new FieldError(`${Annotation.count} cannot depend on a secret.`, COUNT_PATH);
+  // The one instance that stands for all keeps the annotation, as an unknown field.
+  if (unknownPaths.length > 0) return { body: template, indexes: ['*'] };
+  const count = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
+  if (typeof count !== 'number' || !Number.isInteger(count) || count < 0 || count > MOST_INSTANCES) {
+    throw new FieldError(`${Annotation.count} must be a whole number from 0 to ${MOST_INSTANCES}.`, COUNT_PATH);
+  }
+  return {
+    body: withValue(template, COUNT_PATH, undefined),
+    indexes: Array.from({ length: count }, (_, index) => index),
+  };
+}
 
 const MUTATION_PATH = ['metadata', 'annotations', Annotation.mutation];
 const SUBSTITUTE_PATH = ['metadata', 'annotations', Annotation.substitute];

@@ -1,7 +1,7 @@
 import type { Command, Settings } from '../model/settings.js';
 import { COMMANDS, FOREIGN_COMMANDS } from './commands.js';
+import { healthChecks, templateMapping, textMapping } from './value-types.js';
 import * as is from './value-types.js';
-import { healthChecks, templateMapping, textMapping } from './yaml-types.js';
 
 interface InputSpec<T> {
   type: is.ValueType<T>;

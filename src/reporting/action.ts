@@ -1,16 +1,19 @@
-import { appendFile } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { appendFile, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import * as core from '@actions/core';
 import { messageOf } from '../model/errors.js';
 import type { Event } from '../model/events.js';
 import type { Host } from '../model/host.js';
-import type { Result } from '../model/result.js';
+import { countsOf, hasChanged, type Result } from '../model/result.js';
 import type { Command, Settings } from '../model/settings.js';
 import { Commenter, hasAudience } from './github/comment.js';
-import { setOutputs, writeResultFile } from './github/outputs.js';
 import { readWorkflow } from './github/workflow.js';
 import { Log, type Reporter } from './log/log.js';
-import { WorkflowScreen } from './log/workflow-screen.js';
+import { Printer, problemLines, type Line, type Problem, type Screen } from './log/screen.js';
 import { renderSummary } from './markdown/pages.js';
+import { clip, inert, inertJson, linesOf } from './text.js';
 
 interface ActionOptions {
   command: Command;
@@ -72,4 +75,55 @@ export function actionReporter({ command, comment, githubToken, host }: ActionOp
       return result;
     },
   };
+}
+
+function setOutputs(result: Result): void {
+  const outputs = {
+    result: result.result,
+    changed: hasChanged(result),
+    ...countsOf(result.objects),
+    'plan-id': result.planId,
+    values: inertJson(result.values),
+  };
+  for (const [name, value] of Object.entries(outputs)) core.setOutput(name, value);
+}
+
+/** The steps of a job share one temporary folder, so each file has a name of its own. */
+async function writeResultFile(result: Result, env: NodeJS.ProcessEnv): Promise<void> {
+  const path = join(env.RUNNER_TEMP || tmpdir(), `kapply-${result.command}-${randomUUID()}.json`);
+  await writeFile(path, `${inertJson(result)}\n`);
+  core.setOutput('result-file', path);
+}
+
+/** The runner keeps this many annotations of each severity for a step, and cuts each at this length. */
+const ANNOTATIONS = { most: 10, longest: 4096 };
+const LONGEST_UNFOLDED = 40;
+
+/** The log of a workflow's step. The runner prints an annotation too, so a problem is not printed again. */
+class WorkflowScreen extends Printer implements Screen {
+  private readonly annotated = { warning: 0, error: 0 };
+
+  fold(title: string, lines: readonly Line[]): void {
+    if (lines.length <= LONGEST_UNFOLDED) return this.print(lines);
+    this.flush();
+    core.startGroup(inert(title));
+    this.print(lines);
+    this.flush();
+    core.endGroup();
+  }
+
+  report(problem: Problem): void {
+    const { severity, source, details = [] } = problem;
+    const message = linesOf(problem.message).map(inert).join('\n');
+    const hasRoom = ++this.annotated[severity] <= ANNOTATIONS.most;
+    if (hasRoom) {
+      this.flush();
+      core[severity](
+        clip(message, ANNOTATIONS.longest),
+        source && { file: inert(source.file), startLine: source.line },
+      );
+    }
+    if (!hasRoom || message.length > ANNOTATIONS.longest) this.print(problemLines(problem));
+    this.print(details);
+  }
 }

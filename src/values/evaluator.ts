@@ -4,8 +4,8 @@ import { withValue, type JsonRecord } from '../model/json.js';
 import { KNOWN_AFTER_APPLY, type ObjectLookup } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
+import { varsUsedBy } from './expression.js';
 import { Scope, type Definitions } from './scope.js';
-import { varsUsedBy } from './uses.js';
 import { NOTHING_KNOWN, SECRET } from './value.js';
 
 function inInput<T>(input: string, name: string, work: () => T): T {

@@ -1,7 +1,8 @@
 import type { ASTNode, Environment } from '@marcbachmann/cel-js';
-import { at, isList } from '../model/json.js';
+import { UserError } from '../model/errors.js';
+import { at, isList, isRecord } from '../model/json.js';
 import { celEnvironment, explainingCel } from './cel.js';
-import { STRING_LITERAL } from './template.js';
+import { parseTemplate, STRING_LITERAL } from './template.js';
 
 /** CEL reserves the word `var`, so the parser is given another of the same length. */
 export const VAR = 'VAR';
@@ -117,4 +118,35 @@ export function compileExpression(source: string): Expression {
   collectUses(program.ast, expression, source, [], false);
   compiled.set(source, expression);
   return expression;
+}
+
+export function namesIn(names: Names, defined: object): string[] {
+  return names.any ? Object.keys(defined) : [...names.optional.keys()].filter((name) => Object.hasOwn(defined, name));
+}
+
+/** An expression that does not parse is left out here, and reported when it is evaluated. */
+function expressionsIn(template: unknown): Expression[] {
+  if (isList(template) || isRecord(template)) return Object.values(template).flatMap(expressionsIn);
+  if (typeof template !== 'string') return [];
+  try {
+    return parseTemplate(template).flatMap((part) =>
+      typeof part === 'string' ? [] : compileExpression(part.expression),
+    );
+  } catch (error) {
+    if (error instanceof UserError) return [];
+    throw error;
+  }
+}
+
+/** The vars whose values a template can hold, directly or through locals. */
+export function varsUsedBy(template: unknown, vars: object, locals: Record<string, unknown>): Set<string> {
+  const used = new Set<string>();
+  const templates = new Set([template]);
+  for (const next of templates) {
+    for (const expression of expressionsIn(next)) {
+      for (const name of namesIn(expression.vars, vars)) used.add(name);
+      for (const name of namesIn(expression.locals, locals)) templates.add(locals[name]);
+    }
+  }
+  return used;
 }

@@ -4,8 +4,7 @@ import { groupOf, type Selector } from '../model/identity.js';
 import { at, isList, isRecord, textAt, toJson, withValue, type JsonRecord, type Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import type { Redactor } from '../model/redactor.js';
-import { asText } from './convert.js';
-import { mayBeSecret, type Filled } from './value.js';
+import { asText, mayBeSecret, type Filled } from './value.js';
 
 /** One entry of cli-utils' annotation for apply-time mutation. */
 interface Mutation {

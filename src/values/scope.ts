@@ -5,11 +5,9 @@ import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { listed } from '../model/words.js';
-import { fromCel, toCel } from './convert.js';
-import { compileExpression, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
-import { fill } from './fill.js';
-import { namesIn } from './uses.js';
-import { combineUnknowns, mayBeSecret, type Filled, type Value } from './value.js';
+import { compileExpression, namesIn, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
+import { fill } from './template.js';
+import { combineUnknowns, fromCel, mayBeSecret, toCel, type Filled, type Value } from './value.js';
 
 export interface Definitions {
   vars: Record<string, string>;

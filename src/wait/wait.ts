@@ -1,4 +1,4 @@
-import { whyNotGone } from '../health/diagnosis/deletion.js';
+import { whyNotGone } from '../health/diagnosis/causes.js';
 import type { Diagnoser } from '../health/diagnosis/diagnoser.js';
 import type { Evidence } from '../health/diagnosis/evidence.js';
 import type { Assess } from '../health/health.js';

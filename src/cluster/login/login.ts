@@ -1,13 +1,12 @@
 import { existsSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import path from 'node:path';
-import { UserError } from '../../model/errors.js';
+import { messageOf, UserError } from '../../model/errors.js';
 import type { JsonRecord } from '../../model/json.js';
 import type { Endpoint } from '../transport/wire.js';
-import { readText, type LoginContext, type Profile } from './context.js';
-import { Credentials } from './credentials.js';
+import { inlinePem, inputPath, readText, type LoginContext, type Profile } from './context.js';
+import { Credentials, expiryOf, type Credential, type CredentialSource } from './credentials.js';
 import { clusterFields, endpointOf } from './endpoint.js';
-import { keylessProfile, keylessSource } from './keyless.js';
 import { formatKubeconfig, profileFromKubeconfig } from './kubeconfig.js';
 import { headersOf, IMPERSONATION_FIELDS, keyPairOf, sourceOf } from './user.js';
 
@@ -85,4 +84,36 @@ export async function kubeconfigOf({ endpoint, namespace, credentials, user }: L
 
 function pick(fields: JsonRecord, names: string[]): JsonRecord {
   return Object.fromEntries(names.map((name) => [name, fields[name]]));
+}
+
+const REMEDY = 'It needs a GitHub Actions job with the permission "id-token: write".';
+
+/** The inputs `server` and `certificate-authority`. */
+function keylessProfile(context: LoginContext, server: string): Profile {
+  const { settings, host } = context;
+  const authority = settings.certificateAuthority?.trim();
+  const trust = !authority
+    ? {}
+    : inlinePem(authority)
+      ? { 'certificate-authority-data': authority }
+      : { 'certificate-authority': inputPath(context, authority) };
+  const entry = { folder: host.workspace, origin: 'inputs' };
+  return { cluster: { ...entry, fields: { server, ...trust } }, user: { ...entry, fields: {} } };
+}
+
+/** The job's OIDC token. */
+function keylessSource({ settings: { oidcAudience }, host: { oidcToken } }: LoginContext): CredentialSource {
+  if (!oidcToken)
+    throw new UserError(`The input server asks for keyless login, but there is no OIDC token here. ${REMEDY}`);
+  const fetch = async (): Promise<Credential> => {
+    const token = await oidcToken(oidcAudience).catch((error: unknown) => {
+      if (error instanceof UserError) throw error;
+      throw new UserError(
+        `Cannot get an OIDC token for keyless login: ${messageOf(error).trim().replace(/\.$/, '')}. ${REMEDY}`,
+      );
+    });
+    return { token, expires: expiryOf(token) };
+  };
+  const audience = oidcAudience ? `the audience ${JSON.stringify(oidcAudience)}` : 'the default audience';
+  return { description: `the job's OIDC token for ${audience}`, renewable: true, fetch };
 }

@@ -3,9 +3,9 @@ import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
 import type { Lifetime } from './aborts.js';
 import { exchange, type Reply } from './exchange.js';
-import { networkError } from './network-errors.js';
 import { Pool } from './pool.js';
 import { warningsIn } from './replies.js';
+import { networkError } from './retry.js';
 import { isLoopback, type Timing } from './wire.js';
 
 export interface Message {

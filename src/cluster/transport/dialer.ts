@@ -2,7 +2,7 @@ import net from 'node:net';
 import tls from 'node:tls';
 import { formatDuration } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
-import { PermanentError } from './network-errors.js';
+import { PermanentError } from './retry.js';
 import { hostOf, portOf, TICKS, type Endpoint, type KeyPair } from './wire.js';
 
 /** Opens sockets to the server, as one client, through any proxy and TLS. */

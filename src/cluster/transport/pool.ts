@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { Dialer } from './dialer.js';
-import { networkError } from './network-errors.js';
 import { Http1Wire } from './http1.js';
+import { networkError } from './retry.js';
 import { DEFAULT_MAX_STREAMS, type Endpoint, type KeyPair, type Timing, type Wire } from './wire.js';
 
 /** One connection, from the start of its handshake. */

@@ -5,10 +5,8 @@ import type { Login } from '../login/login.js';
 import { Lifetime } from './aborts.js';
 import { Channel, type Message } from './channel.js';
 import type { Reply } from './exchange.js';
-import { NetworkError } from './network-errors.js';
 import { errorFromReply, retryAfter } from './replies.js';
-import { backoff, ATTEMPTS_IF_UNKNOWN, classifyError, type RetryHints } from './retry.js';
-import { Slots } from './slots.js';
+import { ATTEMPTS_IF_UNKNOWN, backoff, classifyError, NetworkError, type RetryHints } from './retry.js';
 import { addressOf, type Timing } from './wire.js';
 
 export interface Call extends Message, RetryHints, RequestOptions {
@@ -165,4 +163,32 @@ export class Transport {
 /** A server listens before it has loaded its roles, its token issuers and the paths of custom resources. */
 function mayComeFromStartUp(error: unknown): boolean {
   return hasCode(error, 401, 403) || (hasCode(error, 404) && !error.details.name);
+}
+
+/** Bounds the requests in flight. First come, first served, and an aborted request stops waiting at once. */
+class Slots {
+  /** An aborted request keeps its place, but loses its `admit`. */
+  private readonly queue: { admit?: () => void }[] = [];
+
+  constructor(private free: number) {}
+
+  take(lifetime: Lifetime): Promise<void> {
+    return lifetime.run((admit) => {
+      if (this.free > 0) {
+        this.free--;
+        return admit();
+      }
+      const request: (typeof this.queue)[number] = { admit };
+      this.queue.push(request);
+      return () => (request.admit = undefined);
+    });
+  }
+
+  release(): void {
+    while (this.queue.length > 0) {
+      const admit = this.queue.shift()?.admit;
+      if (admit) return admit();
+    }
+    this.free++;
+  }
 }

@@ -3,7 +3,7 @@ import http from 'node:http';
 import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import { messageOf } from '../../model/errors.js';
-import { PermanentError } from './network-errors.js';
+import { PermanentError } from './retry.js';
 import { hostOf, portOf } from './wire.js';
 
 /** Asks the proxy at the other end of `socket` to pass it on to the server. */

@@ -1,8 +1,7 @@
-import { EVENT_ID, parseEvents, YAMLException, type Event } from 'js-yaml';
+import { EVENT_ID, getScalarValue, parseEvents, YAMLException, type Event } from 'js-yaml';
 import { UserError } from '../../model/errors.js';
 import { at, isList, type Path } from '../../model/json.js';
 import { checkDocumentSize, expandedSize, Limit, TOO_DEEP, type Size } from '../limits.js';
-import { lineIn, lineTree, type LineTree } from './lines.js';
 import { construct, KEY_NOT_TEXT } from './schema.js';
 import { lineCounter, type DocumentText } from './split.js';
 
@@ -101,4 +100,47 @@ export function parseDocument(yaml: DocumentText, file: string, lastKeyWins = fa
       ? new UserError(error.message, { file, line: startLine() })
       : error;
   }
+}
+
+/** The line of a value, or of its key, and those of its fields or items. */
+interface LineTree {
+  line: number;
+  children?: Map<string | number, LineTree>;
+}
+
+function offsetOf(event: Event): number {
+  if ('start' in event) return event.start;
+  if ('valueStart' in event) return event.valueStart;
+  return 'anchorStart' in event ? event.anchorStart : -1;
+}
+
+/** Walks the events of a document that parsed, and keeps lines down to `depth` levels. */
+function lineTree(events: Event[], { text, line }: DocumentText, depth: number): LineTree {
+  const lineAt = lineCounter(text, line);
+  let next = 1;
+  const read = (levelsLeft: number, keyLine?: number): LineTree => {
+    const event = events[next++];
+    const node: LineTree = { line: keyLine ?? lineAt(event ? offsetOf(event) : 0) };
+    if (event?.type !== EVENT_ID.MAPPING && event?.type !== EVENT_ID.SEQUENCE) return node;
+    if (levelsLeft > 0) node.children = new Map();
+    for (let index = 0, first = events[next]; first && first.type !== EVENT_ID.POP; first = events[next], index++) {
+      const key = event.type === EVENT_ID.MAPPING ? read(0) : undefined;
+      const child = read(levelsLeft - 1, key?.line);
+      node.children?.set(key && first.type === EVENT_ID.SCALAR ? getScalarValue(text, first) : index, child);
+    }
+    next++;
+    return node;
+  };
+  return read(depth);
+}
+
+/** The line of a field, or of its nearest parent in the tree. */
+function lineIn(tree: LineTree, path: Path): number {
+  let node = tree;
+  for (const step of path) {
+    const child = node.children?.get(step);
+    if (!child) break;
+    node = child;
+  }
+  return node.line;
 }

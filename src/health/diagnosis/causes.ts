@@ -3,10 +3,12 @@ import { containerNamed, isInitContainer, ownsPods, referencesOf } from '../../k
 import { PVCS } from '../../kube/resources.js';
 import type { Pod, Probe } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
+import { listed } from '../../model/words.js';
 import { sentence, type Health } from '../health.js';
 import { cannotCreatePods } from '../kinds/replicas.js';
-import { whyNoNodeFits } from '../node-fit.js';
 import { EXIT_SIGKILL, EXIT_SIGTERM, withPullCause, type PodFailure } from '../pod-failure.js';
+import { whyNoNodeFits } from '../scheduling.js';
+import { conditionsIn } from '../status.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
 import { bindingErrorOf, isPendingPvc } from './pvc.js';
 
@@ -153,4 +155,30 @@ export async function causeOf(evidence: Evidence, assessment: Assessment): Promi
     if (last?.reason === 'FailedCreate') return { message: cannotCreatePods(last.message).message, isFault: true };
   }
   return { message: health.message, isFault: hasFailed };
+}
+
+/** What Kubernetes' own finalizers wait for. */
+const AWAITED = new Map([
+  ['kubernetes.io/pvc-protection', 'a pod still uses the PVC'],
+  ['kubernetes.io/pv-protection', 'a PVC is still bound to the volume'],
+  ['customresourcecleanup.apiextensions.k8s.io', 'objects of its kind remain'],
+  ['foregroundDeletion', 'objects that it owns remain'],
+]);
+
+/** Why a terminating object is still there. */
+export function whyNotGone(object: KubeObject): string {
+  if (isKind(object, 'Namespace')) {
+    const remains = conditionsIn(object.status).filter(({ status }) => status === 'True');
+    if (remains.length > 0)
+      return sentence('The Namespace is not empty', remains.map(({ message }) => message).join('; '));
+  }
+  const finalizers = (object.metadata.finalizers ?? []).map((name) => {
+    return AWAITED.has(name) ? `${name} (${AWAITED.get(name)})` : name;
+  });
+  if (finalizers.length > 0) {
+    return `Its deletion is held by the finalizer${finalizers.length > 1 ? 's' : ''} ${listed(finalizers, 10)}.`;
+  }
+  if (isKind(object, 'Namespace') && object.spec?.finalizers?.length) return 'Its contents are being deleted.';
+  const node = isKind(object, 'Pod') && object.spec?.nodeName;
+  return node ? `Node ${node} has not stopped it yet.` : 'It is still terminating.';
 }

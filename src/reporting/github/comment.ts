@@ -5,8 +5,7 @@ import { isPreview, type Command, type Settings } from '../../model/settings.js'
 import { renderComment } from '../markdown/pages.js';
 import { hasProblem } from '../objects.js';
 import { connectToGitHub, rateLimitPause, statusOf, type Octokit } from './client.js';
-import { formatMarker, isNewer, isSameThread, markerOf } from './marker.js';
-import { Thread } from './thread.js';
+import { formatMarker, isNewer, isSameThread, markerOf, Thread } from './thread.js';
 import type { Workflow } from './workflow.js';
 
 const FORBIDDEN_HINTS = {

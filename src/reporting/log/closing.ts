@@ -1,18 +1,28 @@
 import { formatDuration } from '../../model/duration.js';
 import type { Notice } from '../../model/events.js';
 import { formatSource } from '../../model/manifest.js';
-import type { ObjectReport, RollbackReport } from '../../model/report.js';
+import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
-import { entryLines } from '../diff/values.js';
-import { hasProblem } from '../objects.js';
-import { MOST_WARNINGS, problemsOf, severityOf, unfinishedOf } from '../problems.js';
-import { rollbackItemsOf, rollbackTitleOf } from '../rollback.js';
-import { firstOf } from '../text.js';
+import { entryLines } from '../diff.js';
+import { hasProblem, labelOf } from '../objects.js';
+import {
+  MOST_WARNINGS,
+  plainLinesOf,
+  problemsOf,
+  rollbackItemsOf,
+  rollbackTitleOf,
+  severityOf,
+  titleOf,
+  unfinishedOf,
+  type ObjectGroup,
+} from '../problems.js';
+import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
+import { clip, firstOf, linesOf } from '../text.js';
 import { verdictOf } from '../verdict.js';
-import { problemFromObjects, unfinishedLines } from './problems.js';
-import { BLANK, indented, type Problem, type Line, type Screen } from './screen.js';
+import { planLines } from './plan.js';
+import { BLANK, indented, type Line, type Problem, type Screen } from './screen.js';
 
 const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
@@ -77,4 +87,83 @@ function printRollback(screen: Screen, rollback: RollbackReport): void {
   ]);
   if (rollback.error) screen.report({ severity: 'error', message: rollback.error });
   printProblems(screen, rollback.objects, 'error');
+}
+
+const MOST_NAMED = 10;
+
+/** Everything that is known of one problem: cause, place, events, logs and what to do. */
+function problemFromObjects(group: ObjectGroup, severity: Problem['severity']): Problem {
+  const [first] = group;
+  const places =
+    group.length > 1 ? memberLines(group) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
+  return {
+    severity,
+    message: `${titleOf(group)}${first.message && `: ${first.message}`}`,
+    source: first.source,
+    details: [...places, ...(first.diagnosis ? evidenceLines(first.diagnosis) : [])],
+  };
+}
+
+function unfinishedLines(group: ObjectGroup): Line[] {
+  return [...indented(`${titleOf(group)}: ${group[0].message}`, '', 'yellow'), ...(group[1] ? memberLines(group) : [])];
+}
+
+function memberLines(objects: readonly ObjectReport[]): Line[] {
+  const describe = (object: ObjectReport): string =>
+    labelOf(object) + (object.source ? ` at ${formatSource(object.source)}` : '');
+  return firstOf(objects, MOST_NAMED, describe, String).map((text) => ({ text: `  ${text}` }));
+}
+
+function evidenceLines({ events, logs, hints }: Diagnosis): Line[] {
+  const section = (title: string, texts: readonly string[], indent: string): Line[] =>
+    texts.length > 0 ? [{ text: `  ${title}:`, tone: 'bold' }, ...texts.flatMap((text) => indented(text, indent))] : [];
+  return [
+    ...section('Events', events, '    '),
+    ...logs.flatMap((log) =>
+      section(`Log of container ${log.container} in pod ${log.pod}`, plainLinesOf(log), '    | '),
+    ),
+    ...section('Next', hints, '    '),
+  ];
+}
+
+/** The table of health, the last run, and what would undo the drift. */
+export async function statusLines({ objects, lastRun, warnings }: Result): Promise<Line[]> {
+  const lines = objects.length > 0 ? [BLANK, ...healthTable(byAttention(objects))] : [];
+  if (lastRun) {
+    const rows = aligned(factsOf(lastRun).map(([label, value]) => [label, linesOf(value).join('; ')]));
+    lines.push(BLANK, { text: 'Last run', tone: 'bold' }, ...rows.map((row) => ({ text: `  ${row}` })));
+  }
+  const drifted = objects.filter(driftOf).map((object): ObjectReport => ({ ...object, message: '' }));
+  if (drifted.length === 0) return lines;
+  return [
+    ...lines,
+    BLANK,
+    { text: 'Drift: what a deploy would do', tone: 'bold' },
+    ...(await planLines(drifted, warnings)),
+  ];
+}
+
+function healthTable(objects: readonly ObjectReport[]): Line[] {
+  // A bad object's cause has a block of its own further down.
+  const rowOf = (object: ObjectReport): string[] => [
+    labelOf(object),
+    healthOf(object),
+    driftOf(object) || '-',
+    hasProblem(object) ? '' : clip(object.message, 100),
+  ];
+  const rows = firstOf(objects, MOST_HEALTH_ROWS, rowOf, (more) => [more]);
+  return aligned([['OBJECT', 'HEALTH', 'DRIFT', 'DETAIL'], ...rows]).map((text, index) => {
+    const object = objects[index - 1];
+    return { text, tone: !object ? 'bold' : hasProblem(object) ? 'red' : driftOf(object) ? 'yellow' : undefined };
+  });
+}
+
+function aligned(rows: readonly string[][]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
 }

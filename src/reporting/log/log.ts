@@ -1,5 +1,5 @@
 import { messageOf } from '../../model/errors.js';
-import type { Emit, Event, Phase, Notice, Target } from '../../model/events.js';
+import type { Emit, Event, Notice, Phase, Target } from '../../model/events.js';
 import { keyOf } from '../../model/identity.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, ResultFold, type Result } from '../../model/result.js';
@@ -7,11 +7,10 @@ import { isPreview, type Command } from '../../model/settings.js';
 import { hasProblem } from '../objects.js';
 import { MOST_WARNINGS } from '../problems.js';
 import { caveatsOf, totalsOf } from '../verdict.js';
-import { problemFromNotice, planIdLines, printClosing, printProblems } from './closing.js';
+import { planIdLines, printClosing, printProblems, problemFromNotice, statusLines } from './closing.js';
 import { planLines } from './plan.js';
 import { ProgressLog } from './progress.js';
 import { BLANK, indented, type Line, type Screen } from './screen.js';
-import { statusLines } from './status.js';
 
 export interface Reporter {
   emit: Emit;

@@ -1,6 +1,6 @@
 import { formatSource } from '../../model/manifest.js';
 import type { Action, ObjectReport } from '../../model/report.js';
-import { diffOf, type DiffLine } from '../diff/fields.js';
+import { diffOf, type DiffLine } from '../diff.js';
 import { ACTIONS, bracketed, isHookRun, isLeftOut, labelOf, tagsOf, verbOf, worthShowing } from '../objects.js';
 import { remarkOf } from '../problems.js';
 import { firstOf, groupsOf } from '../text.js';

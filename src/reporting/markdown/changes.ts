@@ -1,6 +1,6 @@
 import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/words.js';
-import { diffOf, type Diff, type DiffLine } from '../diff/fields.js';
+import { diffOf, type Diff, type DiffLine } from '../diff.js';
 import { ACTIONS, bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
 import type { ObjectGroup } from '../problems.js';
 import { groupsOf, linesOf } from '../text.js';

@@ -1,8 +1,8 @@
-import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
-import type { FieldChange } from '../../model/report.js';
-import { isTakenOver } from '../objects.js';
-import { clip } from '../text.js';
-import { entryLines, inline, valueLines } from './values.js';
+import { isList, isRecord, toJson } from '../model/json.js';
+import { KNOWN_AFTER_APPLY } from '../model/manifest.js';
+import type { FieldChange } from '../model/report.js';
+import { isTakenOver } from './objects.js';
+import { clip } from './text.js';
 
 /** `#` is for what is no change: a field that was added by hand and stays, or a word on what is not shown. */
 export interface DiffLine {
@@ -108,5 +108,44 @@ function* hunkLines(lines: readonly string[]): Generator<DiffLine> {
       yield* pair(line.slice(1), following.slice(1));
       index++;
     } else yield { sign: line.charAt(0) as DiffLine['sign'], text: `  ${line.slice(1)}` };
+  }
+}
+
+/** Text that reads as itself without quotes: not a number, a boolean, a structure or one of our own remarks. */
+const PLAIN =
+  /^(?!(?:true|false|null|yes|no|on|off|y|n)$)(?![\d.+-]+$)(?:[\p{L}\d_/.$]|--?\w|\*\*\*)(?!.*(?:: | #|\s$|:$)).*$/iu;
+
+function isBlock(value: unknown): value is string {
+  return typeof value === 'string' && value.trimEnd().includes('\n');
+}
+
+/** A value that takes one line, or undefined for one that takes more. */
+function inline(value: unknown): string | undefined {
+  if (typeof value === 'string') return isBlock(value) ? undefined : PLAIN.test(value) ? value : JSON.stringify(value);
+  const isNested = isList(value) ? value.length > 0 : isRecord(value) && Object.keys(value).length > 0;
+  return isNested ? undefined : toJson(value);
+}
+
+/** `key: value` as YAML has it. Lazy, unlike a YAML library: a reader sees only the top of a CRD's megabyte. */
+export function* entryLines(key: string, value: unknown, indent = ''): Generator<string> {
+  const short = inline(value);
+  yield `${indent}${key}:${short === undefined ? (isBlock(value) ? ' |' : '') : ` ${short}`}`;
+  if (short === undefined) yield* valueLines(value, `${indent}  `);
+}
+
+function* valueLines(value: unknown, indent = ''): Generator<string> {
+  const short = inline(value);
+  if (short !== undefined) yield indent + short;
+  else if (isList(value)) for (const item of value) yield* itemLines(item, indent);
+  else if (isRecord(value)) for (const [key, child] of Object.entries(value)) yield* entryLines(key, child, indent);
+  else for (const line of String(value).replace(/\n$/, '').split('\n')) yield indent + line;
+}
+
+function* itemLines(item: unknown, indent: string): Generator<string> {
+  let isFirst = !isBlock(item);
+  if (!isFirst) yield `${indent}- |`;
+  for (const line of valueLines(item, `${indent}  `)) {
+    yield isFirst ? `${indent}- ${line.slice(indent.length + 2)}` : line;
+    isFirst = false;
   }
 }

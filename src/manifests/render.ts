@@ -1,14 +1,13 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
-import type { Parsed } from '../../files/read.js';
-import { chartLabel } from '../../helm/chart.js';
-import { renderChart } from '../../helm/render.js';
-import { UserError } from '../../model/errors.js';
-import { listed } from '../../model/words.js';
-import type { ManifestInput } from '../find.js';
-import type { LoadContext } from '../options.js';
-import { scanKustomization } from './kustomization.js';
-import { renderKustomization } from './kustomize.js';
+import type { Parsed } from '../files/read.js';
+import { chartLabel } from '../helm/chart.js';
+import { renderChart } from '../helm/render.js';
+import { UserError } from '../model/errors.js';
+import { listed } from '../model/words.js';
+import type { ManifestInput } from './find.js';
+import { renderKustomization, scanKustomization } from './kustomize.js';
+import type { LoadContext } from './options.js';
 
 function chartOf(input: ManifestInput): string[] {
   return input.type === 'registry' ? [input.reference] : input.type === 'chart' ? [input.location.path] : [];
