@@ -20,10 +20,8 @@ export async function cli(version: string): Promise<never> {
 
   const asks = !switches.has('yes') && shouldAsk(line.settings, process);
   if (asks && line.settings.manifests.includes('-')) {
-    return runToExit(
-      reporter,
-      'Standard input holds the manifests, so it cannot take your answer. Plan first, then add --yes.',
-    );
+    const error = 'Standard input holds the manifests, so it cannot take your answer. Plan first, then add --yes.';
+    return runToExit(reporter, error);
   }
   const host = terminalHost(env, asks ? (signal) => reporter.confirm(signal) : undefined);
   return runToExit(reporter, (emit, signal) => runCommand(line.settings, host, emit, signal));

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { toJson } from '../model/json.js';
+import { toJson, unicodeEscape } from '../model/json.js';
 
 /** YAML rejects these characters unescaped, or takes them for line breaks. */
 const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
@@ -21,10 +21,7 @@ export function encodeJson(value: unknown): string {
 
 /** The body of an apply: JSON, spelt so that it means the same to the YAML parser that the server gives it to. */
 export function encodeYaml(value: unknown): string {
-  const text = encodeJson(value).replace(
-    UNSAFE_IN_YAML,
-    (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  const text = encodeJson(value).replace(UNSAFE_IN_YAML, unicodeEscape);
   if (text.length <= LONGEST_PLAIN_KEY || !hasLongKey(value)) return text;
   return text.replace(STRING_OR_KEY, (token, colon) => (colon ? `? ${token}` : token));
 }

@@ -96,10 +96,8 @@ export class Reader {
     if (!isRecord(value)) {
       if (isList(value)) for (const item of value) if (isRecord(item)) learnSecret(this.redactor, item);
       const advice = isList(value) ? ' Put --- between objects, or put them in the items of a List.' : '';
-      parsed.errors.push({
-        message: `Expected a Kubernetes object, with apiVersion, kind and metadata.${advice}`,
-        source,
-      });
+      const message = `Expected a Kubernetes object, with apiVersion, kind and metadata.${advice}`;
+      parsed.errors.push({ message, source });
       return;
     }
     const items = listItemsOf(value);

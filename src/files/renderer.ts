@@ -1,5 +1,5 @@
 // What Helm and Kustomize both need.
-import { UserError } from '../model/errors.js';
+import { rewording, UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';
 import type { Host } from '../model/host.js';
 import { isRecord, type JsonRecord } from '../model/json.js';
@@ -24,13 +24,10 @@ export interface RenderContext {
 export async function readSettingsFile(workspace: Workspace, path: string): Promise<JsonRecord> {
   const file = workspace.label(path);
   const text = await readNamedFile(workspace, path);
-  try {
-    return [...splitDocuments(text)].map((document) => parseDocument(document, file, true).value).find(isRecord) ?? {};
-  } catch (error) {
-    throw error instanceof UserError
-      ? new UserError(`Cannot read ${file}:${error.source?.line ?? 1}. ${error.message}`, error.source)
-      : error;
-  }
+  return rewording(
+    () => [...splitDocuments(text)].map((document) => parseDocument(document, file, true).value).find(isRecord) ?? {},
+    ({ message, source }) => new UserError(`Cannot read ${file}:${source?.line ?? 1}. ${message}`, source),
+  );
 }
 
 /** The text of a file that a renderer needs. Without it nothing can be rendered, so a failure ends the run. */

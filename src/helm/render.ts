@@ -22,17 +22,15 @@ export interface HelmContext extends RenderContext {
 }
 
 /** Helm reads only the kubeconfig in `scratch`, and its own variables cannot point it at another cluster. */
-function helmIn(scratch: string, { host, signal }: HelmContext): Helm {
+function helmIn(scratch: string, { host, signal: runSignal }: HelmContext): Helm {
   const inherited = Object.entries(host.env).filter(
     ([name]) => !/^(HELM_(KUBE|NAMESPACE|DEBUG)|KUBERNETES_SERVICE_)/.test(name),
   );
   const env = { ...Object.fromEntries(inherited), KUBECONFIG: join(scratch, 'kubeconfig') };
-  const run: Helm['run'] = (args, own) =>
-    runProgram('helm', args, {
-      env,
-      signal: own ? AbortSignal.any([signal, own]) : signal,
-      maxBuffer: Limit.fileBytes,
-    });
+  const run: Helm['run'] = (args, ownSignal) => {
+    const signal = ownSignal ? AbortSignal.any([runSignal, ownSignal]) : runSignal;
+    return runProgram('helm', args, { env, signal, maxBuffer: Limit.fileBytes });
+  };
   return { scratch, run };
 }
 
@@ -58,18 +56,15 @@ function templateOf(outputFile: string, chart: Chart, context: HelmContext): str
 }
 
 async function readOutput(folder: string, chart: Chart, context: HelmContext): Promise<Parsed> {
+  const { reader, workspace, warn } = context;
   const names = exists(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort() : [];
   const parsed: Parsed = { drafts: [], errors: [] };
   for (const path of names.map((name) => join(folder, name)).filter((entry) => statSync(entry).isFile())) {
     const source = { file: templateOf(pathFrom(folder, path), chart, context), line: 1 };
     // Helm lets the last of two equal keys count, and many published charts rely on it.
     const onDuplicateKey = (): void =>
-      context.warn({ message: `${source.file} renders a key twice. The last one counts.`, source });
-    const { drafts, errors } = await context.reader.read(
-      source.file,
-      () => context.workspace.readText(path),
-      onDuplicateKey,
-    );
+      warn({ message: `${source.file} renders a key twice. The last one counts.`, source });
+    const { drafts, errors } = await reader.read(source.file, () => workspace.readText(path), onDuplicateKey);
     parsed.drafts = parsed.drafts.concat(drafts.map(({ value }) => ({ value, source })));
     parsed.errors = parsed.errors.concat(errors.map(({ message }) => ({ message, source })));
   }
@@ -96,10 +91,8 @@ async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<P
   // and rejects objects that Helm does not own and kinds whose CRD is not installed yet.
   const template = async (name: string, signal?: AbortSignal): Promise<string> => {
     const output = join(helm.scratch, name);
-    await helm.run(
-      ['template', '--include-crds', `--output-dir=${output}`, ...flags, '--', chartContext.release, folder],
-      signal,
-    );
+    const args = ['template', '--include-crds', `--output-dir=${output}`, ...flags, '--', chartContext.release, folder];
+    await helm.run(args, signal);
     return output;
   };
   const cancelSecond = new AbortController();

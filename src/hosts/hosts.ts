@@ -61,21 +61,14 @@ function oidcTokenSource(env: NodeJS.ProcessEnv): Host['oidcToken'] {
 
 /** A workflow's identity, for the command line inside one too. Elsewhere, the user's name. */
 function runnerOf(env: NodeJS.ProcessEnv): Runner {
-  const { GITHUB_REPOSITORY: repository, GITHUB_RUN_ID: runId, GITHUB_SERVER_URL: server } = env;
+  const { GITHUB_REPOSITORY: repository, GITHUB_RUN_ID: runId } = env;
+  const server = env.GITHUB_SERVER_URL || 'https://github.com';
   const actor =
     env.GITHUB_TRIGGERING_ACTOR || env.GITHUB_ACTOR || env.USER || env.USERNAME || env.LOGNAME || 'an unknown user';
   if (!repository) return { actor };
-  return {
-    actor,
-    repository,
-    repositoryId: env.GITHUB_REPOSITORY_ID || undefined,
-    commit: env.GITHUB_SHA || undefined,
-    ...(runId &&
-      /^\d+$/.test(runId) && {
-        runId,
-        runUrl: `${server || 'https://github.com'}/${repository}/actions/runs/${runId}`,
-      }),
-  };
+  const run = runId && /^\d+$/.test(runId) && { runId, runUrl: `${server}/${repository}/actions/runs/${runId}` };
+  const repositoryId = env.GITHUB_REPOSITORY_ID || undefined;
+  return { actor, repository, repositoryId, commit: env.GITHUB_SHA || undefined, ...run };
 }
 
 function identityOf(env: NodeJS.ProcessEnv): Pick<Host, 'env' | 'runner' | 'event' | 'fromFork' | 'oidcToken'> {

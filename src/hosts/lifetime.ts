@@ -16,9 +16,8 @@ async function supervise(work: Work, report: Emit): Promise<void> {
   const emit: Emit = (event) => {
     if (finished) return;
     finished = event.type === 'finished';
-    report(
-      event.type === 'finished' && crashed && event.outcome === 'cancelled' ? { ...event, outcome: 'failed' } : event,
-    );
+    const isCrash = crashed && event.type === 'finished' && event.outcome === 'cancelled';
+    report(isCrash ? { ...event, outcome: 'failed' } : event);
   };
   await new Promise<void>((resolve) => {
     const stop = (message: string): void => {

@@ -12,25 +12,22 @@ import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
 import { holdsTemplate } from '../values/template.js';
 import { atField, FieldError, NOTHING_KNOWN } from '../values/value.js';
-import { finish, finishedPaths, rawAnnotation, type Finished } from './finish.js';
+import { finish, finishedPaths, type Finished } from './finish.js';
 import type { ImageOverrides } from './images.js';
 import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
 import type { LoadOptions } from './options.js';
 import { SECRET_FIELDS } from './secret.js';
 
 const COUNT_PATH = ['metadata', 'annotations', Annotation.count];
+const MUTATION_PATH = ['metadata', 'annotations', Annotation.mutation];
+const SUBSTITUTE_PATH = ['metadata', 'annotations', Annotation.substitute];
 const MOST_INSTANCES = 5000;
 
-interface Count {
-  /** The object without the annotation, so that a new count leaves the existing instances unchanged. */
-  body: JsonRecord;
-  indexes: Index[];
-}
-
-function countOf(template: JsonRecord, scope: Scope, sources: Map<string, Selector>): Count {
+/** `body` is the object without the annotation, so that a new count leaves the existing instances unchanged. */
+function countOf(template: JsonRecord, scope: Scope): { body: JsonRecord; indexes: Index[] } {
   const written = at(template, ...COUNT_PATH);
   if (written === undefined) return { body: template, indexes: [undefined] };
-  const { value, secretPaths, unknownPaths } = atField(COUNT_PATH, () => scope.fill(written, sources));
+  const { value, secretPaths, unknownPaths } = atField(COUNT_PATH, () => scope.fill(written));
   if (secretPaths.length > 0) throw new FieldError(`${Annotation.count} cannot depend on a secret.`, COUNT_PATH);
   // The one instance that stands for all keeps the annotation, as an unknown field.
   if (unknownPaths.length > 0) return { body: template, indexes: ['*'] };
@@ -38,17 +35,11 @@ function countOf(template: JsonRecord, scope: Scope, sources: Map<string, Select
   if (typeof count !== 'number' || !Number.isInteger(count) || count < 0 || count > MOST_INSTANCES) {
     throw new FieldError(`${Annotation.count} must be a whole number from 0 to ${MOST_INSTANCES}.`, COUNT_PATH);
   }
-  return {
-    body: withValue(template, COUNT_PATH, undefined),
-    indexes: Array.from({ length: count }, (_, index) => index),
-  };
+  return { body: withValue(template, COUNT_PATH, undefined), indexes: [...Array(count).keys()] };
 }
 
-const MUTATION_PATH = ['metadata', 'annotations', Annotation.mutation];
-const SUBSTITUTE_PATH = ['metadata', 'annotations', Annotation.substitute];
-
 function isCounted({ value }: Draft): boolean {
-  return rawAnnotation(value, Annotation.count) !== undefined;
+  return at(value, ...COUNT_PATH) !== undefined;
 }
 
 function checkSubstitute(draft: Draft): void {
@@ -56,10 +47,8 @@ function checkSubstitute(draft: Draft): void {
   if (flag !== 'true' && flag !== 'false')
     throw new FieldError(`${Annotation.substitute} must be "true" or "false", in quotes.`, SUBSTITUTE_PATH);
   if (flag === 'false' && isCounted(draft)) {
-    throw new FieldError(
-      `${Annotation.count} needs count.index in the name, so ${Annotation.substitute} cannot be "false".`,
-      SUBSTITUTE_PATH,
-    );
+    const message = `${Annotation.count} needs count.index in the name, so ${Annotation.substitute} cannot be "false".`;
+    throw new FieldError(message, SUBSTITUTE_PATH);
   }
 }
 
@@ -92,11 +81,9 @@ export class Expander {
   /** Loads CEL and JSONPath only if something needs them. */
   static async for(drafts: Draft[], images: ImageOverrides, { settings, redactor }: LoadOptions): Promise<Expander> {
     const enabled = Boolean(settings.vars ?? settings.secretVars ?? settings.locals);
-    const templates = drafts.filter(
-      (draft) =>
-        at(draft.value, ...SUBSTITUTE_PATH) !== 'false' &&
-        (isCounted(draft) || (enabled && holdsTemplate(draft.value))),
-    );
+    const templates = drafts
+      .filter(({ value }) => at(value, ...SUBSTITUTE_PATH) !== 'false')
+      .filter((draft) => isCounted(draft) || (enabled && holdsTemplate(draft.value)));
     const secretData = templates
       .filter(({ value }) => looksLikeSecret(value))
       .map(({ value }) => SECRET_FIELDS.map((field) => value[field]));
@@ -116,7 +103,7 @@ export class Expander {
       checkSubstitute(draft);
       const scope = this.scopeFor(draft, lookup);
       if (!scope) return [this.instance(draft, draft.value, undefined, lookup)];
-      const { body, indexes } = countOf(draft.value, scope, new Map());
+      const { body, indexes } = countOf(draft.value, scope);
       return indexes.map((index) => this.instance(draft, body, index, lookup));
     });
   }
@@ -140,14 +127,12 @@ export class Expander {
     const countUnknown = index === '*';
     const [manifest] = manifests;
     if (manifest && filled.unknownPaths.length > 0) {
+      const { source } = draft;
       const sources = [...found.values()];
       const resolve = (known: ObjectLookup): Manifest[] => {
-        const missing = sources.find((source) => !known(source));
+        const missing = sources.find((selector) => !known(selector));
         if (missing)
-          throw new UserError(
-            `A value comes from ${missing.kind}/${missing.name}, which does not exist.`,
-            draft.source,
-          );
+          throw new UserError(`A value comes from ${missing.kind}/${missing.name}, which does not exist.`, source);
         if (countUnknown) return manifestsOf(this.expand(draft, known));
         return manifestsOf(catchingFieldErrors(draft, () => [this.instance(draft, body, index, known)]));
       };

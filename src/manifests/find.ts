@@ -2,7 +2,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { exists, isWithin, locate, pathFrom, walk, type Location, type Workspace } from '../files/workspace.js';
 import { CHART_FILE, isChartFolder, isOciReference } from '../helm/chart.js';
 import { UserError } from '../model/errors.js';
-import type { Notice } from '../model/events.js';
+import type { LoadContext } from './options.js';
 
 /** An entry of `manifests`: a path, or a glob under a path. */
 interface Pattern {
@@ -62,10 +62,8 @@ function isHidden(path: string): boolean {
 
 /** How to read a path, or undefined for a plain folder. `kustomization.yaml` and `Chart.yaml` stand for their folder. */
 function inputAt(workspace: Workspace, location: Location): LocalInput | undefined {
-  if (!location.isFolder)
-    return isRendererFile(location.path)
-      ? inputAt(workspace, locate(workspace, dirname(location.path)))
-      : { type: 'file', location };
+  if (!location.isFolder && !isRendererFile(location.path)) return { type: 'file', location };
+  if (!location.isFolder) return inputAt(workspace, locate(workspace, dirname(location.path)));
   if (kustomizationFileIn(location.path)) return { type: 'kustomization', location };
   return isChartFolder(location.path) ? { type: 'chart', location } : undefined;
 }
@@ -85,11 +83,8 @@ function inputsUnder(workspace: Workspace, top: Location, isExcluded: (path: str
   return inputs;
 }
 
-function locationsMatching(
-  workspace: Workspace,
-  { base, glob, matches }: Pattern,
-  isExcluded: (path: string) => boolean,
-): Location[] {
+function locationsMatching(workspace: Workspace, pattern: Pattern, isExcluded: Pattern['matches']): Location[] {
+  const { base, glob, matches } = pattern;
   if (!exists(base)) return [];
   const top = locate(workspace, base);
   if (!glob) return [top];
@@ -115,11 +110,7 @@ function isInside(inner: Location, outer: Location): boolean {
 }
 
 /** Resolves the entries of `manifests`, in order and without duplicates. */
-export async function findInputs(
-  workspace: Workspace,
-  entries: string[],
-  warn: (problem: Notice) => void,
-): Promise<ManifestInput[]> {
+export async function findInputs({ workspace, entries, warn }: LoadContext): Promise<ManifestInput[]> {
   const exclusions = await Promise.all(
     entries.filter((entry) => entry.startsWith('!')).map((entry) => patternOf(workspace.root, entry.slice(1))),
   );
@@ -157,8 +148,9 @@ export async function findInputs(
     if (input.type !== 'file' && input.type !== 'chart') return true;
     const parent = rendered.find(({ location }) => isInside(input.location, location));
     if (parent && namedFiles.has(input.location.path)) {
+      const holder = `${parent.type} ${workspace.label(parent.location.path)}`;
       warn({
-        message: `${workspace.label(input.location.path)} is not read by itself, as it is inside the ${parent.type} ${workspace.label(parent.location.path)}.`,
+        message: `${workspace.label(input.location.path)} is not read by itself, as it is inside the ${holder}.`,
       });
     }
     return !parent;

@@ -8,7 +8,7 @@ import { isSecret, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Filled } from '../values/value.js';
 import type { ImageOverrides } from './images.js';
-import { errorAt, identify, IDENTITY_PATHS, normalMetadata, type InvalidField } from './metadata.js';
+import { covers, errorAt, identify, IDENTITY_PATHS, normalMetadata, type InvalidField } from './metadata.js';
 import { foldedPath, foldSecret } from './secret.js';
 
 /** For one object. More would bury the other objects' errors. */
@@ -17,10 +17,6 @@ const MOST_ERRORS = 20;
 export interface Finished {
   manifests: Manifest[];
   errors: ValidationError[];
-}
-
-export function rawAnnotation(value: JsonRecord, name: string): unknown {
-  return at(value, 'metadata', 'annotations', name);
 }
 
 export function isInventoryTemplate(value: JsonRecord): boolean {
@@ -32,7 +28,7 @@ function hasInventoryId(value: JsonRecord): boolean {
 }
 
 export function isLocalConfig(value: JsonRecord): boolean {
-  const flag = rawAnnotation(value, Annotation.localConfig);
+  const flag = at(value, 'metadata', 'annotations', Annotation.localConfig);
   return flag !== undefined && flag !== 'false' && flag !== false && !isInventoryTemplate(value);
 }
 
@@ -46,12 +42,8 @@ function isEncrypted(value: JsonRecord): boolean {
   return isRecord(value.sops) && 'mac' in value.sops && value.kind !== 'SopsSecret';
 }
 
-function covers(paths: Path[], field: Path): boolean {
-  return paths.some((path) => path.every((step, index) => step === field[index]));
-}
-
 /** The identity is shown everywhere, so it cannot be secret. The plan needs it, and the labels and annotations, known. */
-function unplannable({ secretPaths, unknownPaths }: Filled<JsonRecord>): InvalidField | undefined {
+function unusableValue({ secretPaths, unknownPaths }: Filled<JsonRecord>): InvalidField | undefined {
   const secret = IDENTITY_PATHS.find((path) => covers(secretPaths, path));
   const planned = [...IDENTITY_PATHS, ['metadata', 'labels'], ['metadata', 'annotations']];
   const path = secret ?? planned.find((field) => covers(unknownPaths, field));
@@ -66,26 +58,21 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   const { value, unknownPaths } = filled;
   if (value !== draft.value) learnSecret(redactor, value);
   if (isLocalConfig(value)) return { manifests: [], errors: [] };
-  const fatal = isEncrypted(value) ? { path: ['sops'], message: `The document ${ENCRYPTED}` } : unplannable(filled);
+  const fatal = isEncrypted(value) ? { path: ['sops'], message: `The document ${ENCRYPTED}` } : unusableValue(filled);
   if (fatal) return { manifests: [], errors: [errorAt(draft, fatal)] };
 
   const invalid: InvalidField[] = [];
   const id = identify(value, invalid);
   if (hasInventoryId(value) && !isInventoryTemplate(value)) {
-    invalid.push({
-      path: ['metadata', 'labels', Label.inventoryId],
-      message: `Only a ConfigMap, as the inventory template, may have the label ${Label.inventoryId}.`,
-    });
+    const message = `Only a ConfigMap, as the inventory template, may have the label ${Label.inventoryId}.`;
+    invalid.push({ path: ['metadata', 'labels', Label.inventoryId], message });
   }
   let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), invalid) };
   const secret = isSecret(normal as KubeObject);
-  if (secret) normal = foldSecret(normal, (path) => covers(unknownPaths, path), invalid);
+  if (secret) normal = foldSecret(normal, unknownPaths, invalid);
   const object = images.apply(normal as KubeObject);
-  if (invalid.length > 0)
-    return {
-      manifests: [],
-      errors: isNeverApplied(value) ? [] : invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id)),
-    };
+  const errors = invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id));
+  if (errors.length > 0) return { manifests: [], errors: isNeverApplied(value) ? [] : errors };
 
   const manifest: Manifest = { object, source: draft.source };
   const { lineOf } = draft;

@@ -61,7 +61,7 @@ export class ImageOverrides {
     let result = object;
     for (const { path, spec } of podTemplatesOf(object)) {
       const override = (image: unknown, ...field: Path): void => {
-        const replacement = typeof image === 'string' && this.replacementFor(image);
+        const replacement = typeof image === 'string' && image && this.replacementFor(image);
         if (replacement) result = withValue(result, [...path, ...field], replacement);
       };
       for (const list of ['initContainers', 'containers'] as const)
@@ -80,8 +80,7 @@ export class ImageOverrides {
     return `\`images\` has ${listed(entries)}, but no pod template in the manifests uses such an image. ${found}`;
   }
 
-  private replacementFor(image: string | undefined): string | undefined {
-    if (!image) return undefined;
+  private replacementFor(image: string): string | undefined {
     const { name, version } = split(image);
     this.seen.add(name);
     const override = this.byName.get(canonical(name));

@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { Limit } from '../files/limits.js';
 import type { Draft, Parsed } from '../files/read.js';
 import { readNamedFile, readSettingsFile, withoutQuotedInput, type RenderContext } from '../files/renderer.js';
@@ -71,7 +71,7 @@ export async function scanKustomization(workspace: Workspace, location: Location
         throw new UserError(`${workspace.label(file)} refers to a file: URL. Use a path inside the workspace.`);
       }
       // A path that does not exist is remote, or a mistake that Kustomize reports.
-      const path = resolve(dirname(file), reference);
+      const path = resolve(folder, reference);
       if (!exists(path)) continue;
       const { real, isFolder } = locate(workspace, workspace.realPath(path, file));
       (isFolder ? found.bases : found.resourceFiles).add(real);
@@ -85,10 +85,7 @@ export async function scanKustomization(workspace: Workspace, location: Location
 
 /** The folder is an absolute path, so it cannot be taken for a flag. */
 async function build({ location, file }: Kustomization, { host, signal, workspace }: RenderContext): Promise<string> {
-  for (const [program, command] of [
-    ['kustomize', 'build'],
-    ['kubectl', 'kustomize'],
-  ] as const) {
+  for (const [program, command] of Object.entries({ kustomize: 'build', kubectl: 'kustomize' })) {
     try {
       return await runProgram(program, [command, location.real], { env: host.env, signal, maxBuffer: Limit.fileBytes });
     } catch (error) {
@@ -156,10 +153,8 @@ async function explainFailure(
 export async function renderKustomization(kustomization: Kustomization, context: RenderContext): Promise<Parsed> {
   const source = { file: context.workspace.label(kustomization.file), line: 1 };
   if (kustomization.isComponent) {
-    context.warn({
-      message: `${source.file} is a Component that no kustomization uses, so it is not deployed.`,
-      source,
-    });
+    const message = `${source.file} is a Component that no kustomization uses, so it is not deployed.`;
+    context.warn({ message, source });
     return { drafts: [], errors: [] };
   }
   const [output, originals] = await Promise.all([

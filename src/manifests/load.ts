@@ -30,10 +30,10 @@ async function readInput(input: ManifestInput, context: LoadContext): Promise<Pa
 }
 
 /** Finds, renders and parses everything that `manifests` names. */
-async function readInputs(context: LoadContext): Promise<Parsed[]> {
+async function readInputs(context: LoadContext): Promise<{ files: Parsed[]; hasChart: boolean }> {
   const { workspace, entries, settings, warn } = context;
   const valuesFiles = settings.helmValues.map((file) => resolve(workspace.root, file));
-  const found = await findInputs(workspace, entries, warn);
+  const found = await findInputs(context);
   const inputs = found.filter((input) => input.type !== 'file' || !valuesFiles.includes(input.location.path));
   const hasChart = inputs.some(({ type }) => type === 'chart' || type === 'registry');
   if (valuesFiles.length > 0 && entries.length > 0 && !hasChart) {
@@ -44,16 +44,14 @@ async function readInputs(context: LoadContext): Promise<Parsed[]> {
   const rendered = allPlain ? undefined : await (await import('./render.js')).renderAll(inputs, context);
   const files: Parsed[] = [];
   for (const input of inputs) files.push(rendered?.get(input) ?? (await readInput(input, context)));
-  return files;
+  return { files, hasChart };
 }
 
 function templateAmong(manifests: Manifest[]): Manifest | undefined {
   const [first, second] = manifests.filter(({ object }) => isInventoryTemplate(object));
   if (first && second) {
-    throw new UserError(
-      `The manifests hold two inventory templates, at ${formatSource(first.source)} and ${formatSource(second.source)}. Keep one.`,
-      second.source,
-    );
+    const places = `${formatSource(first.source)} and ${formatSource(second.source)}`;
+    throw new UserError(`The manifests hold two inventory templates, at ${places}. Keep one.`, second.source);
   }
   return first;
 }
@@ -78,16 +76,8 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const { entries, settings, host, redactor, signal, warn } = options;
   for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
   const images = new ImageOverrides(settings.images);
-  let hasChart = false;
-  const files = await readInputs({
-    ...options,
-    chartContext: () => {
-      hasChart = true;
-      return options.chartContext();
-    },
-    workspace: new Workspace(host),
-    reader: new Reader(redactor, signal),
-  });
+  const context = { ...options, workspace: new Workspace(host), reader: new Reader(redactor, signal) };
+  const { files, hasChart } = await readInputs(context);
   const drafts = files.flatMap(deployedIn);
 
   const expander = await Expander.for(drafts, images, options);
@@ -97,10 +87,9 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
 
   const unmatched = entries.length > 0 && !options.imagesMayMatchNothing && images.unmatched();
   if (unmatched) {
-    const cause = errors[0]
-      ? ` The image may be in ${formatSource(errors[0].source)}, which is invalid: ${errors[0].message}`
-      : '';
-    throw new UserError(unmatched + cause);
+    const [error] = errors;
+    const cause = error && ` The image may be in ${formatSource(error.source)}, which is invalid: ${error.message}`;
+    throw new UserError(unmatched + (cause ?? ''));
   }
   const { evaluator } = expander;
   // A validation error already reports a broken local that a manifest uses, with its file and line.

@@ -16,6 +16,11 @@ export function errorAt({ source, lineOf }: Draft, { message, path }: InvalidFie
   return { message, source: { file: source.file, line: lineOf?.(path) ?? source.line }, ...(id && { id }) };
 }
 
+/** Whether one of `paths` is the field, or holds it. */
+export function covers(paths: Path[], field: Path): boolean {
+  return paths.some((path) => path.every((step, index) => step === field[index]));
+}
+
 interface IdentityRule {
   path: Path;
   form: RegExp;
@@ -52,11 +57,9 @@ function problemWith(object: JsonRecord, { path, form, expected, optional }: Ide
 export function identify(object: JsonRecord, invalid: InvalidField[]): ObjectId | undefined {
   const before = invalid.length;
   if (object.apiVersion === undefined && object.kind === undefined && !isRecord(object.metadata)) {
-    invalid.push({
-      path: [],
-      message:
-        'This is not a Kubernetes object: apiVersion, kind and metadata.name are required. To leave a file out, add its path after "!" to `manifests`.',
-    });
+    const message =
+      'This is not a Kubernetes object: apiVersion, kind and metadata.name are required. To leave a file out, add its path after "!" to `manifests`.';
+    invalid.push({ path: [], message });
     return undefined;
   }
   for (const rule of RULES) {
@@ -83,17 +86,13 @@ const SET_BY_TOOLS = new Map<string, string[]>([
   ['annotations', [Annotation.lastApplied, Annotation.owner, Annotation.digest, Annotation.secretFields]],
 ]);
 
-function normalStrings(
-  field: string,
-  map: unknown,
-  dropped: string[],
-  invalid: InvalidField[],
-): JsonRecord | undefined {
+/** The labels or the annotations, without those that tools set. */
+function normalStrings(field: string, map: unknown, invalid: InvalidField[]): JsonRecord | undefined {
   if (!isRecord(map)) {
     invalid.push({ path: ['metadata', field], message: `metadata.${field} must be a mapping from keys to strings.` });
     return undefined;
   }
-  const kept = Object.entries(map).filter(([key]) => !dropped.includes(key));
+  const kept = Object.entries(map).filter(([key]) => !SET_BY_TOOLS.get(field)?.includes(key));
   for (const [key, value] of kept) {
     const path = ['metadata', field, key];
     if (typeof (value ?? '') !== 'string')
@@ -106,8 +105,7 @@ export function normalMetadata(metadata: JsonRecord, invalid: InvalidField[]): J
   const fields: [string, unknown][] = [];
   for (const [field, written] of Object.entries(metadata)) {
     if (written === null || SET_BY_SERVER.has(field) || (field === 'namespace' && written === '')) continue;
-    const dropped = SET_BY_TOOLS.get(field);
-    const value = dropped ? normalStrings(field, written, dropped, invalid) : written;
+    const value = SET_BY_TOOLS.has(field) ? normalStrings(field, written, invalid) : written;
     if (value !== undefined) fields.push([field, value]);
   }
   return Object.fromEntries(fields);

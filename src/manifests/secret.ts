@@ -1,5 +1,5 @@
 import { formatPath, isRecord, textAt, type JsonRecord, type Path } from '../model/json.js';
-import type { InvalidField } from './metadata.js';
+import { covers, type InvalidField } from './metadata.js';
 
 export const SECRET_FIELDS = ['data', 'stringData'];
 
@@ -16,16 +16,10 @@ function normalBase64(text: string): string | undefined {
 }
 
 /** Moves `stringData` into `data`. The server never returns `stringData`, so a key removed from it would stay for good. */
-export function foldSecret(
-  secret: JsonRecord,
-  isUnknown: (path: Path) => boolean,
-  invalid: InvalidField[],
-): JsonRecord {
+export function foldSecret(secret: JsonRecord, unknownPaths: Path[], invalid: InvalidField[]): JsonRecord {
+  const name = textAt(secret, 'metadata', 'name') ?? 'without a name';
   const reject = (path: Path, problem: string): void => {
-    invalid.push({
-      path,
-      message: `${formatPath(path)} of Secret ${textAt(secret, 'metadata', 'name') ?? 'without a name'} ${problem}`,
-    });
+    invalid.push({ path, message: `${formatPath(path)} of Secret ${name} ${problem}` });
   };
   const folded = { ...secret };
   const data = new Map<string, string>();
@@ -33,7 +27,7 @@ export function foldSecret(
   for (const field of SECRET_FIELDS) {
     const values = secret[field] ?? {};
     delete folded[field];
-    if (isUnknown([field])) unknownData = values;
+    if (covers(unknownPaths, [field])) unknownData = values;
     else if (!isRecord(values)) reject([field], 'must be a mapping from keys to strings.');
     else {
       for (const [key, written] of Object.entries(values)) {
@@ -42,7 +36,7 @@ export function foldSecret(
         if (!/^[\w.-]+$/.test(key))
           reject([field], 'has a key with characters other than letters, digits, ".", "-" and "_".');
         else if (typeof value !== 'string') reject([field, key], 'must be a string. Put its value in quotes.');
-        else if (isUnknown([field, key])) data.set(key, value);
+        else if (covers(unknownPaths, [field, key])) data.set(key, value);
         else {
           const encoded = field === 'data' ? normalBase64(value) : Buffer.from(value).toString('base64');
           if (encoded === undefined) reject([field, key], 'is not valid base64. Encode it, or move it to stringData.');

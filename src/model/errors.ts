@@ -24,3 +24,12 @@ export class Interrupted extends UserError {
 export function messageOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }
+
+/** Runs `work`. If that throws a `UserError`, it throws what `reword` makes of it. */
+export function rewording<T>(work: () => T, reword: (error: UserError) => UserError): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof UserError ? reword(error) : error;
+  }
+}

@@ -92,6 +92,11 @@ export function toJson(value: unknown): string {
   return `{${fields}}`;
 }
 
+/** Text as the `\u` escapes of JSON. */
+export function unicodeEscape(text: string): string {
+  return text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** 128 bits of the SHA-256 of a value, whatever the order of its keys. */
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(toJson(value)).digest('hex').slice(0, 32);

@@ -1,10 +1,6 @@
 import type { Event } from './events.js';
 import type { Redactor } from './redactor.js';
-import type { Diagnosis, FieldChange, ObjectReport } from './report.js';
-
-function cleanDiagnosis(diagnosis: Diagnosis | undefined, redactor: Redactor): Diagnosis | undefined {
-  return diagnosis && (redactor.cleanValue(diagnosis) as Diagnosis);
-}
+import type { FieldChange, ObjectReport } from './report.js';
 
 function cleanField(change: FieldChange, redactor: Redactor): FieldChange {
   // A list item goes by the value of its key. The keys of a map stay, as they are all that a Secret's diff shows.
@@ -17,7 +13,7 @@ function cleanObjects(objects: ObjectReport[], redactor: Redactor): ObjectReport
     ...object,
     message: redactor.clean(object.message),
     diff: object.diff.map((change) => cleanField(change, redactor)),
-    diagnosis: cleanDiagnosis(object.diagnosis, redactor),
+    diagnosis: redactor.cleanValue(object.diagnosis),
   }));
 }
 
@@ -29,23 +25,16 @@ export function redactEvent(event: Event, redactor: Redactor): Event {
     case 'waiting':
       return { ...event, message: redactor.clean(event.message) };
     case 'settled':
-      return { ...event, message: redactor.clean(event.message), diagnosis: cleanDiagnosis(event.diagnosis, redactor) };
+      return { ...event, message: redactor.clean(event.message), diagnosis: redactor.cleanValue(event.diagnosis) };
     case 'planned':
       return { ...event, plan: { ...event.plan, objects: cleanObjects(event.plan.objects, redactor) } };
     case 'replanned':
       return { ...event, objects: cleanObjects(event.objects, redactor) };
     case 'values':
-      return { ...event, values: redactor.cleanValue(event.values) as typeof event.values };
+      return { ...event, values: redactor.cleanValue(event.values) };
     case 'rolled-back': {
-      const { objects, error } = event.rollback;
-      return {
-        ...event,
-        rollback: {
-          ...event.rollback,
-          objects: cleanObjects(objects, redactor),
-          error: error && redactor.clean(error),
-        },
-      };
+      const objects = cleanObjects(event.rollback.objects, redactor);
+      return { ...event, rollback: { ...event.rollback, objects, error: redactor.cleanValue(event.rollback.error) } };
     }
     case 'finished':
       return { ...event, error: event.error && { ...event.error, message: redactor.clean(event.error.message) } };

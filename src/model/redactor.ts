@@ -84,7 +84,8 @@ export class Redactor {
     return this.mask(text, true);
   }
 
-  /** Cleans every string in a JSON value, and hides a number that is a secret. */
+  /** Cleans every string in a JSON value, and hides a number that is a secret, which then becomes a string. */
+  cleanValue<T>(value: T): T;
   cleanValue(value: unknown): unknown {
     if (typeof value === 'string') return this.clean(value);
     if (typeof value === 'bigint') return this.clean(String(value));
@@ -128,10 +129,9 @@ export class Redactor {
       const start = spelling.slice(0, TRIVIAL);
       const lengths = this.lengthsByStart.get(start) ?? [];
       if (lengths.includes(spelling.length)) continue;
-      this.lengthsByStart.set(
-        start,
-        [...lengths, spelling.length].sort((a, b) => b - a),
-      );
+      lengths.push(spelling.length);
+      lengths.sort((a, b) => b - a);
+      this.lengthsByStart.set(start, lengths);
     }
     this.unindexed = [];
   }

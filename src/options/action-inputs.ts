@@ -23,14 +23,9 @@ export function readActionInputs(env: NodeJS.ProcessEnv): ParsedSettings {
     if (hint || name.includes('-')) problems.push(`there is no input ${JSON.stringify(name)}.${hint}`);
   }
   const event = env.GITHUB_EVENT_NAME ?? '';
-  const command = COMMAND_BY_EVENT.get(event);
-  const problem = `the event ${JSON.stringify(event)} has no default command. Set the input command to one of ${Object.keys(COMMANDS).join(', ')}.`;
-  return readSettings({
-    texts,
-    problems,
-    spell: (name) => `the input ${name}`,
-    fallback: command ? { command } : { problem },
-  });
+  const defaultCommand = COMMAND_BY_EVENT.get(event);
+  const noCommand = `the event ${JSON.stringify(event)} has no default command. Set the input command to one of ${Object.keys(COMMANDS).join(', ')}.`;
+  return readSettings({ texts, problems, spell: (name) => `the input ${name}`, defaultCommand, noCommand });
 }
 
 /** The action's outputs, by name. */

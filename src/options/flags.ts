@@ -19,15 +19,11 @@ type Switch = (typeof SWITCHES)[number]['name'];
 
 type CommandLine = ParsedSettings & { switches: Set<Switch> };
 
-const FLAGS = new Map<string, { type: 'string' | 'boolean'; short?: string }>(
-  [...FLAG_INPUTS, ...SWITCHES].map((flag) => [
-    flag.name,
-    {
-      type: 'type' in flag && flag.type.placeholder ? 'string' : 'boolean',
-      ...('short' in flag && { short: flag.short }),
-    },
-  ]),
-);
+const FLAGS = new Map<string, { type: 'string' | 'boolean'; short?: string }>();
+for (const flag of [...FLAG_INPUTS, ...SWITCHES]) {
+  const type = 'type' in flag && flag.type.placeholder ? 'string' : 'boolean';
+  FLAGS.set(flag.name, 'short' in flag ? { type, short: flag.short } : { type });
+}
 
 const SPELLINGS = [...FLAGS].flatMap(([name, { type }]) => [
   `--${name}`,
@@ -86,7 +82,7 @@ export function readCommandLine(args: string[]): CommandLine {
   for (const { name } of SWITCHES)
     collecting(problems, `--${name} `, () => boolean.parse(texts.get(name) ?? ['false']) && switches.add(name));
   if (args.length === 0) switches.add('help');
-  const problem = `name a command: ${Object.keys(COMMANDS).join(', ')}. See kapply --help.`;
-  const fallback = problems.length > 0 ? { command: 'plan' as const } : { problem };
-  return { ...readSettings({ texts, problems, spell, fallback }), switches };
+  const noCommand = `name a command: ${Object.keys(COMMANDS).join(', ')}. See kapply --help.`;
+  const defaultCommand = problems.length > 0 ? 'plan' : undefined;
+  return { ...readSettings({ texts, problems, spell, defaultCommand, noCommand }), switches };
 }

@@ -1,6 +1,6 @@
+import { groupBy } from '../model/collections.js';
 import type { Command, Settings } from '../model/settings.js';
 import { COMMANDS, FOREIGN_COMMANDS } from './commands.js';
-import { healthChecks, templateMapping, textMapping } from './value-types.js';
 import * as is from './value-types.js';
 
 interface InputSpec<T> {
@@ -181,7 +181,7 @@ const TABLE = {
       description: 'Runs hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.',
     },
     healthChecks: {
-      type: healthChecks,
+      type: is.healthChecks,
       default: '',
       description:
         'Your own health rules: a YAML list of `{apiVersion, kind, current, failed, inProgress}` in CEL. It is the form that Flux uses.',
@@ -201,19 +201,19 @@ const TABLE = {
       description: 'Values files for the chart. The release is named after the inventory.',
     },
     vars: {
-      type: textMapping({ secret: false }),
+      type: is.textMapping({ secret: false }),
       description: 'Text that manifests read as `${var.NAME}`. A YAML mapping whose values stay exactly as typed.',
     },
     secretVars: {
-      type: textMapping({ secret: true }),
+      type: is.textMapping({ secret: true }),
       description: "Vars that are hidden like a Secret's values wherever they go.",
     },
     locals: {
-      type: templateMapping,
+      type: is.templateMapping,
       description: 'Templates that manifests read as `${local.NAME}`. A YAML mapping, over vars, locals and objects.',
     },
     outputs: {
-      type: templateMapping,
+      type: is.templateMapping,
       description: "Templates that fill the result's `values`. A YAML mapping, over vars, locals and objects.",
     },
   },
@@ -284,7 +284,5 @@ export const INPUTS: readonly Input[] = Object.entries(TABLE).flatMap(([section,
 );
 
 export function bySection(inputs: readonly Input[]): [string, Input[]][] {
-  return Object.keys(TABLE)
-    .map((section): [string, Input[]] => [section, inputs.filter((input) => input.section === section)])
-    .filter(([, rows]) => rows.length > 0);
+  return [...groupBy(inputs, ({ section }) => section)];
 }

@@ -9,8 +9,9 @@ interface RawInputs {
   texts: Map<string, string[]>;
   /** `the input prune` or `--prune`. */
   spell: (name: string) => string;
-  /** The command when none is given or, failing that, the sentence that asks for one. */
-  fallback: { command: Command } | { problem: string };
+  defaultCommand: Command | undefined;
+  /** The sentence that asks for a command, when there is no default. */
+  noCommand: string;
   /** What is already known to be wrong, such as a mistyped name. */
   problems: string[];
 }
@@ -56,15 +57,15 @@ function contradictions(settings: Settings, spell: RawInputs['spell']): string[]
 }
 
 /** Checks every input, so that one run names all that is wrong. */
-export function readSettings({ texts, spell, fallback, problems: known }: RawInputs): ParsedSettings {
+export function readSettings({ texts, spell, defaultCommand, noCommand, problems: known }: RawInputs): ParsedSettings {
   const problems = [...known];
   const settings: Partial<Settings> = {};
   for (const input of INPUTS) {
     collecting(problems, `${spell(input.name)} `, () => {
-      const value = valueOf(input, texts.get(input.name));
+      const isCommand = input.key === 'command';
+      const value = valueOf(input, texts.get(input.name)) ?? (isCommand ? defaultCommand : undefined);
       if (value !== undefined) Object.assign(settings, { [input.key]: value });
-      else if (input.key === 'command' && 'command' in fallback) settings.command = fallback.command;
-      else if (input.key === 'command' && 'problem' in fallback) problems.push(fallback.problem);
+      else if (isCommand) problems.push(noCommand);
     });
   }
   if (problems.length === 0) problems.push(...contradictions(settings as Settings, spell));

@@ -3,7 +3,7 @@ import { parseDuration } from '../model/duration.js';
 import { parseSelector, type Selector } from '../model/identity.js';
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
 import type { HealthCheck } from '../model/settings.js';
-import { essenceOf, suggestion } from '../model/suggest.js';
+import { normalName, suggestion } from '../model/suggest.js';
 
 /** How the text of an input becomes a setting. */
 export interface ValueType<T> {
@@ -47,8 +47,8 @@ function list<T>(placeholder: string, parse: (entry: string) => T): ValueType<T[
   return { placeholder: `${placeholder}...`, parse: (texts) => texts.flatMap(entriesOf).filter(Boolean).map(parse) };
 }
 
-function matching(pattern: RegExp, allowed: string): (text: string) => string {
-  return (text) => (pattern.test(text) ? text : reject(text, allowed));
+function matching(placeholder: string, pattern: RegExp, allowed: string): ValueType<string> {
+  return single(placeholder, (text) => (pattern.test(text) ? text : reject(text, allowed)));
 }
 
 /** `hints` answer wrong words that are not typos, such as another tool's command. */
@@ -59,7 +59,7 @@ export function choice<const T extends string>(choices: T[], hints: [RegExp, str
   };
   const allowed = [choices.slice(0, -1).join(', '), choices.at(-1)].filter(Boolean).join(' or ');
   const parse = (text: string): T =>
-    choices.find((name) => essenceOf(name) === essenceOf(text)) ?? reject(text, allowed, hintFor(text));
+    choices.find((name) => normalName(name) === normalName(text)) ?? reject(text, allowed, hintFor(text));
   return { ...single('CHOICE', parse), choices };
 }
 
@@ -87,20 +87,16 @@ export const fileOrText: ValueType<string> = {
   },
 };
 
-export const namespaceName = single(
+export const namespaceName = matching(
   'NAME',
-  matching(
-    /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/,
-    'a namespace name: at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end',
-  ),
+  /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/,
+  'a namespace name: at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end',
 );
 
-export const configMapName = single(
+export const configMapName = matching(
   'NAME',
-  matching(
-    /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/,
-    'a ConfigMap name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end',
-  ),
+  /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/,
+  'a ConfigMap name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end',
 );
 
 export const serverUrl = single('URL', (text) => {
@@ -108,28 +104,24 @@ export const serverUrl = single('URL', (text) => {
   return /^https:\/\//i.test(text) && URL.canParse(text) ? text : reject(text, 'an https:// URL');
 });
 
-export const kubernetesVersion = single(
+export const kubernetesVersion = matching(
   'VERSION',
-  matching(/^v?\d+\.\d+(\.\d+(-[a-z]+\.\d+)?)?$/, 'a version such as 1.34 or 1.34.1'),
+  /^v?\d+\.\d+(\.\d+(-[a-z]+\.\d+)?)?$/,
+  'a version such as 1.34 or 1.34.1',
 );
 
-export const planReference = single('PLAN', (text) => (essenceOf(text) === 'none' ? undefined : text));
+export const planReference = single('PLAN', (text) => (normalName(text) === 'none' ? undefined : text));
 
 export const paths = list('PATH', String);
 
-export const images = list(
-  'IMAGE',
-  matching(
-    /^([^\s=]+=)?[^\s=]*[^\s=:@/]$/,
-    'name=reference or a full reference such as ghcr.io/acme/api:1.2, one a line',
-  ),
-);
+export const images = list('IMAGE', (entry) => {
+  const allowed = 'name=reference or a full reference such as ghcr.io/acme/api:1.2, one a line';
+  return /^([^\s=]+=)?[^\s=]*[^\s=:@/]$/.test(entry) ? entry : reject(entry, allowed);
+});
 
-export const selectors = list(
-  'SELECTOR',
-  (entry): Selector =>
-    parseSelector(entry) ?? reject(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name'),
-);
+export const selectors = list('SELECTOR', (entry): Selector => {
+  return parseSelector(entry) ?? reject(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name');
+});
 
 /** Few enough that aliases of aliases cannot make an input huge. */
 const MOST_ALIASES = 20;
@@ -193,13 +185,12 @@ function asHealthCheck(item: unknown, index: number): HealthCheck {
   return item as unknown as HealthCheck;
 }
 
+function healthCheckItemsIn(text: string): unknown[] {
+  const items = parseYaml(text, FAILSAFE_SCHEMA) ?? [];
+  return isList(items) ? items : reject(text.trim(), `a YAML list whose items have ${CHECK_SHAPE}`);
+}
+
 export const healthChecks: ValueType<HealthCheck[]> = {
   placeholder: 'YAML...',
-  parse: (texts) =>
-    texts
-      .flatMap((text) => {
-        const items = parseYaml(text, FAILSAFE_SCHEMA) ?? [];
-        return isList(items) ? items : reject(text.trim(), `a YAML list whose items have ${CHECK_SHAPE}`);
-      })
-      .map(asHealthCheck),
+  parse: (texts) => texts.flatMap(healthCheckItemsIn).map(asHealthCheck),
 };

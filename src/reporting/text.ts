@@ -1,4 +1,5 @@
 import { groupBy } from '../model/collections.js';
+import { unicodeEscape } from '../model/json.js';
 
 /**
  * Controls, and characters that hide or reorder text. A tab is harmless, and so is a joiner or selector that
@@ -8,10 +9,6 @@ const UNPRINTABLE = /[^\P{Cc}\t]|[\p{Cs}\p{Zl}\p{Zp}]|\p{DI}(?<!\p{Extended_Pict
 
 /** GitHub's runner obeys `##[` anywhere in a line, as other CI systems do `##vso[` and `##teamcity[`. */
 const BRACKET_COMMAND = /(##\w*)\[/g;
-
-function unicodeEscape(character: string): string {
-  return character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-}
 
 /** One line in which every character can be seen, and none moves a terminal's cursor. */
 export function printable(text: string): string {

@@ -1,4 +1,4 @@
-import { UserError } from '../model/errors.js';
+import { rewording, UserError } from '../model/errors.js';
 import type { Selector } from '../model/identity.js';
 import { withValue, type JsonRecord } from '../model/json.js';
 import { KNOWN_AFTER_APPLY, type ObjectLookup } from '../model/manifest.js';
@@ -9,11 +9,7 @@ import { Scope, type Definitions } from './scope.js';
 import { NOTHING_KNOWN, SECRET } from './value.js';
 
 function inInput<T>(input: string, name: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof UserError ? new UserError(`In "${name}" of \`${input}\`: ${error.message}`) : error;
-  }
+  return rewording(work, ({ message }) => new UserError(`In "${name}" of \`${input}\`: ${message}`));
 }
 
 /** The inputs `vars`, `secret-vars`, `locals` and `outputs`. Load this module with `await import()`. */
@@ -56,7 +52,7 @@ export class Evaluator {
     const scope = this.scopeFor(lookup);
     const evaluate = (name: string, template: unknown): unknown => {
       try {
-        const { value, secretPaths, unknownPaths } = inInput('outputs', name, () => scope.fill(template, new Map()));
+        const { value, secretPaths, unknownPaths } = inInput('outputs', name, () => scope.fill(template));
         const shown = unknownPaths.reduce((result, path) => withValue(result, path, KNOWN_AFTER_APPLY), value);
         return secretPaths.reduce((result, path) => withValue(result, path, SECRET), shown);
       } catch (error) {

@@ -23,7 +23,8 @@ export interface ObjectCall {
   fields: string[];
 }
 
-export interface Expression {
+interface Expression {
+  source: string;
   vars: Names;
   locals: Names;
   usesCount: boolean;
@@ -60,18 +61,12 @@ function childrenOf(args: unknown): ASTNode[] {
 }
 
 /** `fields` are those selected from `node` by the nodes above it. */
-function collectUses(
-  node: ASTNode,
-  found: Omit<Expression, 'run'>,
-  source: string,
-  fields: string[],
-  guarded: boolean,
-): void {
-  const visit = (child: ASTNode, selected: string[] = [], isGuarded = false): void =>
-    collectUses(child, found, source, selected, isGuarded);
+function collectUses(node: ASTNode, found: Expression, fields: string[] = [], guarded = false): void {
   const selection = selectionIn(node);
-  if (selection)
-    return visit(selection.from, [selection.field, ...fields], selection.optional || (guarded && fields.length === 0));
+  if (selection) {
+    const isGuarded = selection.optional || (guarded && fields.length === 0);
+    return collectUses(selection.from, found, [selection.field, ...fields], isGuarded);
+  }
   if (node.op === 'id') {
     found.usesCount ||= node.args === 'count';
     const names = node.args === VAR ? found.vars : node.args === 'local' ? found.locals : undefined;
@@ -80,10 +75,10 @@ function collectUses(
     return;
   }
   const [name, [argument] = []] = node.op === 'call' ? node.args : [];
-  if (name === 'has' && argument) return visit(argument, [], true);
+  if (name === 'has' && argument) return collectUses(argument, found, [], true);
   if (name === 'object' && argument)
-    found.calls.push({ argument: source.slice(node.start, node.end).replace(/^object/, ''), fields });
-  if (node.op !== 'value') for (const child of childrenOf(node.args)) visit(child);
+    found.calls.push({ argument: found.source.slice(node.start, node.end).replace(/^object/, ''), fields });
+  if (node.op !== 'value') for (const child of childrenOf(node.args)) collectUses(child, found);
 }
 
 /** `a.b`, `a.?b`, `a['b']`, `a[?'b']` or `'b' in a`. */
@@ -106,6 +101,7 @@ export function compileExpression(source: string): Expression {
     valuesEnvironment().parse(source.replace(STRING_OR_VAR, (token) => (token === 'var' ? VAR : token))),
   );
   const expression: Expression = {
+    source,
     vars: { optional: new Map(), any: false },
     locals: { optional: new Map(), any: false },
     usesCount: false,
@@ -115,7 +111,7 @@ export function compileExpression(source: string): Expression {
       return explainingCel((): unknown => program(variables));
     },
   };
-  collectUses(program.ast, expression, source, [], false);
+  collectUses(program.ast, expression);
   compiled.set(source, expression);
   return expression;
 }

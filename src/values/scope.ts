@@ -1,11 +1,11 @@
-import { UserError } from '../model/errors.js';
+import { rewording, UserError } from '../model/errors.js';
 import { parseSelector, type Selector } from '../model/identity.js';
 import { digestOf, toJson } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { listed } from '../model/words.js';
-import { compileExpression, namesIn, VAR, type Expression, type Names, type ObjectCall } from './expression.js';
+import { compileExpression, namesIn, VAR, type Names, type ObjectCall } from './expression.js';
 import { fill } from './template.js';
 import { combineUnknowns, fromCel, mayBeSecret, toCel, type Filled, type Value } from './value.js';
 
@@ -33,13 +33,20 @@ function requireDefined(kind: 'var' | 'local', names: Names, defined: object): v
     if (optional || Object.hasOwn(defined, name)) continue;
     const known = Object.keys(defined);
     const hyphenated = known.find((other) => other.startsWith(`${name}-`));
-    const hint = hyphenated
-      ? `For a name with a hyphen, write ${kind}['${hyphenated}'].`
-      : known.length > 0
-        ? `The ${kind}s are ${listed(known, 10)}.`
-        : `There are no ${kind}s.`;
+    const choices = known.length > 0 ? `The ${kind}s are ${listed(known, 10)}.` : `There are no ${kind}s.`;
+    const hint = hyphenated ? `For a name with a hyphen, write ${kind}['${hyphenated}'].` : choices;
     throw new UserError(`${kind}.${name} is not defined. ${hint}`);
   }
+}
+
+/** CEL's message may hold a value that was derived from a secret, which no redactor knows. */
+function explaining<T>(source: string, secret: boolean, work: () => T): T {
+  return rewording(work, ({ message }) => {
+    const missingKey = /^No such key: (.+)$/.exec(message)?.[1];
+    const safe = !secret || WITHOUT_VALUES.test(message) || (missingKey !== undefined && source.includes(missingKey));
+    const reason = safe ? message : 'the reason is hidden, as it may hold a secret';
+    return new UserError(`Cannot evaluate ${source}: ${reason}.`);
+  });
 }
 
 /** Evaluates templates against one view of the cluster. */
@@ -54,7 +61,7 @@ export class Scope {
   ) {}
 
   /** The objects that it reads are added to `sources`. */
-  fill<T>(template: T, sources: Map<string, Selector>, index?: Index): Filled<T> {
+  fill<T>(template: T, sources = new Map<string, Selector>(), index?: Index): Filled<T> {
     return fill(template, (source) => {
       const result = this.evaluate(source, sources, index);
       if (result.secret && !result.unknown) this.redactor.addLeaves(result.value);
@@ -86,21 +93,19 @@ export class Scope {
   }
 
   private evaluate(source: string, sources: Map<string, Selector>, index?: Index): Value {
-    const expression = this.explaining(source, false, () => compileExpression(source));
-    const { vars, locals } = this.namedInputs(expression, sources);
+    const expression = explaining(source, false, () => compileExpression(source));
+    requireDefined('var', expression.vars, this.definitions.vars);
+    requireDefined('local', expression.locals, this.definitions.locals);
+    const vars = this.varsOf(expression.vars);
+    const locals = new Map(namesIn(expression.locals, this.definitions.locals).map((name) => [name, this.local(name)]));
+    for (const local of locals.values()) local.sources.forEach((selector, key) => sources.set(key, selector));
     if (expression.usesCount && index === undefined)
       throw new UserError('count.index can be used only in an object with the annotation kapply.dev/count.');
     const objects = new Map<string, KubeObject | undefined>();
-    const inputs = [
-      ...vars.values(),
-      ...locals.values(),
-      ...expression.calls.map((call) => this.objectInput(call, objects, sources, index)),
-    ];
+    const objectInputs = expression.calls.map((call) => this.objectInput(call, objects, sources, index));
+    const inputs = [...vars.values(), ...locals.values(), ...objectInputs];
     const secret = inputs.some((input) => input.secret);
-    const unknown = combineUnknowns([
-      ...inputs,
-      { unknown: expression.usesCount && index === '*' ? 'index' : undefined },
-    ]);
+    const unknown = combineUnknowns(inputs) ?? (expression.usesCount && index === '*' ? 'index' : undefined);
     if (unknown) {
       // The digest lets `plan-id` notice a changed var or local behind the same expression.
       const behind = inputs.filter((input) => !input.secret && input.value !== undefined).map(({ value }) => value);
@@ -109,29 +114,13 @@ export class Scope {
     const valuesOf = (named: Map<string, Value>): unknown =>
       new Map([...named].map(([name, { value }]) => [name, toCel(value)]));
     const variables = { [VAR]: valuesOf(vars), local: valuesOf(locals), count: toCel({ index }) };
-    return {
-      secret,
-      value: this.explaining(source, secret, () =>
-        fromCel(expression.run(variables, (selector) => toCel(objects.get(selector)))),
-      ),
-    };
+    const run = (): unknown => fromCel(expression.run(variables, (selector) => toCel(objects.get(selector))));
+    return { secret, value: explaining(source, secret, run) };
   }
 
-  private namedInputs(
-    expression: Expression,
-    sources: Map<string, Selector>,
-  ): Record<'vars' | 'locals', Map<string, Value>> {
-    const { vars, secretVars, locals } = this.definitions;
-    requireDefined('var', expression.vars, vars);
-    requireDefined('local', expression.locals, locals);
-    const usedLocals = new Map(namesIn(expression.locals, locals).map((name) => [name, this.local(name)]));
-    for (const local of usedLocals.values()) local.sources.forEach((selector, key) => sources.set(key, selector));
-    return {
-      vars: new Map(
-        namesIn(expression.vars, vars).map((name) => [name, { value: vars[name], secret: secretVars.has(name) }]),
-      ),
-      locals: usedLocals,
-    };
+  private varsOf(names: Names): Map<string, Value> {
+    const { vars, secretVars } = this.definitions;
+    return new Map(namesIn(names, vars).map((name) => [name, { value: vars[name], secret: secretVars.has(name) }]));
   }
 
   /** The argument is evaluated on its own, so that every dependency is known before any object is. */
@@ -152,28 +141,11 @@ export class Scope {
     sources.set(toJson(selector), selector);
     const object = this.lookup(selector);
     objects.set(text as string, object);
-    if (!object)
-      return {
-        value: undefined,
-        secret: selector.kind.toLowerCase() === 'secret' && fields[0] !== 'metadata',
-        unknown: 'object',
-      };
+    if (!object) {
+      const secret = selector.kind.toLowerCase() === 'secret' && fields[0] !== 'metadata';
+      return { value: undefined, secret, unknown: 'object' };
+    }
     this.redactor.addSecret(object);
     return { value: undefined, secret: mayBeSecret(object, fields) };
-  }
-
-  /** CEL's message may hold a value that was derived from a secret, which no redactor knows. */
-  private explaining<T>(source: string, secret: boolean, work: () => T): T {
-    try {
-      return work();
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-      const missingKey = /^No such key: (.+)$/.exec(error.message)?.[1];
-      const safe =
-        !secret || WITHOUT_VALUES.test(error.message) || (missingKey !== undefined && source.includes(missingKey));
-      throw new UserError(
-        `Cannot evaluate ${source}: ${safe ? error.message : 'the reason is hidden, as it may hold a secret'}.`,
-      );
-    }
   }
 }

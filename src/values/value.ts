@@ -1,4 +1,4 @@
-import { UserError } from '../model/errors.js';
+import { rewording, UserError } from '../model/errors.js';
 import { isList, isRecord, toJson, type Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import { isSecret, storedSecretFields, type KubeObject } from '../model/object.js';
@@ -36,14 +36,10 @@ export class FieldError extends UserError {
 }
 
 export function atField<T>(path: Path, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof UserError ? new FieldError(error.message, path) : error;
-  }
+  return rewording(work, ({ message }) => new FieldError(message, path));
 }
 
-export function combineUnknowns(values: Pick<Value, 'unknown'>[]): Value['unknown'] {
+export function combineUnknowns(values: Value[]): Value['unknown'] {
   return values.find(({ unknown }) => unknown === 'object')?.unknown ?? values.find(({ unknown }) => unknown)?.unknown;
 }
 

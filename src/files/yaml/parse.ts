@@ -8,7 +8,6 @@ import { lineCounter, type DocumentText } from './split.js';
 export interface Document {
   value: unknown;
   size: Size;
-  line: number;
   lineOf: (path: Path) => number;
 }
 
@@ -91,14 +90,12 @@ export function parseDocument(yaml: DocumentText, file: string, lastKeyWins = fa
     const outline = isList(at(value, 'items'))
       ? lineTree(events, indented, 2)
       : { line: root?.type === EVENT_ID.MAPPING ? lineCounter(indented.text, yaml.line)(root.start) : startLine() };
-    return { value, size, line: outline.line, lineOf: lazyLines(indented, outline) };
+    return { value, size, lineOf: lazyLines(indented, outline) };
   } catch (error) {
     if (error instanceof YAMLException)
       throw new UserError(explain(error.reason, yaml.text), { file, line: lineOfError(error, yaml) });
-
-    throw error instanceof UserError && !error.source
-      ? new UserError(error.message, { file, line: startLine() })
-      : error;
+    if (!(error instanceof UserError) || error.source) throw error;
+    throw new UserError(error.message, { file, line: startLine() });
   }
 }
 

@@ -35,16 +35,11 @@ function resolveNumber(text: string): number | bigint | typeof NOT_RESOLVED {
   return FLOAT.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : NOT_RESOLVED;
 }
 
-const neverWritten = { identify: (): boolean => false };
+const parseOnly = { identify: (): boolean => false };
 
 function numberTag(name: string): ScalarTagDefinition {
-  const implicitFirstChars = [...'+-.0123456789'];
-  return defineScalarTag(STANDARD + name, {
-    implicit: true,
-    implicitFirstChars,
-    resolve: resolveNumber,
-    ...neverWritten,
-  });
+  const implicit = { implicit: true, implicitFirstChars: [...'+-.0123456789'] };
+  return defineScalarTag(STANDARD + name, { ...parseOnly, ...implicit, resolve: resolveNumber });
 }
 
 /** An unquoted `<<`. js-yaml's own merge lets an earlier key win, where kubectl takes whatever comes last. */
@@ -77,7 +72,7 @@ const NOT_JSON = '.inf and .nan have no form in JSON. Put the value in quotes';
 
 function mappingTag(name: string): ReturnType<typeof defineMappingTag<JsonRecord>> {
   return defineMappingTag<JsonRecord>(name, {
-    ...neverWritten,
+    ...parseOnly,
     matchByTagPrefix: name === '',
     create: mapTag.create,
     keys: mapTag.keys,
@@ -93,7 +88,7 @@ function mappingTag(name: string): ReturnType<typeof defineMappingTag<JsonRecord
 
 function sequenceTag(name: string): ReturnType<typeof defineSequenceTag<unknown[]>> {
   return defineSequenceTag<unknown[]>(name, {
-    ...neverWritten,
+    ...parseOnly,
     matchByTagPrefix: name === '',
     create: () => [],
     addItem: (list, item) => (Number.isNaN(item) ? NOT_JSON : void list.push(item === MERGE ? '<<' : item)),
@@ -106,13 +101,13 @@ const KUBECTL_SCHEMA = CORE_SCHEMA.withTags(
   numberTag('int'),
   numberTag('float'),
   defineScalarTag('!kapply/merge', {
-    ...neverWritten,
+    ...parseOnly,
     implicit: true,
     implicitFirstChars: ['<'],
     resolve: (text) => (text === '<<' ? MERGE : NOT_RESOLVED),
   }),
-  defineScalarTag(`${STANDARD}binary`, { ...neverWritten, resolve: (text) => Buffer.from(text, 'base64').toString() }),
-  defineScalarTag('', { ...neverWritten, matchByTagPrefix: true, resolve: (text) => text }),
+  defineScalarTag(`${STANDARD}binary`, { ...parseOnly, resolve: (text) => Buffer.from(text, 'base64').toString() }),
+  defineScalarTag('', { ...parseOnly, matchByTagPrefix: true, resolve: (text) => text }),
   [`${STANDARD}map`, ''].map(mappingTag),
   [`${STANDARD}seq`, ''].map(sequenceTag),
 );
