@@ -8,7 +8,7 @@ import type { Event } from '../model/events.js';
 import type { Host } from '../model/host.js';
 import { countsOf, hasChanged, type Result } from '../model/result.js';
 import type { Command, Settings } from '../model/settings.js';
-import { Commenter, hasAudience } from './github/comment.js';
+import { Commenter, canComment } from './github/comment.js';
 import { readWorkflow } from './github/workflow.js';
 import { Log, type Reporter } from './log/log.js';
 import { Printer, problemLines, type Line, type Problem, type Screen } from './log/screen.js';
@@ -35,7 +35,7 @@ export function actionReporter({ command, comment, githubToken, host }: ActionOp
   const log = new Log(command, screen);
   const workflow = readWorkflow(host);
   const requests = new AbortController();
-  const wantsComment = comment !== 'never' && githubToken && hasAudience(command, workflow);
+  const wantsComment = comment !== 'never' && githubToken && canComment(command, workflow);
   const commenter = wantsComment ? new Commenter(comment, githubToken, workflow, requests.signal) : undefined;
   const hurry = (): void => void setTimeout(() => requests.abort(), CANCELLED_COMMENT_MS).unref();
 
@@ -118,10 +118,8 @@ class WorkflowScreen extends Printer implements Screen {
     const hasRoom = ++this.annotated[severity] <= ANNOTATIONS.most;
     if (hasRoom) {
       this.flush();
-      core[severity](
-        clip(message, ANNOTATIONS.longest),
-        source && { file: inert(source.file), startLine: source.line },
-      );
+      const place = source && { file: inert(source.file), startLine: source.line };
+      core[severity](clip(message, ANNOTATIONS.longest), place);
     }
     if (!hasRoom || message.length > ANNOTATIONS.longest) this.print(problemLines(problem));
     this.print(details);

@@ -2,13 +2,14 @@ import { nameOf, type ObjectId } from '../model/identity.js';
 import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
 
-export const ACTIONS: Record<Action, { sign: string; verb: string; past: string }> = {
-  create: { sign: '+', verb: 'create', past: 'created' },
-  update: { sign: '~', verb: 'update', past: 'updated' },
-  replace: { sign: '±', verb: 'replace', past: 'replaced' },
-  delete: { sign: '-', verb: 'delete', past: 'deleted' },
-  keep: { sign: '=', verb: 'keep', past: 'kept' },
-  none: { sign: '=', verb: 'leave', past: 'unchanged' },
+/** The words for each action: in a plan, after a run, after a rollback, and as the drift that `status` shows. */
+export const ACTIONS: Record<Action, Record<'sign' | 'verb' | 'past' | 'undone' | 'drift', string>> = {
+  create: { sign: '+', verb: 'create', past: 'created', undone: 'restored', drift: 'missing' },
+  update: { sign: '~', verb: 'update', past: 'updated', undone: 'restored', drift: 'differs' },
+  replace: { sign: '±', verb: 'replace', past: 'replaced', undone: 'restored', drift: 'differs' },
+  delete: { sign: '-', verb: 'delete', past: 'deleted', undone: 'removed', drift: 'not in the manifests' },
+  keep: { sign: '=', verb: 'keep', past: 'kept', undone: 'kept', drift: 'not in the manifests' },
+  none: { sign: '=', verb: 'leave', past: 'unchanged', undone: 'unchanged', drift: '' },
 };
 
 const RISKIEST_FIRST: Action[] = ['delete', 'replace', 'update', 'create', 'keep', 'none'];
@@ -52,8 +53,9 @@ export function isHookRun(object: ObjectReport): boolean {
   return object.hook === true && isChange(object) && object.action !== 'delete';
 }
 
-export function verbOf(object: ObjectReport): string {
-  return isHookRun(object) ? 'run' : ACTIONS[object.action].verb;
+export function verbOf(object: ObjectReport, isDone = false): string {
+  const { verb, past } = isHookRun(object) ? { verb: 'run', past: 'ran' } : ACTIONS[object.action];
+  return isDone ? past : verb;
 }
 
 /** A field that stays or goes is not taken from the manager that holds it. */

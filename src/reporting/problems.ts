@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Action, ContainerLog, ObjectReport, RollbackReport } from '../model/report.js';
+import type { ContainerLog, ObjectReport, RollbackReport } from '../model/report.js';
 import { isSuccess, type Result } from '../model/result.js';
 import { counted } from '../model/words.js';
 import { ACTIONS, hasProblem, labelOf, statusWords } from './objects.js';
@@ -56,12 +56,6 @@ export function remarkOf({ message }: ObjectReport, warnings: readonly string[])
   return message && warnings.slice(0, MOST_WARNINGS).some((warning) => warning.includes(message)) ? '' : message;
 }
 
-const UNDONE: Partial<Record<Action, string>> = {
-  create: 'restored',
-  update: 'restored',
-  replace: 'restored',
-  delete: 'removed',
-};
 const MOST_LISTED = 20;
 
 /** How a channel sets a name, and a message, apart from our own words. */
@@ -74,12 +68,10 @@ export function rollbackTitleOf({ succeeded }: RollbackReport): string {
 /** Lists the hooks whose effects stay, then what was undone. An object that failed to roll back is a problem of its own. */
 export function rollbackItemsOf({ objects, hooksNotUndone }: RollbackReport, quote: Quoting): string[] {
   const describe = (object: ObjectReport): string => {
-    const isDone = isSuccess(object.status);
     const name = quote.name(labelOf(object));
-    if (isDone && UNDONE[object.action]) return `${name} was ${UNDONE[object.action]}`;
-    if (isDone && object.action === 'keep' && object.message) return `${name}: ${quote.message(object.message)}`;
-    const words = isDone ? `${name} was ${ACTIONS[object.action].past}` : titleOf([object], quote.name);
-    return object.message ? `${words}: ${quote.message(object.message)}` : words;
+    const remark = object.message && `: ${quote.message(object.message)}`;
+    if (!isSuccess(object.status)) return titleOf([object], quote.name) + remark;
+    return object.action === 'keep' && remark ? name + remark : `${name} was ${ACTIONS[object.action].undone}`;
   };
   const touched = objects.filter((object) => !hasProblem(object) && object.action !== 'none');
   return [

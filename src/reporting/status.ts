@@ -1,16 +1,7 @@
-import type { Action, ObjectReport } from '../model/report.js';
+import type { ObjectReport } from '../model/report.js';
 import { isSuccess } from '../model/result.js';
 import type { RunCondition, RunRecord } from '../model/run-record.js';
-import { hasProblem, statusWords } from './objects.js';
-
-const DRIFT: Record<Action, string> = {
-  create: 'missing',
-  update: 'differs',
-  replace: 'differs',
-  delete: 'not in the manifests',
-  keep: 'not in the manifests',
-  none: '',
-};
+import { ACTIONS, hasProblem, statusWords } from './objects.js';
 
 const RESULTS: Record<RunCondition['reason'], string> = {
   Running: 'still running, or killed',
@@ -33,7 +24,7 @@ export function healthOf({ status }: ObjectReport): string {
 }
 
 export function driftOf({ action, diff }: ObjectReport): string {
-  return DRIFT[action] || (diff.length > 0 ? 'edited by hand' : '');
+  return ACTIONS[action].drift || (diff.length > 0 ? 'edited by hand' : '');
 }
 
 /** The last run as pairs of a label and a value. */

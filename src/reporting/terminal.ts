@@ -11,11 +11,9 @@ interface TerminalOptions {
   env: NodeJS.ProcessEnv;
 }
 
-export function terminalReporter({
-  command,
-  json,
-  env,
-}: TerminalOptions): Reporter & { confirm(signal: AbortSignal): Promise<boolean> } {
+type TerminalReporter = Reporter & { confirm(signal: AbortSignal): Promise<boolean> };
+
+export function terminalReporter({ command, json, env }: TerminalOptions): TerminalReporter {
   const log = new Log(command, new TerminalScreen(json ? process.stderr : process.stdout, env));
   return {
     emit: log.emit,

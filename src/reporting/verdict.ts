@@ -57,7 +57,7 @@ export function verdictOf(result: Result): string {
     const isSettled = !objects.some((object) => isChange(object) || hasProblem(object));
     return `${isSettled ? 'No changes' : success}: ${totals}`;
   }
-  // A write that was under way when the run stopped may have landed, so only a plan that was rejected as a whole promises this.
+  // A write that was under way when the run stopped may have landed, so only a rejected plan says "before any change".
   const wasRejected = result.result === 'failed' && objects.every((object) => isLeftOut(object) && !object.written);
   if (isPreview(command) || !wasRejected) return `${ending}: ${totals}`;
   const invalid = tally({ invalid: countWhere(objects, hasProblem) });
@@ -73,33 +73,24 @@ function statusVerdictOf({ result, objects }: Result, ending: string): string {
   return `${result === 'succeeded' ? NAMES.status.success : ending}: ${totals || 'no objects'}`;
 }
 
-interface Caveat {
-  title: string;
-  text: string;
-}
+type Caveat = [title: string, text: string];
+
+const CAVEATS = {
+  'Not the live cluster': 'This ran against a throwaway control plane, so the live cluster may differ.',
+  'New inventory':
+    'No earlier deploy was found under this name and namespace, so nothing of an earlier inventory will be pruned. Unless this is a first deploy, check both.',
+  Estimate:
+    'These credentials are not allowed dry runs, so the diffs were worked out locally and the server has not checked them.',
+};
 
 /** What a reader must know to interpret the whole plan. */
-export function caveatsOf(result: Result): Caveat[] {
-  const deferred = countWhere(result.objects, ({ check, status }) => check === 'deferred' && status === 'planned');
-  const makesInventory = result.command === 'plan' || result.command === 'apply';
-  return [
-    result.ephemeral && {
-      title: 'Not the live cluster',
-      text: 'This ran against a throwaway control plane, so the live cluster may differ.',
-    },
-    result.newInventory &&
-      makesInventory &&
-      !result.ephemeral && {
-        title: 'New inventory',
-        text: 'No earlier deploy was found under this name and namespace, so nothing of an earlier inventory will be pruned. Unless this is a first deploy, check both.',
-      },
-    result.estimate && {
-      title: 'Estimate',
-      text: 'These credentials are not allowed dry runs, so the diffs were worked out locally and the server has not checked them.',
-    },
-    deferred > 0 && {
-      title: `${counted(deferred, 'object')} not yet checked`,
-      text: `The server can check ${deferred === 1 ? 'it' : 'them'} only during the deploy.`,
-    },
-  ].filter((caveat) => caveat !== false);
+export function caveatsOf({ command, objects, ephemeral, newInventory, estimate }: Result): Caveat[] {
+  const titles: (keyof typeof CAVEATS)[] = [];
+  if (ephemeral) titles.push('Not the live cluster');
+  else if (newInventory && (command === 'plan' || command === 'apply')) titles.push('New inventory');
+  if (estimate) titles.push('Estimate');
+  const caveats = titles.map((title): Caveat => [title, CAVEATS[title]]);
+  const deferred = countWhere(objects, ({ check, status }) => check === 'deferred' && status === 'planned');
+  const text = `The server can check ${deferred === 1 ? 'it' : 'them'} only during the deploy.`;
+  return deferred > 0 ? [...caveats, [`${counted(deferred, 'object')} not yet checked`, text]] : caveats;
 }

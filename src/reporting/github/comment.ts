@@ -15,7 +15,7 @@ const FORBIDDEN_HINTS = {
 };
 
 /** A preview belongs to its pull request, and a deploy to the one that it came from too. */
-export function hasAudience(command: Command, { repository, pullNumber, commit }: Workflow): boolean {
+export function canComment(command: Command, { repository, pullNumber, commit }: Workflow): boolean {
   const deploys = command === 'apply' || command === 'destroy';
   return Boolean(repository && (pullNumber === undefined ? deploys && commit : deploys || isPreview(command)));
 }
@@ -44,14 +44,14 @@ export class Commenter {
       return thread && (await this.write(thread, result));
     } catch (error) {
       // A deploy that changed nothing most likely had nothing to say.
-      const isUnasked = this.mode === 'auto' && this.workflow.pullNumber === undefined && !deservesComment(result);
-      if (isUnasked) return undefined;
+      const isOptional = this.mode === 'auto' && this.workflow.pullNumber === undefined && !deservesComment(result);
+      if (isOptional) return undefined;
       throw new Error(`${this.explain(error)}. The report is in the job summary.`, { cause: error });
     }
   }
 
   private open(): Promise<Thread | undefined> {
-    this.client ??= connectToGitHub(this.token, this.workflow.apiUrl, this.signal);
+    this.client ??= connectToGitHub(this.token, this.signal, this.workflow.apiUrl);
     this.thread ??= this.client.then((client) => Thread.open(client, this.workflow));
     return this.thread;
   }

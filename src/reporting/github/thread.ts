@@ -43,6 +43,8 @@ interface OwnComment {
   marker: Marker;
 }
 
+type Repository = { owner: string; repo: string };
+
 /** Whom a workflow's own token comments as. */
 const ACTIONS_BOT = 'github-actions[bot]';
 
@@ -55,15 +57,16 @@ export class Thread {
 
   private constructor(
     private readonly client: Octokit,
-    private readonly issue: { owner: string; repo: string; issue_number: number },
+    private readonly repository: Repository,
+    private readonly pullNumber: number,
   ) {}
 
   /** The thread of the event's pull request, else of the one that merged the commit, if there is one. */
   static async open(client: Octokit, workflow: Workflow): Promise<Thread | undefined> {
     const [owner = '', repo = ''] = workflow.repository?.split('/') ?? [];
-    const number = workflow.pullNumber ?? (await mergedPullOf(client, owner, repo, workflow));
+    const number = workflow.pullNumber ?? (await mergedPullOf(client, { owner, repo }, workflow));
     if (number === undefined) return undefined;
-    const thread = new Thread(client, { owner, repo, issue_number: number });
+    const thread = new Thread(client, { owner, repo }, number);
     await thread.read();
     return thread;
   }
@@ -72,7 +75,7 @@ export class Thread {
   async read(): Promise<OwnComment[]> {
     // GitHub's times are whole seconds, and `since` means after.
     const since = this.readUpTo && new Date(Date.parse(this.readUpTo) - 1000).toISOString().replace('.000', '');
-    const query = { ...this.issue, per_page: 100, ...(since && { since }) };
+    const query = { ...this.repository, issue_number: this.pullNumber, per_page: 100, ...(since && { since }) };
     const comments = await this.client.paginate(this.client.rest.issues.listComments, query);
     for (const { id, body, user, updated_at: updatedAt } of comments) {
       const marker = parseMarker(body ?? '');
@@ -86,28 +89,21 @@ export class Thread {
   }
 
   async create(body: string): Promise<void> {
-    await this.client.rest.issues.createComment({ ...this.issue, body });
+    await this.client.rest.issues.createComment({ ...this.repository, issue_number: this.pullNumber, body });
   }
 
   async update({ id }: OwnComment, body: string): Promise<void> {
-    const { owner, repo } = this.issue;
-    await this.client.rest.issues.updateComment({ owner, repo, comment_id: id, body });
+    await this.client.rest.issues.updateComment({ ...this.repository, comment_id: id, body });
   }
 
   async remove({ id }: OwnComment): Promise<void> {
-    const { owner, repo } = this.issue;
-    await this.client.rest.issues.deleteComment({ owner, repo, comment_id: id });
+    await this.client.rest.issues.deleteComment({ ...this.repository, comment_id: id });
   }
 }
 
-async function mergedPullOf(
-  client: Octokit,
-  owner: string,
-  repo: string,
-  workflow: Workflow,
-): Promise<number | undefined> {
+async function mergedPullOf(client: Octokit, repository: Repository, workflow: Workflow): Promise<number | undefined> {
   const commit = workflow.headCommit ?? workflow.commit ?? '';
-  const { data } = await client.rest.repos.listPullRequestsAssociatedWithCommit({ owner, repo, commit_sha: commit });
+  const { data } = await client.rest.repos.listPullRequestsAssociatedWithCommit({ ...repository, commit_sha: commit });
   const merged = data.filter((pull) => pull.merged_at);
   return (merged.find((pull) => pull.merge_commit_sha === commit) ?? merged[0])?.number;
 }

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../model/duration.js';
 import type { Notice } from '../../model/events.js';
-import { formatSource } from '../../model/manifest.js';
+import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
@@ -28,7 +28,11 @@ const MOST_BLOCKS = 200;
 const MOST_LISTED = 20;
 
 export function problemFromNotice({ message, source }: Notice, severity: Problem['severity']): Problem {
-  return { severity, message, source, details: source && [{ text: `  in ${formatSource(source)}` }] };
+  return { severity, message, source, details: placeLines(source) };
+}
+
+function placeLines(source: Source | undefined): Line[] {
+  return source ? [{ text: `  in ${formatSource(source)}` }] : [];
 }
 
 export function printProblems(screen: Screen, objects: readonly ObjectReport[], severity: Problem['severity']): void {
@@ -41,12 +45,7 @@ export function printProblems(screen: Screen, objects: readonly ObjectReport[], 
 }
 
 /** Ends the log. `unprinted` are the objects whose problems have not been printed yet. */
-export function printClosing(
-  screen: Screen,
-  result: Result,
-  unprinted: readonly ObjectReport[],
-  elapsed: number,
-): void {
+export function printClosing(screen: Screen, result: Result, unprinted: ObjectReport[], elapsed: number): void {
   const severity = severityOf(result);
   const paragraph = (lines: readonly Line[]): void => screen.print(lines.length > 0 ? [BLANK, ...lines] : []);
   printRest(screen, result.warnings.length - MOST_WARNINGS, 'more warning');
@@ -93,15 +92,10 @@ const MOST_NAMED = 10;
 
 /** Everything that is known of one problem: cause, place, events, logs and what to do. */
 function problemFromObjects(group: ObjectGroup, severity: Problem['severity']): Problem {
-  const [first] = group;
-  const places =
-    group.length > 1 ? memberLines(group) : first.source ? [{ text: `  in ${formatSource(first.source)}` }] : [];
-  return {
-    severity,
-    message: `${titleOf(group)}${first.message && `: ${first.message}`}`,
-    source: first.source,
-    details: [...places, ...(first.diagnosis ? evidenceLines(first.diagnosis) : [])],
-  };
+  const { message, source, diagnosis } = group[0];
+  const places = group.length > 1 ? memberLines(group) : placeLines(source);
+  const details = [...places, ...(diagnosis ? evidenceLines(diagnosis) : [])];
+  return { severity, message: `${titleOf(group)}${message && `: ${message}`}`, source, details };
 }
 
 function unfinishedLines(group: ObjectGroup): Line[] {
@@ -135,12 +129,8 @@ export async function statusLines({ objects, lastRun, warnings }: Result): Promi
   }
   const drifted = objects.filter(driftOf).map((object): ObjectReport => ({ ...object, message: '' }));
   if (drifted.length === 0) return lines;
-  return [
-    ...lines,
-    BLANK,
-    { text: 'Drift: what a deploy would do', tone: 'bold' },
-    ...(await planLines(drifted, warnings)),
-  ];
+  lines.push(BLANK, { text: 'Drift: what a deploy would do', tone: 'bold' });
+  return lines.concat(await planLines(drifted, warnings));
 }
 
 function healthTable(objects: readonly ObjectReport[]): Line[] {

@@ -137,7 +137,7 @@ export class Log {
       if (!result.objects.some(isChange)) return;
     } else if (result.planId && result.planId === earlierPlanId) return;
 
-    const caveats = caveatsOf(result).map(({ title, text }): Line => ({ text: `${title}. ${text}`, tone: 'yellow' }));
+    const caveats = caveatsOf(result).map(([title, text]): Line => ({ text: `${title}. ${text}`, tone: 'yellow' }));
     if (caveats.length > 0) this.screen.print([BLANK, ...caveats]);
     const totals = totalsOf(result.objects, 'planned');
     const lines = await planLines(result.objects, result.warnings);

@@ -2,9 +2,9 @@ import { formatDuration } from '../../model/duration.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, isSuccess } from '../../model/result.js';
 import { counted } from '../../model/words.js';
-import { ACTIONS, hasProblem, isHookRun, isLeftOut, labelOf, statusWords } from '../objects.js';
+import { hasProblem, isHookRun, isLeftOut, labelOf, statusWords, verbOf } from '../objects.js';
 import { clip, firstOf, linesOf } from '../text.js';
-import type { Line, Screen } from './screen.js';
+import { BLANK, type Line, type Screen } from './screen.js';
 
 /** Past this many changes, a line for each would bury what matters: totals take their place. */
 const MOST_LISTED = 50;
@@ -37,7 +37,7 @@ export class ProgressLog {
   /** The heading is printed with its first line, so that a phase with nothing to do prints nothing. */
   enter(heading: string): void {
     this.heading = heading;
-    this.keepTime();
+    this.startTicking();
   }
 
   replace(earlier: ObjectReport, objects: readonly ObjectReport[]): void {
@@ -52,7 +52,7 @@ export class ProgressLog {
   wait(object: ObjectReport): void {
     const entry = this.awaited.get(object) ?? { since: Date.now() };
     this.awaited.set(object, entry);
-    this.keepTime();
+    this.startTicking();
     if (this.screen.pin || entry.printed === object.message) return;
     if (this.total > MOST_LISTED || this.awaited.size > MOST_LISTED) this.hasUnprintedProgress = true;
     else {
@@ -75,7 +75,7 @@ export class ProgressLog {
   }
 
   print(lines: readonly Line[]): void {
-    if (this.heading) this.screen.print([{ text: '' }, { text: this.heading, tone: 'bold' }]);
+    if (this.heading) this.screen.print([BLANK, { text: this.heading, tone: 'bold' }]);
     this.screen.print(lines);
     this.heading = undefined;
     this.printedAt = Date.now();
@@ -87,7 +87,7 @@ export class ProgressLog {
     this.screen.pin?.([]);
   }
 
-  private keepTime(): void {
+  private startTicking(): void {
     this.timer ??= setInterval(() => this.tick(), TICK_MS).unref();
   }
 
@@ -131,8 +131,5 @@ function awaitedWords(object: ObjectReport): string {
 function successLine(object: ObjectReport, awaitedSince: number | undefined): Line {
   const waited = isHookRun(object) ? ' in ' : object.status === 'ready' ? ', ready after ' : ' after ';
   const time = awaitedSince === undefined ? '' : waited + formatDuration(Date.now() - awaitedSince);
-  return {
-    text: `  ✓ ${labelOf(object)} ${isHookRun(object) ? 'ran' : ACTIONS[object.action].past}${time}${briefOf(object.message)}`,
-    tone: 'green',
-  };
+  return { text: `  ✓ ${labelOf(object)} ${verbOf(object, true)}${time}${briefOf(object.message)}`, tone: 'green' };
 }

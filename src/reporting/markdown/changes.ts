@@ -1,7 +1,7 @@
 import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/words.js';
 import { diffOf, type Diff, type DiffLine } from '../diff.js';
-import { ACTIONS, bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf, verbOf } from '../objects.js';
+import { bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf } from '../objects.js';
 import type { ObjectGroup } from '../problems.js';
 import { groupsOf, linesOf } from '../text.js';
 import { details, fence, fitting, htmlCode, sizeOf } from './syntax.js';
@@ -36,8 +36,8 @@ export interface Changes {
 }
 
 interface Wording {
-  /** Whether the change has been made, and so is named in the past tense. */
-  isDone: (object: ObjectReport) => boolean;
+  /** In the past tense for a change that has been made. */
+  verbOf: (object: ObjectReport) => string;
   /** What to say above an object's fields. */
   remarkOf: (object: ObjectReport) => string;
 }
@@ -51,8 +51,8 @@ function foldsOf(objects: readonly ObjectReport[], wording: Wording): ObjectGrou
   if (objects.length <= MOST_FOLDS) return objects.map((object) => [object]);
   const substantial = objects.filter((object) => !changesLabelsAlone(object));
   return [
-    ...groupsOf(substantial, (object) => `${actionWord(object, wording)} ${object.kind}`),
-    ...groupsOf(objects.filter(changesLabelsAlone), (object) => actionWord(object, wording)),
+    ...groupsOf(substantial, (object) => `${wording.verbOf(object)} ${object.kind}`),
+    ...groupsOf(objects.filter(changesLabelsAlone), wording.verbOf),
   ];
 }
 
@@ -133,9 +133,8 @@ function nameLine(object: ObjectReport): string {
 function subjectOf(group: ObjectGroup): string {
   const [first] = group;
   if (group.length === 1) return htmlCode(labelOf(first));
-  return changesLabelsAlone(first)
-    ? `only the labels of ${group.length} objects`
-    : `${group.length} × ${htmlCode(first.kind)}`;
+  if (changesLabelsAlone(first)) return `only the labels of ${group.length} objects`;
+  return `${group.length} × ${htmlCode(first.kind)}`;
 }
 
 function foldOf(group: ObjectGroup, lines: readonly string[], wording: Wording): string {
@@ -143,14 +142,9 @@ function foldOf(group: ObjectGroup, lines: readonly string[], wording: Wording):
   const notes = [...new Set(group.flatMap(notesOf))];
   const fields = group.length === 1 && first.action === 'update' ? [counted(first.diff.length, 'field')] : [];
   const icon = isHookRun(first) ? '🔵' : ICONS[first.action];
-  const summary = `${icon} <b>${actionWord(first, wording)}</b> ${subjectOf(group)}${bracketed([...fields, ...notes])}`;
+  const summary = `${icon} <b>${wording.verbOf(first)}</b> ${subjectOf(group)}${bracketed([...fields, ...notes])}`;
   // In a tag of its own the line is HTML, as a summary is. The spaces line it up with those that fold.
   return lines.length > 0 ? details(summary, fence(lines, 'diff')) : `<p>&emsp;${summary}</p>`;
-}
-
-function actionWord(object: ObjectReport, { isDone }: Wording): string {
-  if (!isDone(object)) return verbOf(object);
-  return isHookRun(object) ? 'ran' : ACTIONS[object.action].past;
 }
 
 function notesOf(object: ObjectReport): string[] {

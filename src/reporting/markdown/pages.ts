@@ -4,7 +4,7 @@ import type { ObjectReport } from '../../model/report.js';
 import { isChange, isSuccess, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
 import { counted } from '../../model/words.js';
-import { hasProblem, isOnCourse, labelOf, worthShowing } from '../objects.js';
+import { hasProblem, isOnCourse, labelOf, verbOf, worthShowing } from '../objects.js';
 import { problemsOf, remarkOf, severityOf, unfinishedOf, type ObjectGroup } from '../problems.js';
 import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';
 import { clip, firstOf } from '../text.js';
@@ -32,21 +32,14 @@ const COMMENT_LIMIT = 65_000;
 
 export function renderSummary(result: Result, origin: PageContext): Promise<string> {
   const rest = 'the result file (the output `result-file`)';
-  return renderPage(result, origin, { limit: SUMMARY_LIMIT, withLogs: true, rest, credits: [] });
+  return renderReport(withoutServer(result), origin, { limit: SUMMARY_LIMIT, withLogs: true, rest, footnotes: [] });
 }
 
 export function renderComment(result: Result, origin: PageContext): Promise<string> {
   const { runUrl, headCommit = origin.commit } = origin;
   const rest = runUrl ? `[the run's summary and log](${runUrl})` : "the run's summary and log";
-  const credits = [headCommit && `commit ${code(headCommit.slice(0, 7))}`, runUrl && `[run](${runUrl})`];
-  return renderPage(result, origin, { limit: COMMENT_LIMIT, withLogs: false, rest, credits });
-}
-
-function renderPage(result: Result, origin: PageContext, page: Omit<ReportOptions, 'linkTo'>): Promise<string> {
-  // The digest tells the reports of a matrix of clusters apart without naming a server.
-  const cluster = result.server && !result.ephemeral && `cluster ${code(digestOf(result.server).slice(0, 6))}`;
-  const credits = [cluster, ...page.credits];
-  return renderReport(withoutServer(result), { ...page, credits, linkTo: (source) => urlOf(source, origin) });
+  const footnotes = [headCommit && `commit ${code(headCommit.slice(0, 7))}`, runUrl && `[run](${runUrl})`];
+  return renderReport(withoutServer(result), origin, { limit: COMMENT_LIMIT, withLogs: false, rest, footnotes });
 }
 
 function urlOf({ file, line }: Source, { repositoryUrl, commit, hasFile }: PageContext): string | undefined {
@@ -67,20 +60,18 @@ function addressPattern(server: string): RegExp {
 function withoutServer(result: Result): Result {
   if (result.ephemeral) return result;
   const address = addressPattern(result.server);
-  const hide = <Holder extends { message: string }>(holder: Holder): Holder => ({
-    ...holder,
-    message: holder.message.replace(address, '***'),
-  });
+  const hide = (text: string): string => text.replace(address, '***');
+  const hideIn = <T extends { message: string }>(holder: T): T => ({ ...holder, message: hide(holder.message) });
   const { error, warnings, objects, rollback } = result;
   return {
     ...result,
-    error: error && hide(error),
-    warnings: warnings.map((warning) => warning.replace(address, '***')),
-    objects: objects.map(hide),
+    error: error && hideIn(error),
+    warnings: warnings.map(hide),
+    objects: objects.map(hideIn),
     rollback: rollback && {
       ...rollback,
-      objects: rollback.objects.map(hide),
-      error: rollback.error?.replace(address, '***'),
+      objects: rollback.objects.map(hideIn),
+      error: rollback.error && hide(rollback.error),
     },
   };
 }
@@ -93,8 +84,7 @@ interface ReportOptions {
   /** Markdown that names where to find what was cut. */
   rest: string;
   /** Markdown for the last line, such as the commit and the run. */
-  credits: (string | false | undefined)[];
-  linkTo: (source: Source) => string | undefined;
+  footnotes: (string | false | undefined)[];
 }
 
 const ICONS = { succeeded: '✅', failed: '❌', 'timed-out': '⏱️', cancelled: '🚫', 'rolled-back': '↩️' };
@@ -103,7 +93,7 @@ const MOST_OPEN_ITEMS = 5;
 const SPARE = 500;
 
 /** The verdict, then the risks and problems, then the diffs, which get the room that is left. */
-async function renderReport(result: Result, page: ReportOptions): Promise<string> {
+async function renderReport(result: Result, origin: PageContext, page: ReportOptions): Promise<string> {
   const footer = footerOf(result, page);
   const blocks: string[] = [];
   let room = page.limit - sizeOf(footer) - sizeOf(page.rest) - SPARE;
@@ -114,7 +104,8 @@ async function renderReport(result: Result, page: ReportOptions): Promise<string
       room -= sizeOf(block);
     }
   };
-  const style: ProblemStyle = { ...page, icon: severityOf(result) === 'error' ? '❌' : '⚠️' };
+  const icon = severityOf(result) === 'error' ? '❌' : '⚠️';
+  const style: ProblemStyle = { icon, withLogs: page.withLogs, linkTo: (source) => urlOf(source, origin) };
   const risks = risksOf(result, room / 4);
   const caveats = caveatBlock(result);
   const hasFailed = result.result !== 'succeeded';
@@ -135,7 +126,7 @@ async function renderReport(result: Result, page: ReportOptions): Promise<string
     risks.named.has(object) || result.command === 'status' || !isOnCourse(object);
   if (result.command === 'status' && shown.length > 0) add('**Drift: what a deploy would do**');
   const changes = await changesOf(shown, room, {
-    isDone: ({ status }) => result.command !== 'status' && isSuccess(status),
+    verbOf: (object) => verbOf(object, result.command !== 'status' && isSuccess(object.status)),
     remarkOf: (object) => (isExplained(object) ? '' : remarkOf(object, result.warnings)),
   });
   return `${[...blocks, ...changes.blocks, cutNote(changes, page), footer].filter(Boolean).join('\n\n')}\n`;
@@ -149,7 +140,7 @@ function headingOf(result: Result): string {
 }
 
 function caveatBlock(result: Result): string {
-  const paragraphs = caveatsOf(result).flatMap(({ title, text }) => ['', `**${title}.** ${text}`]);
+  const paragraphs = caveatsOf(result).flatMap(([title, text]) => ['', `**${title}.** ${text}`]);
   const kind = result.newInventory && !result.ephemeral ? 'IMPORTANT' : 'NOTE';
   return paragraphs.length > 0 ? alert(kind, paragraphs.slice(1)) : '';
 }
@@ -164,8 +155,15 @@ function cutNote({ cut }: Changes, { rest }: ReportOptions): string {
   return `✂️ ${cut === 'diffs' ? 'Some diffs were' : 'The diffs and some names were'} cut to fit. The rest is in ${rest}.`;
 }
 
-function footerOf({ command, planId }: Result, { credits }: ReportOptions): string {
-  const parts = [`kapply ${command}`, planId && command !== 'status' && `plan ID ${code(planId)}`, ...credits];
+function footerOf({ command, planId, server, ephemeral }: Result, { footnotes }: ReportOptions): string {
+  // The digest tells the reports of a matrix of clusters apart without naming a server.
+  const cluster = server && !ephemeral && `cluster ${code(digestOf(server).slice(0, 6))}`;
+  const parts = [
+    `kapply ${command}`,
+    planId && command !== 'status' && `plan ID ${code(planId)}`,
+    cluster,
+    ...footnotes,
+  ];
   return `<sub>${parts.filter(Boolean).join(' · ')}</sub>`;
 }
 

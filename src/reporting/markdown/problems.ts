@@ -54,9 +54,9 @@ export function problemBlock(group: ObjectGroup, style: ProblemStyle): string {
 }
 
 function evidenceBlocks({ events, logs, hints }: Diagnosis, { withLogs }: ProblemStyle): string[] {
-  const logBlocks = logs.slice(0, MOST_NAMED).map((log) => {
+  const logBlocks = (withLogs ? logs : []).slice(0, MOST_NAMED).map((log) => {
     const summary = `Log of container ${htmlCode(log.container)} in pod ${htmlCode(log.pod)}`;
-    return withLogs ? details(summary, textFence(plainLinesOf(log), ROOM.log), true) : '';
+    return details(summary, textFence(plainLinesOf(log), ROOM.log), true);
   });
   return [
     events.length > 0 ? details('Events', textFence(events), withLogs) : '',
