@@ -1,4 +1,4 @@
-"use strict";exports.id=623,exports.ids=[623],exports.modules={3623:(function(k,m,p){p.r(m),p.d(m,{helpText:()=>E});var h=p(8566),c=p(913),d=p(398);const y=100,f=`kapply deploys Kubernetes manifests. It shows what will change, applies exactly that, deletes what
+"use strict";exports.id=623,exports.ids=[623],exports.modules={3623:(function(k,m,p){p.r(m),p.d(m,{helpText:()=>E});var h=p(8566),c=p(913),d=p(9269);const y=100,f=`kapply deploys Kubernetes manifests. It shows what will change, applies exactly that, deletes what
 left the manifests, waits until the application works, and says why when it does not.
 
 Usage: kapply COMMAND [MANIFESTS...] --inventory NAME [FLAGS]

@@ -2,10 +2,9 @@ import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
-import { loadHealthRules } from '../../src/health/assess.js';
-import type { Assess } from '../../src/health/health.js';
-import { builtInHealth } from '../../src/health/kinds/built-in.js';
+import { builtInHealth, loadHealthRules } from '../../src/health/assess.js';
 import { generalHealth } from '../../src/health/custom/general.js';
+import type { Assess } from '../../src/health/health.js';
 
 const read = (file: string) => readFileSync(join(process.env.KAPPLY_CORPUS!, 'health', file), 'utf8');
 

@@ -19,10 +19,10 @@ interface GroupVersion {
   group: string;
   version: string;
   /** Undefined when it does not answer. */
-  kinds: Kind[] | undefined;
+  kinds: KindEntry[] | undefined;
 }
 
-interface Kind extends Omit<Resource, 'group' | 'version'> {
+interface KindEntry extends Omit<Resource, 'group' | 'version'> {
   verbs: unknown[];
 }
 
@@ -45,7 +45,7 @@ function fromAggregated(root: unknown): GroupVersion[] {
   );
 }
 
-function aggregatedKind(entry: unknown): Kind {
+function aggregatedKind(entry: unknown): KindEntry {
   return {
     kind: textAt(entry, 'responseKind', 'kind') ?? '',
     plural: textAt(entry, 'resource') ?? '',
@@ -75,7 +75,7 @@ function fromLegacy(root: Plain<V1APIVersions & V1APIGroupList>, read: Read): Pr
 }
 
 /** Subresources are entries of their own here, such as `deployments/scale`. */
-function legacyKinds({ resources }: Plain<V1APIResourceList>): Kind[] {
+function legacyKinds({ resources }: Plain<V1APIResourceList>): KindEntry[] {
   const paths = itemsOf(resources).map(({ name = '' }) => name.split('/'));
   return itemsOf(resources)
     .filter(({ name }) => !name?.includes('/'))

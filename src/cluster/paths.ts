@@ -2,7 +2,7 @@ import { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/resources.js';
 import type { Address, Query } from './api.js';
 
-type Parameters = Record<string, string | number | boolean | undefined>;
+type QueryParameters = Record<string, string | number | boolean | undefined>;
 
 /** The server decodes a path before it routes it, so no escape makes these safe. An empty name means all objects. */
 function fitsInPath(name: string): boolean {
@@ -35,7 +35,7 @@ export function objectPath(resource: Resource, { namespace, name }: Partial<Addr
 }
 
 /** Leaves out what is undefined, false or empty. */
-export function withQuery(path: string, parameters: Parameters): string {
+export function withQuery(path: string, parameters: QueryParameters): string {
   let query = '';
   for (const [name, value] of Object.entries(parameters)) {
     if (value || value === 0) query += `${query ? '&' : '?'}${name}=${encodeURIComponent(value)}`;
@@ -43,7 +43,7 @@ export function withQuery(path: string, parameters: Parameters): string {
   return path + query;
 }
 
-export function queryPath(resource: Resource, query: Query, parameters: Parameters): string {
+export function queryPath(resource: Resource, query: Query, parameters: QueryParameters): string {
   const { namespace, labelSelector, fieldSelector } = query;
   return withQuery(collectionPath(resource, namespace), { labelSelector, fieldSelector, ...parameters });
 }

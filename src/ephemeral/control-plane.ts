@@ -107,9 +107,8 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
         const access = { server, certificateAuthority, token };
         const checks = `/readyz?${skippedChecks.map((check) => `exclude=${check}`).join('&')}`;
         // No check waits for the built-in namespaces.
-        return (await answers(access, checks)) && (await answers(access, '/api/v1/namespaces/default'))
-          ? access
-          : undefined;
+        const isReady = (await answers(access, checks)) && (await answers(access, '/api/v1/namespaces/default'));
+        return isReady ? access : undefined;
       };
       return await pollWhileAlive(probe, [etcd, apiServer], signal);
     };

@@ -22,13 +22,9 @@ interface Download {
 export const ARCHITECTURE =
   ({ x64: 'amd64', ppc64: 'ppc64le' } as Record<string, string>)[process.arch] ?? process.arch;
 
-function fetchText(url: string, signal: AbortSignal): Promise<string> {
-  return fetchWith(url, signal, text);
-}
-
 /** A file with the checksum that is published for it, either bare or on its line of a list. */
 export async function published(url: string, checksumsUrl: string, signal: AbortSignal): Promise<Download> {
-  const lines = (await fetchText(checksumsUrl, signal)).trim().split('\n');
+  const lines = (await fetchWith(checksumsUrl, signal, text)).trim().split('\n');
   const entries = lines.map((line) => line.trim().split(/\s+/));
   const checksum = entries.find(([, name = basename(url)]) => name === basename(url))?.[0];
   if (!checksum) throw new UserError(`${checksumsUrl} has no checksum for ${basename(url)}.`);
@@ -36,12 +32,8 @@ export async function published(url: string, checksumsUrl: string, signal: Abort
 }
 
 /** Puts a program in `folder`, or an archive's files less `depth` leading folders. Nothing unverified is unpacked. */
-export async function install(
-  { url, checksum }: Download,
-  folder: string,
-  signal: AbortSignal,
-  depth = 0,
-): Promise<void> {
+export async function install(download: Download, folder: string, signal: AbortSignal, depth = 0): Promise<void> {
+  const { url, checksum } = download;
   const file = join(folder, basename(url));
   await rm(file, { force: true });
   await fetchWith(url, signal, (body) => pipeline(body, createWriteStream(file, { mode: 0o755 })));
@@ -113,7 +105,7 @@ export async function downloadRelease(
 }
 
 async function listArchives(sources: ReleaseUrls, signal: AbortSignal): Promise<Map<string, Download>> {
-  const releases = recordAt(load(await fetchText(sources.index, signal)), 'releases');
+  const releases = recordAt(load(await fetchWith(sources.index, signal, text)), 'releases');
   const archives = new Map<string, Download>();
   for (const [tag, files] of Object.entries(releases)) {
     const file = `envtest-${tag}-${process.platform}-${ARCHITECTURE}.tar.gz`;

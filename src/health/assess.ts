@@ -1,17 +1,51 @@
+import { isCustom } from '../kube/kinds.js';
+import type { BuiltInKinds } from '../kube/types.js';
 import { groupKindOf, idOf } from '../model/identity.js';
 import type { KubeObject } from '../model/object.js';
 import type { HealthCheck } from '../model/settings.js';
-import { isDated } from './custom/conditions.js';
+import { namesGeneration } from './custom/conditions.js';
 import { generalHealth } from './custom/general.js';
 import { compileHealthChecks } from './custom/health-checks.js';
 import { popularHealth } from './custom/popular.js';
-import { progressing, UNOBSERVED, type Assess, type Health } from './health.js';
-import { builtInHealth } from './kinds/built-in.js';
+import { progressing, ready, UNOBSERVED, type Assess, type Health } from './health.js';
+import { apiServiceHealth, crdHealth } from './kinds/api-extensions.js';
+import { daemonSetHealth } from './kinds/daemon-set.js';
+import { deploymentHealth } from './kinds/deployment.js';
+import { hpaHealth } from './kinds/hpa.js';
+import { jobHealth } from './kinds/job.js';
+import { loadBalancerHealth, serviceHealth } from './kinds/networking.js';
+import { podHealth } from './kinds/pod.js';
+import { replicaSetHealth } from './kinds/replicas.js';
+import { statefulSetHealth } from './kinds/stateful-set.js';
+import { pvcHealth, volumeHealth } from './kinds/storage.js';
 import { isBehind } from './status.js';
+
+const RULES: { [Kind in keyof BuiltInKinds]?: (object: BuiltInKinds[Kind]) => Health } = {
+  'Deployment.apps': deploymentHealth,
+  'StatefulSet.apps': statefulSetHealth,
+  'DaemonSet.apps': daemonSetHealth,
+  'ReplicaSet.apps': replicaSetHealth,
+  ReplicationController: replicaSetHealth,
+  'Job.batch': jobHealth,
+  Pod: podHealth,
+  Service: serviceHealth,
+  'Ingress.networking.k8s.io': loadBalancerHealth,
+  PersistentVolumeClaim: pvcHealth,
+  PersistentVolume: volumeHealth,
+  'CustomResourceDefinition.apiextensions.k8s.io': crdHealth,
+  'APIService.apiregistration.k8s.io': apiServiceHealth,
+  'HorizontalPodAutoscaler.autoscaling': hpaHealth,
+};
+const RULE_BY_KIND = new Map(Object.entries(RULES)) as Map<string, Assess>;
+
+/** Undefined for a custom resource. A built-in kind that has no rule is ready. */
+export function builtInHealth(object: KubeObject): Health | undefined {
+  return isCustom(object) ? undefined : (RULE_BY_KIND.get(groupKindOf(idOf(object)))?.(object) ?? ready());
+}
 
 function customHealth(object: KubeObject, rule: (object: KubeObject) => Health | undefined): Health {
   const health = isBehind(object) ? UNOBSERVED : (rule(object) ?? generalHealth(object));
-  return { ...health, undated: object.status !== undefined && !isDated(object) };
+  return { ...health, undated: object.status !== undefined && !namesGeneration(object) };
 }
 
 /** The user's checks come first, then the rules for built-in kinds, those for popular ones, and the general ones. */

@@ -24,6 +24,7 @@ import { replicasOf } from './kinds/replicas.js';
 
 /** Why one node cannot take a pod, in words that complete "1 node …". */
 type NodeFilter = (node: KubeNode) => string | undefined;
+type TaintTest = (taint: Taint) => boolean;
 
 function labelOf({ metadata }: KubeNode, key: string | undefined): string | undefined {
   return stringOf(metadata.labels?.[stringOf(key) ?? '']);
@@ -103,7 +104,7 @@ function sizeFilter(spec: PodSpec): NodeFilter {
   };
 }
 
-function taintFilter({ tolerations }: PodSpec, ignores?: (taint: Taint) => boolean): NodeFilter {
+function taintFilter({ tolerations }: PodSpec, ignores?: TaintTest): NodeFilter {
   const counts = (taint: Taint): boolean => taint.effect !== 'PreferNoSchedule' && !ignores?.(taint);
   return ({ spec }) => {
     const taint = untoleratedTaint(itemsOf(spec?.taints), itemsOf(tolerations), counts);
@@ -115,11 +116,7 @@ function taintFilter({ tolerations }: PodSpec, ignores?: (taint: Taint) => boole
 }
 
 /** Why none of the nodes could take such a pod even when empty, or undefined when one could, or there are none. */
-export function whyNoNodeFits(
-  spec: PodSpec,
-  nodes: KubeNode[],
-  ignores?: (taint: Taint) => boolean,
-): string | undefined {
+export function whyNoNodeFits(spec: PodSpec, nodes: KubeNode[], ignores?: TaintTest): string | undefined {
   const filters = [selectorFilter(spec), affinityFilter(spec), sizeFilter(spec), taintFilter(spec, ignores)];
   const tally = new Map<string, number>();
   for (const node of nodes) {

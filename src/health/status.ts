@@ -21,13 +21,7 @@ export function conditionsIn(holder: unknown): Condition[] {
     const type = textAt(raw, 'type');
     if (!type || timeOf(raw) < timeOf(latest.get(type)?.raw)) continue;
     const status = String(raw.status).replace(/^(true|false)$/, (word) => (word === 'true' ? 'True' : 'False'));
-    latest.set(type, {
-      type,
-      status,
-      reason: textAt(raw, 'reason') ?? '',
-      message: textAt(raw, 'message') ?? '',
-      raw,
-    });
+    latest.set(type, { type, status, reason: textAt(raw, 'reason') ?? '', message: textAt(raw, 'message') ?? '', raw });
   }
   return [...latest.values()];
 }

@@ -19,8 +19,6 @@ import { startPodInformers } from './pod-informer.js';
 import { ReadinessWait } from './readiness-wait.js';
 import { DeletionWait, type Wait, type WaitContext, type WaitResult } from './wait.js';
 
-export type { WaitResult };
-
 interface WaiterOptions {
   cluster: Cluster;
   assess: Assess;
@@ -88,7 +86,7 @@ export class Waiter {
     return this.run(new DeletionWait(this.context, live), resource, timeout);
   }
 
-  /** Judges the object as it is, with no waiting. */
+  /** The object's health as it is now, with no waiting. */
   async inspect(object: KubeObject): Promise<WaitResult> {
     const { assess, evidence, diagnoser, redactor } = this.context;
     const health = assess(object);

@@ -30,6 +30,7 @@ export function providerSource({ fields, folder, origin }: Entry, context: Login
     );
   }
   const config = recordAt(fields, 'auth-provider', 'config');
+  const provider = { fields: config, folder, origin };
   const description = `the OIDC token of the ${origin}`;
   let tokens: Tokens = { token: textAt(config, 'id-token'), refreshToken: textAt(config, 'refresh-token') };
   maskCredential(context, textAt(config, 'client-secret'));
@@ -37,11 +38,9 @@ export function providerSource({ fields, folder, origin }: Entry, context: Login
 
   async function fetch(): Promise<Credential> {
     if ((expiryOf(tokens.token) ?? 0) < Date.now() && tokens.refreshToken) {
-      tokens = await refresh({ fields: config, folder, origin }, tokens.refreshToken, context).catch(
-        (error: unknown) => {
-          throw new UserError(`Cannot renew ${description}: ${messageOf(error)}`);
-        },
-      );
+      tokens = await refresh(provider, tokens.refreshToken, context).catch((error: unknown) => {
+        throw new UserError(`Cannot renew ${description}: ${messageOf(error)}`);
+      });
       maskCredential(context, tokens.refreshToken);
     }
     return { token: tokens.token, expires: expiryOf(tokens.token) };
@@ -54,11 +53,8 @@ async function refresh(provider: Entry, refreshToken: string, context: LoginCont
   const setting = (name: string): string => textAt(provider.fields, name) ?? '';
   const discovery = `${setting('idp-issuer-url').replace(/\/$/, '')}/.well-known/openid-configuration`;
   const tokenUrl = textAt(await askIssuer(provider, context, discovery), 'token_endpoint') ?? '';
-  const form = new URLSearchParams({
-    grant_type: 'refresh_token',
-    refresh_token: refreshToken,
-    client_id: setting('client-id'),
-  });
+  const form = new URLSearchParams({ grant_type: 'refresh_token', refresh_token: refreshToken });
+  form.set('client_id', setting('client-id'));
   if (setting('client-secret')) form.set('client_secret', setting('client-secret'));
   const granted = await askIssuer(provider, context, tokenUrl, form.toString());
   const token = textAt(granted, 'id_token');

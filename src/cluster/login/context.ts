@@ -61,10 +61,8 @@ export function homeOf(env: NodeJS.ProcessEnv): string | undefined {
 
 /** No shell stands between a workflow and its inputs, so `~` is expanded here. */
 export function inputPath({ host }: LoginContext, value: string): string {
-  return path.resolve(
-    host.workspace,
-    value.replace(/^~(?=[/\\])/, () => homeOf(host.env) ?? '~'),
-  );
+  const expanded = value.replace(/^~(?=[/\\])/, () => homeOf(host.env) ?? '~');
+  return path.resolve(host.workspace, expanded);
 }
 
 const FILE_ERRORS: Record<string, string> = {

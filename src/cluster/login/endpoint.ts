@@ -36,9 +36,8 @@ function parseUrl(value: string, schemes: string[], what: string): URL {
   const text = value.includes('://') ? value : `${schemes[0]}://${value.trim()}`;
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.hostname && schemes.includes(url.protocol.slice(0, -1))) return url;
-  throw new UserError(
-    `${what} is ${value ? 'not a URL' : 'missing: it is a URL'} that starts with ${schemes.map((scheme) => `${scheme}://`).join(' or ')}.`,
-  );
+  const starts = schemes.map((scheme) => `${scheme}://`).join(' or ');
+  throw new UserError(`${what} is ${value ? 'not a URL' : 'missing: it is a URL'} that starts with ${starts}.`);
 }
 
 function proxyFor(server: URL, { fields, origin }: Entry, env: NodeJS.ProcessEnv): URL | undefined {
@@ -48,12 +47,9 @@ function proxyFor(server: URL, { fields, origin }: Entry, env: NodeJS.ProcessEnv
   const variable = (name: string): string => env[name] || env[name.toLowerCase()] || '';
   const name = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   if (!variable(name) || isLoopback(server)) return undefined;
-  const exceptions = variable('NO_PROXY')
-    .toLowerCase()
-    .split(/[\s,]+/);
-  return exceptions.some((entry) => exempts(entry, server))
-    ? undefined
-    : parseUrl(variable(name), schemes, `The variable ${name}`);
+  const exceptions = variable('NO_PROXY').split(/[\s,]+/);
+  if (exceptions.some((entry) => exempts(entry.toLowerCase(), server))) return undefined;
+  return parseUrl(variable(name), schemes, `The variable ${name}`);
 }
 
 /** As Go reads NO_PROXY: `*`, an address, a network, a domain with its subdomains, or after a dot those alone. */

@@ -94,11 +94,10 @@ function failureOf({ code, timedOut, signal, stderr }: ProgramError, installHint
 
 function credentialIn(output: string, name: string): Credential {
   const status = at(tryDecodeJson(output.trim()), 'status');
-  const [token, cert, key, expiry] = ['token', 'clientCertificateData', 'clientKeyData', 'expirationTimestamp'].map(
-    (field) => textAt(status, field),
-  );
+  const token = textAt(status, 'token');
+  const [cert, key] = [textAt(status, 'clientCertificateData'), textAt(status, 'clientKeyData')];
   const keyPair = cert && key ? { cert, key } : undefined;
   if (!token && !keyPair)
     throw new UserError(`The ${name} printed no ExecCredential with a token, or a certificate and its key.`);
-  return { token, keyPair, expires: Date.parse(expiry ?? '') || undefined };
+  return { token, keyPair, expires: Date.parse(textAt(status, 'expirationTimestamp') ?? '') || undefined };
 }

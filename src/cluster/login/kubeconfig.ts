@@ -90,9 +90,8 @@ function parse(text: string, folder: string, origin: string): Kubeconfig {
   } catch (error) {
     // The parser's own message quotes the text.
     const line = numberAt(error, 'mark', 'line');
-    throw new UserError(
-      `Cannot read ${origin}: it is not valid YAML${line === undefined ? '' : ` at line ${line + 1}`}.`,
-    );
+    const place = line === undefined ? '' : ` at line ${line + 1}`;
+    throw new UserError(`Cannot read ${origin}: it is not valid YAML${place}.`);
   }
   if (!isRecord(content)) throw new UserError(`Cannot read ${origin}: it is not a kubeconfig, as text or in base64.`);
   return { text, content, folder, origin };
@@ -101,20 +100,15 @@ function parse(text: string, folder: string, origin: string): Kubeconfig {
 /** The first file to define a name wins, with its whole entry. */
 function merge(files: Kubeconfig[], kind: 'context' | 'cluster' | 'user'): Map<string, Entry> {
   const entries = new Map<string, Entry>();
-  for (const { text, content, folder, origin } of files) {
+  for (const { text, content, folder, origin: file } of files) {
     const seen = new Set<string>();
     for (const [index, item] of listAt(content, `${kind}s`).entries()) {
       const name = textAt(item, 'name') ?? '';
       const typed = (): unknown => at(load(text, { json: true }), `${kind}s`, index, kind);
-      const entry = {
-        fields: recordAt(item, kind),
-        typed,
-        folder,
-        origin: `${kind} ${JSON.stringify(name)} in ${origin}`,
-      };
-      if (seen.has(name)) throw new UserError(`The ${entry.origin} is defined twice.`);
+      const origin = `${kind} ${JSON.stringify(name)} in ${file}`;
+      if (seen.has(name)) throw new UserError(`The ${origin} is defined twice.`);
       seen.add(name);
-      if (!entries.has(name)) entries.set(name, entry);
+      if (!entries.has(name)) entries.set(name, { fields: recordAt(item, kind), typed, folder, origin });
     }
   }
   return entries;

@@ -69,47 +69,41 @@ export function inClusterProfile(env: NodeJS.ProcessEnv, folder = SERVICE_ACCOUN
 export async function kubeconfigOf({ endpoint, namespace, credentials, user }: Login): Promise<string> {
   const { token, keyPair } = await credentials.get();
   const encode = (pem: string | undefined): string | undefined => pem && Buffer.from(pem).toString('base64');
-  const credential = {
+  const fields = {
+    ...pick(user, IMPERSONATION_FIELDS),
     ...(token ? { token } : pick(user, ['username', 'password'])),
     'client-certificate-data': encode(keyPair?.cert),
     'client-key-data': encode(keyPair?.key),
   };
-  return formatKubeconfig(
-    'kapply',
-    clusterFields(endpoint),
-    { ...pick(user, IMPERSONATION_FIELDS), ...credential },
-    namespace,
-  );
+  return formatKubeconfig('kapply', clusterFields(endpoint), fields, namespace);
 }
 
 function pick(fields: JsonRecord, names: string[]): JsonRecord {
   return Object.fromEntries(names.map((name) => [name, fields[name]]));
 }
 
-const REMEDY = 'It needs a GitHub Actions job with the permission "id-token: write".';
+const KEYLESS_REMEDY = 'It needs a GitHub Actions job with the permission "id-token: write".';
 
 /** The inputs `server` and `certificate-authority`. */
 function keylessProfile(context: LoginContext, server: string): Profile {
   const { settings, host } = context;
   const authority = settings.certificateAuthority?.trim();
-  const trust = !authority
-    ? {}
-    : inlinePem(authority)
-      ? { 'certificate-authority-data': authority }
-      : { 'certificate-authority': inputPath(context, authority) };
+  const fields: JsonRecord = { server };
+  if (authority && inlinePem(authority)) fields['certificate-authority-data'] = authority;
+  else if (authority) fields['certificate-authority'] = inputPath(context, authority);
   const entry = { folder: host.workspace, origin: 'inputs' };
-  return { cluster: { ...entry, fields: { server, ...trust } }, user: { ...entry, fields: {} } };
+  return { cluster: { ...entry, fields }, user: { ...entry, fields: {} } };
 }
 
 /** The job's OIDC token. */
 function keylessSource({ settings: { oidcAudience }, host: { oidcToken } }: LoginContext): CredentialSource {
   if (!oidcToken)
-    throw new UserError(`The input server asks for keyless login, but there is no OIDC token here. ${REMEDY}`);
+    throw new UserError(`The input server asks for keyless login, but there is no OIDC token here. ${KEYLESS_REMEDY}`);
   const fetch = async (): Promise<Credential> => {
     const token = await oidcToken(oidcAudience).catch((error: unknown) => {
       if (error instanceof UserError) throw error;
       throw new UserError(
-        `Cannot get an OIDC token for keyless login: ${messageOf(error).trim().replace(/\.$/, '')}. ${REMEDY}`,
+        `Cannot get an OIDC token for keyless login: ${messageOf(error).trim().replace(/\.$/, '')}. ${KEYLESS_REMEDY}`,
       );
     });
     return { token, expires: expiryOf(token) };

@@ -55,11 +55,10 @@ export function headersOf({ fields, origin }: Entry, context: LoginContext): Out
   set('impersonate-user', fields.as);
   set('impersonate-uid', fields['as-uid']);
   set('impersonate-group', fields['as-groups']);
-  for (const [key, values] of Object.entries(recordAt(fields, 'as-user-extra')))
-    set(
-      `impersonate-extra-${encodeURIComponent(key).replace(/[()]/g, (raw) => `%${raw.charCodeAt(0).toString(16)}`)}`,
-      values,
-    );
+  for (const [key, values] of Object.entries(recordAt(fields, 'as-user-extra'))) {
+    const escaped = encodeURIComponent(key).replace(/[()]/g, (raw) => `%${raw.charCodeAt(0).toString(16)}`);
+    set(`impersonate-extra-${escaped}`, values);
+  }
 
   const username = textAt(fields, 'username');
   if (username) {

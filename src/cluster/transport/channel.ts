@@ -52,12 +52,8 @@ export class Channel {
     guard?: () => Promise<void>,
   ): Promise<Reply> {
     const { method, path, body, stream, grace } = message;
-    const request = {
-      method,
-      path: this.prefix + path,
-      headers: this.headersOf(message, credential),
-      body: body?.text(),
-    };
+    const headers = this.headersOf(message, credential);
+    const request = { method, path: this.prefix + path, headers, body: body?.text() };
     const connection = this.pool.take(credential.keyPair);
     try {
       const wire = connection.wire ?? (await lifetime.join(() => connection.ready));
@@ -81,10 +77,10 @@ export class Channel {
 
   private headersOf(
     { accept = 'application/json', body, stream }: Message,
-    credential: Credential,
+    { token }: Credential,
   ): OutgoingHttpHeaders {
     const headers: OutgoingHttpHeaders = { 'user-agent': 'kapply', accept, ...this.login.headers };
-    if (credential.token) headers.authorization = `Bearer ${credential.token}`;
+    if (token) headers.authorization = `Bearer ${token}`;
     if (body) headers['content-type'] = body.type;
     if (this.compress && !stream) headers['accept-encoding'] = 'gzip';
     return headers;

@@ -5,6 +5,8 @@ import { messageOf } from '../../model/errors.js';
 import { PermanentError } from './retry.js';
 import { hostOf, portOf, TICKS, type Endpoint, type KeyPair } from './wire.js';
 
+const TCP_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 15_000 };
+
 /** Opens sockets to the server, as one client, through any proxy and TLS. */
 export class Dialer {
   private readonly sockets = new Set<net.Socket>();
@@ -53,18 +55,8 @@ export class Dialer {
 
   private async handshake(protocols: string[], open: Opener): Promise<net.Socket> {
     const { server, proxy, authority, insecure, serverName = hostOf(server) } = this.endpoint;
-
     const first = proxy ?? server;
-    const connecting = open(
-      net.connect({
-        host: hostOf(first),
-        port: portOf(first),
-        noDelay: true,
-        keepAlive: true,
-        keepAliveInitialDelay: 15_000,
-      }),
-      'connect',
-    );
+    const connecting = open(net.connect({ ...TCP_OPTIONS, host: hostOf(first), port: portOf(first) }), 'connect');
     const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
     let socket = await connecting;
     if (proxy) {

@@ -45,10 +45,8 @@ export class Http2Wire implements Wire {
   }
 
   send({ method, path, headers, body }: Outgoing, receiver: Receiver): () => void {
-    const stream = this.session.request(
-      { ':method': method, ':path': path, ...headers },
-      { endStream: body === undefined },
-    );
+    const endStream = body === undefined;
+    const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream });
     let answered = false;
     const cut = (): void => receiver.fail(this.failure ?? new Error('the connection was cut'));
     stream
@@ -65,7 +63,7 @@ export class Http2Wire implements Wire {
       .on('end', () => (answered && !stream.rstCode && !this.failure ? receiver.end() : cut()))
       .on('error', receiver.fail)
       .on('close', cut);
-    if (body !== undefined) stream.end(body);
+    if (!endStream) stream.end(body);
     return () => stream.close(http2.constants.NGHTTP2_CANCEL);
   }
 

@@ -30,8 +30,8 @@ interface RetryState {
   began: number;
   failures: number;
   firstFailure: number;
-  renewed: boolean;
-  awaitedStart: boolean;
+  renewed?: boolean;
+  awaitedStart?: boolean;
 }
 
 /** Queues, authenticates and retries requests. */
@@ -84,13 +84,7 @@ export class Transport {
   private async sendWithRetries(call: Call, lifetime: Lifetime): Promise<Reply> {
     const { credentials } = this.options.login;
     let credential = credentials.fresh ?? (await this.renew(lifetime));
-    const retries: RetryState = {
-      began: performance.now(),
-      failures: 0,
-      firstFailure: 0,
-      renewed: false,
-      awaitedStart: false,
-    };
+    const retries: RetryState = { began: performance.now(), failures: 0, firstFailure: 0 };
     for (; ; credential = credentials.fresh ?? (await this.renew(lifetime))) {
       const inDoubt = this.channel.mayBeStarting && !retries.awaitedStart;
       let reply: Reply | undefined;

@@ -8,7 +8,7 @@ import { isBad, isGood, isUnderWay, meaningOf, PAUSED, wordsOf } from './vocabul
 const SUMMARIES = ['Ready', 'Succeeded', 'Available', 'Healthy'];
 /** Types that count even when the summary is true, as the summary may be about an earlier spec. */
 const ESSENTIAL = /^(Ready|Available|Healthy|Synced|Reconciled|Accepted|Programmed|ResolvedRefs|Installed)$/;
-const ALARMS =
+const FAULT_OR_PROGRESS =
   /^(Stalled|Degraded|Failed|Failure|Error|NotReady|Reconciling|Progressing|Issuing)$|^Invalid|Reconcile|Terminal|Up(dat|grad)ing$/;
 
 function quote({ type, status, reason, message }: Condition): string {
@@ -38,15 +38,14 @@ function read(condition: Condition): Health | undefined {
   // Some operators call a run complete however it ended.
   if (holds) return type.startsWith('Complete') && isBad(wordsOf(reason)) ? unmet(condition) : ready();
   // Knative gives a severity to the conditions that have no bearing on readiness.
-  return /^(Info|Warning)$/.test(textAt(condition.raw, 'severity') ?? '') && !ESSENTIAL.test(type)
-    ? undefined
-    : unmet(condition);
+  const isAdvisory = /^(Info|Warning)$/.test(textAt(condition.raw, 'severity') ?? '') && !ESSENTIAL.test(type);
+  return isAdvisory ? undefined : unmet(condition);
 }
 
 function readAll(object: KubeObject, conditions: Condition[]): Health[] {
   const summary = SUMMARIES.map((type) => conditions.find((each) => each.type === type)).find(Boolean);
   const counting = conditions.filter(({ type }) => {
-    return summary?.status !== 'True' || type === summary.type || ESSENTIAL.test(type) || ALARMS.test(type);
+    return summary?.status !== 'True' || type === summary.type || ESSENTIAL.test(type) || FAULT_OR_PROGRESS.test(type);
   });
   const ranked = summary ? [summary, ...counting.filter((each) => each !== summary)] : counting;
   const current = ranked.filter(({ raw }) => !isBehind(object, raw));
@@ -80,7 +79,7 @@ export function weakConditionSignals(object: KubeObject, holder: unknown): Healt
 }
 
 /** True when the status says which generation it is about. */
-export function isDated(object: KubeObject): boolean {
+export function namesGeneration(object: KubeObject): boolean {
   const conditions = [object.status, ...partsOf(object)].flatMap(conditionsIn);
   return [object.status, ...conditions.map(({ raw }) => raw)].some((each) => observedGenerationIn(each) !== undefined);
 }

@@ -33,11 +33,8 @@ export function isAlike(a: PodFailure, b: PodFailure): boolean {
   return a.kind === b.kind && a.container === b.container && a.termination?.exitCode === b.termination?.exitCode;
 }
 
-async function whyUnschedulable(
-  evidence: Evidence,
-  { pod, detail }: PodFailure,
-  events: ClusterEvent[],
-): Promise<PodCause> {
+async function whyUnschedulable(evidence: Evidence, failure: PodFailure, events: ClusterEvent[]): Promise<PodCause> {
+  const { pod, detail } = failure;
   const scaling = events.findLast(({ reason }) => SCALES_UP.test(reason) || CANNOT_SCALE_UP.test(reason));
   // The scheduler nominates a node while it preempts other pods there.
   if (SCALES_UP.test(scaling?.reason ?? '') || pod.status?.nominatedNodeName) {
@@ -158,7 +155,7 @@ export async function causeOf(evidence: Evidence, assessment: Assessment): Promi
 }
 
 /** What Kubernetes' own finalizers wait for. */
-const AWAITED = new Map([
+const FINALIZERS = new Map([
   ['kubernetes.io/pvc-protection', 'a pod still uses the PVC'],
   ['kubernetes.io/pv-protection', 'a PVC is still bound to the volume'],
   ['customresourcecleanup.apiextensions.k8s.io', 'objects of its kind remain'],
@@ -172,9 +169,8 @@ export function whyNotGone(object: KubeObject): string {
     if (remains.length > 0)
       return sentence('The Namespace is not empty', remains.map(({ message }) => message).join('; '));
   }
-  const finalizers = (object.metadata.finalizers ?? []).map((name) => {
-    return AWAITED.has(name) ? `${name} (${AWAITED.get(name)})` : name;
-  });
+  const describe = (name: string): string => (FINALIZERS.has(name) ? `${name} (${FINALIZERS.get(name)})` : name);
+  const finalizers = (object.metadata.finalizers ?? []).map(describe);
   if (finalizers.length > 0) {
     return `Its deletion is held by the finalizer${finalizers.length > 1 ? 's' : ''} ${listed(finalizers, 10)}.`;
   }

@@ -1,3 +1,4 @@
+import { tryDecodeJson } from '../../cluster/codec.js';
 import type { Hpa } from '../../kube/types.js';
 import { annotationOf } from '../../model/object.js';
 import { failed, progressing, ready, sentence, type Health } from '../health.js';
@@ -16,11 +17,5 @@ export function hpaHealth(hpa: Hpa): Health {
 
 /** `autoscaling/v1` has no field for conditions, so the server puts them in an annotation. */
 function statusInAnnotation(hpa: Hpa): unknown {
-  try {
-    return {
-      conditions: JSON.parse(annotationOf(hpa, 'autoscaling.alpha.kubernetes.io/conditions') ?? '[]') as unknown,
-    };
-  } catch {
-    return {};
-  }
+  return { conditions: tryDecodeJson(annotationOf(hpa, 'autoscaling.alpha.kubernetes.io/conditions') ?? '[]') };
 }
