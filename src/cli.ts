@@ -1,4 +1,4 @@
-import { runCommand } from './run.js';
+import { runCommand } from './run-command.js';
 import { shouldAsk, terminalHost } from './hosts/hosts.js';
 import { exit, runToExit } from './hosts/lifetime.js';
 import { readCommandLine } from './options/flags.js';

@@ -1,4 +1,4 @@
-import { runCommand } from './run.js';
+import { runCommand } from './run-command.js';
 import { actionHost, credentialsAmong } from './hosts/hosts.js';
 import { runToExit } from './hosts/lifetime.js';
 import { readActionInputs } from './options/action-inputs.js';

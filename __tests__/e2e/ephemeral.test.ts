@@ -194,3 +194,9 @@ test('a cancel, or a start that fails, leaves no process or file', async () => {
   expect([run.code, failed.leaks()]).toEqual([1, []]);
   expect(run.log).toMatch(/The ephemeral cluster did not start: .* could not be run/);
 });
+
+test('plan-destroy shows what the base would lose', async () => {
+  const files = { 'main/deploy/app.yaml': o.configMap('old'), 'deploy/app.yaml': o.configMap('new') };
+  const run = await start(files, { command: 'plan-destroy', base: 'main/deploy' }).finished;
+  expect([run.code, changesIn(run)]).toEqual([0, ['delete ConfigMap/old']]);
+});

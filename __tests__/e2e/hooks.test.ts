@@ -152,6 +152,7 @@ test.concurrent('under SkipInvalid, an object that the server rejects is no reas
     hook('pre', 'migrate'),
     t.configMap('settings', { key }),
     rejected,
+    t.annotated(t.configMap('script', { 'bad key': '' }), { 'kapply.dev/hook': 'pre-apply' }),
     dependent(t.configMap('follower'), shop.namespace, '', 'Service/rejected'),
   ];
   await shop.deploy(set('1'));

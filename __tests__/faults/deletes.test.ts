@@ -44,6 +44,15 @@ describe('a PVC that gets an owner after the plan', () => {
     );
   });
 
+  test.concurrent('also keeps what that owner uses', async () => {
+    const { shop, proxy, through } = await watchedApp();
+    const web = t.deployment('web', { container: { envFrom: [{ configMapRef: { name: 'old' } }] } });
+    await shop.deploy([OLD, web]);
+    beforeWriteTo('base', proxy, () => ownPvc(shop, web));
+    expect(reportOn(await shop.deploy([BASE], through), 'ConfigMap/old').message).toMatch(/web still uses it/);
+    expect(await shop.admin.get(OLD)).toBeDefined();
+  });
+
   test.concurrent('keeps that owner from being replaced', async () => {
     const { shop, proxy, through } = await watchedApp({ 'allow-replace': 'ConfigMap' });
     const frozen = (key: string) => ({ ...t.configMap('frozen', { key }), immutable: true });
@@ -66,6 +75,34 @@ describe('a PVC that gets an owner after the plan', () => {
   });
 });
 
+test.concurrent('an object that gets a keep annotation after the plan also keeps its Namespace', async () => {
+  const { shop, proxy, through } = await watchedApp({ 'allow-delete': 'Namespace' });
+  const other = t.namespace(t.unique('other'));
+  const precious = t.inNamespace(OLD, other.metadata.name);
+  await shop.deploy([other, precious]);
+  beforeWriteTo('base', proxy, () =>
+    t.admin.patch(precious, { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } }),
+  );
+  await shop.deploy([BASE], through);
+  expect([(await t.admin.get(other)).status.phase, await shop.listed()]).toEqual(['Active', ['ConfigMap/base']]);
+});
+
+test.concurrent.each([
+  ['500', () => ({ status: 500 })],
+  ["a gateway's 404", () => ({ status: 404, body: '404 page not found' })],
+  [
+    '406 unless it is for whole objects',
+    ({ headers }) => (headers.accept.includes('Metadata') ? { status: 406 } : undefined),
+  ],
+])('a list of PVCs that is answered %s does not let their owner go', async (_, answer) => {
+  const { shop, proxy, through } = await watchedApp();
+  await shop.deploy([OLD]);
+  await ownPvc(shop, OLD);
+  proxy.intercept = (request) => (request.path.includes('persistentvolumeclaims') ? answer(request) : undefined);
+  expect((await shop.apply([BASE], through)).log).toMatch(/injected 500|404 page not found|data would go with it/);
+  expect(await shop.admin.get(OLD)).toBeDefined();
+});
+
 test.concurrent('a hook that another inventory has taken since the plan is not deleted to run again', async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([MIGRATE]);
@@ -77,6 +114,22 @@ test.concurrent('a hook that another inventory has taken since the plan is not d
   expect(reportOn(run, 'Job/migrate').message).toContain('It belongs to another inventory, theirs');
   expect((await shop.admin.get(MIGRATE)).metadata.uid).toBe(uid);
 });
+
+test.concurrent(
+  'a stuck pod that has changed since the plan is deleted without the permission to get pods',
+  async () => {
+    const { shop, proxy } = await watchedApp();
+    await shop.deploy([t.statefulSet('db', { image: 'db:missing' })], { wait: false });
+    await t.eventually(async () => (await shop.admin.get(t.statefulSet('db'))).status.replicas === 1);
+    const { token } = await t.userWith(shop.namespace, [
+      { resources: ['statefulsets', 'configmaps'], verbs: ['*'] },
+      { resources: ['pods'], verbs: ['list', 'watch', 'delete'] },
+    ]);
+    beforeWriteTo('db', proxy, () => shop.admin.patch(t.pod('db-0'), { metadata: { annotations: { seen: 'again' } } }));
+    const run = await shop.deploy([t.statefulSet('db')], { kubeconfig: proxy.kubeconfig(shop.namespace, token) });
+    expect(outcomes(run)['Pod/db-0']).toBe('delete done');
+  },
+);
 
 test.concurrent("a StatefulSet's pod that has recovered since the plan is left to its controller", async () => {
   const { shop, proxy, through } = await watchedApp();
@@ -177,6 +230,30 @@ describe('the owner references that end a destroy', () => {
     const { token } = (await t.admin.request('POST', path, { spec: {} })).status;
     return { shop, proxy, asDeployer: { command: 'destroy', kubeconfig: proxy.kubeconfig(shop.namespace, token) } };
   }
+
+  test.concurrent('are not left to delete what a policy protects', async () => {
+    const { shop, proxy, asDeployer } = await selfDeployed();
+    const message = 'admission webhook "guard.example.com" denied the request';
+    proxy.intercept = ({ method, path }) =>
+      method === 'DELETE' && path.includes('/roles/') ? { status: 403, message } : undefined;
+    expect((await shop.destroy(asDeployer)).result.error?.message).toMatch(
+      /The inventory stays, as Role.*denied the request/,
+    );
+    expect(await ownersIn(shop)).toEqual([undefined, undefined, undefined]);
+  });
+
+  test.concurrent('do not let a pruned owner take a kept object along', async () => {
+    const { shop } = await selfDeployed();
+    const { apiVersion, kind, metadata } = await shop.admin.get(BINDING);
+    await shop.admin.patch(SERVICE_ACCOUNT, {
+      metadata: { ownerReferences: [{ apiVersion, kind, name: 'deployer', uid: metadata.uid }] },
+    });
+    const run = await shop.deploy([t.deployment('web', { podSpec: { serviceAccountName: 'deployer' } })]);
+    expect(outcomes(run)).toMatchObject({
+      'ServiceAccount/deployer': 'keep done',
+      'RoleBinding/deployer': 'keep done',
+    });
+  });
 
   test.concurrent('are undone when the last delete is denied', async () => {
     const { shop, proxy, asDeployer } = await selfDeployed();

@@ -80,9 +80,11 @@ test.concurrent('another repository is refused unless it adopts, and a renamed o
     const { result } = await shop.apply(version('2'), { ...through, command }, stranger);
     expect(result.error?.message).toMatch(/another repository, example\/store \(ID 42\).*inventory-policy: AdoptAll/);
   }
+  const repair = await shop.reconcile(version('1'), { ...through, period: '1s' }, stranger);
+  expect(repair.result.error?.message).toContain('another repository');
   expect(proxy.requests.filter(isWrite)).toEqual([]);
 
-  await shop.deploy(undefined, { 'inventory-policy': 'AdoptAll' }, stranger);
+  await shop.deploy(version('2'), { 'inventory-policy': 'AdoptAll' }, stranger);
   expect(await deployed(shop)).toBe('2');
   expect((await shop.apply(undefined, {}, asRun(12))).log).toContain('another repository, example/blog');
 });
@@ -133,6 +135,28 @@ test.concurrent(
     expect(await found()).toEqual([false, false]);
   },
 );
+
+test.concurrent.each([
+  ['namespace', async (home: string) => ({ namespace: (await t.freshNamespace()).name, 'inventory-namespace': home })],
+  ['folder', async () => ({ manifests: 'other' })],
+])('a run with another %s that prunes nothing does not let the next one prune', async (_, inputsFor) => {
+  const shop = await app();
+  await shop.deploy(version('1'));
+  shop.workspace.write({ 'other/a.yaml': t.configMap('other') });
+  const inputs = await inputsFor(shop.namespace);
+  await shop.deploy(undefined, { ...inputs, prune: false });
+  expect((await shop.apply(undefined, inputs)).result.error?.message).toContain(
+    'would delete objects that were deployed',
+  );
+});
+
+test.concurrent('another default namespace is no reason to refuse pruning outside the old one', async () => {
+  const [shop, prod] = await Promise.all([app(), t.freshNamespace()]);
+  const [kept, old] = ['kept', 'old'].map((name) => t.inNamespace(t.configMap(name), prod.name));
+  await shop.deploy([kept, old]);
+  const run = await shop.deploy([kept], { namespace: prod.name, 'inventory-namespace': shop.namespace });
+  expect(outcomes(run)['ConfigMap/old']).toBe('delete done');
+});
 
 test.concurrent('a deploy from a laptop is recorded and announced, and lets no outdated run through', async () => {
   const shop = await app();

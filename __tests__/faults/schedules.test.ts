@@ -2,7 +2,7 @@
 // FAULT_SCHEDULES sets how many schedules run, and FAULT_SEED their order. Runs are in this process, which is cheaper.
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { runCommand } from '../../src/run.js';
+import { runCommand } from '../../src/run-command.js';
 import { actionHost } from '../../src/hosts/hosts.js';
 import { ResultFold } from '../../src/model/result.js';
 import { readActionInputs } from '../../src/options/action-inputs.js';

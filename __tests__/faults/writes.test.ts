@@ -34,6 +34,21 @@ describe('with rollback, a write that is answered 500', () => {
     expect((await shop.admin.get(settings('')))?.data.key).toBe(key);
   });
 
+  test.concurrent(
+    'after a gateway gave up on it may still land, so the rollback does not count as a success',
+    async () => {
+      const { shop, proxy, through } = await watchedApp({ rollback: true });
+      await shop.deploy([settings('old')]);
+      proxy.spoil(writesTo('settings'), { status: 504 }, { status: 500 }, { status: 500 });
+      const run = await shop.apply([BASE, settings('new')], through);
+      expect([run.outputs.result, run.result.rollback?.error]).toEqual([
+        'failed',
+        expect.stringMatching(/settings got no answer/),
+      ]);
+      expect((await historyOf(shop)).pendingWritesUntil).toEqual(expect.any(String));
+    },
+  );
+
   test.concurrent('and did not land leaves nothing to undo', async () => {
     const { shop, proxy, through } = await watchedApp({ rollback: true });
     await shop.deploy([settings('old')]);
@@ -55,7 +70,7 @@ describe('a write that is held up', () => {
     };
     return async () => {
       release.abort();
-      await t.eventually(() => proxy.requests.find(writesTo(name))?.reply);
+      await t.eventually(() => Boolean(proxy.requests.find(writesTo(name))?.reply));
     };
   }
 
@@ -89,6 +104,18 @@ describe('a write that is held up', () => {
     },
     180_000,
   );
+
+  test.concurrent('keeps its object listed even if later runs create and prune it', async () => {
+    const { shop, proxy, through } = await watchedApp();
+    const land = hold(proxy, 'late', () => cancelled.signal('SIGINT'));
+    const cancelled = shop.start([LATE], through);
+    await cancelled.finished;
+    await shop.deploy([BASE, LATE]);
+    await shop.deploy([BASE]);
+    await land();
+    expect(await shop.admin.get(LATE)).toBeDefined();
+    expect(outcomes(await shop.deploy())['ConfigMap/late']).toBe('delete done');
+  });
 
   test.concurrent('is forgotten once the server must have given it up', async () => {
     const { shop, proxy, through } = await watchedApp();

@@ -1,6 +1,6 @@
 // A small application whose manifests and live objects change at random, for the property tests.
 import fc from 'fast-check';
-import { runCommand } from '../../src/run.js';
+import { runCommand } from '../../src/run-command.js';
 import { terminalHost } from '../../src/hosts/hosts.js';
 import { at, withValue, type Path } from '../../src/model/json.js';
 import { ResultFold } from '../../src/model/result.js';

@@ -6,7 +6,7 @@ import { Annotation, Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import { keyOf } from '../model/identity.js';
 import type { KubeObject, OwnerReference } from '../model/object.js';
-import { runsAnew, unreadable, type Deletion, type Orphan, type Prune } from '../plan/index.js';
+import { isRecreatedHook, type Deletion, type Orphan, type Prune } from '../plan/index.js';
 import { ObjectFailure, type Execution } from './execution.js';
 import { retry } from './retry.js';
 
@@ -25,7 +25,7 @@ const WITHOUT_OWNER = {
 /** A Job or a hook that may still be running must stay until its pods are gone, or the next would run beside them. */
 function propagationOf({ id, cause, live }: Deletion, { applies, clients }: Execution): 'Foreground' | 'Background' {
   const declared = applies.get(keyOf(id))?.declared;
-  const runsAgain = cause !== 'prune' && (isKind(id, 'Job.batch') || (declared && runsAnew(declared)));
+  const runsAgain = cause !== 'prune' && (isKind(id, 'Job.batch') || (declared && isRecreatedHook(declared)));
   return runsAgain && clients.assess(live).state !== 'ready' ? 'Foreground' : 'Background';
 }
 
@@ -43,19 +43,8 @@ export async function deleteObject(
   const { id } = planned;
   const { uid = '' } = planned.live.metadata;
 
-  const readAgain = async (): Promise<Prune | undefined> => {
-    // This run may have changed which versions of the kind are served.
-    const resource = (await cluster.discover()).find(id.group, id.kind) ?? planned.resource;
-    try {
-      const live = await cluster.get(resource, id);
-      return live?.metadata.uid === uid ? await planner.checkDeletion({ ...planned, resource, live }) : undefined;
-    } catch (error) {
-      if (!isRejection(error)) throw error;
-      return unreadable(id, error.message);
-    }
-  };
   const send = async ({ isRepeat, isContended }: Attempt): Promise<DeleteResult> => {
-    const change = await (isRepeat ? readAgain() : planner.checkDeletion(planned));
+    const change = await planner.checkDeletion(planned, { readAgain: isRepeat });
     if (!change) {
       // It is gone, perhaps by an earlier attempt whose reply was lost.
       if (planned.type === 'delete') await execution.write(planned, planned.live, () => Promise.resolve());
@@ -65,6 +54,8 @@ export async function deleteObject(
     const resourceVersion = isContended ? undefined : change.live.metadata.resourceVersion;
     if (change.type === 'orphan' || gcOwner) {
       const metadata = change.type === 'orphan' ? WITHOUT_OWNER : { ownerReferences: [gcOwner] };
+      // The garbage collector asks admission too, when nobody is left to hear a denial.
+      if (change.type === 'delete') await cluster.delete(change.resource, { ...id, uid }, { dryRun: true });
       await cluster.patch(change.resource, id, { metadata: { resourceVersion, ...metadata } });
       return { change };
     }

@@ -150,6 +150,7 @@ export class Execution {
 
   private landed(write: Write): void {
     this.planner.noteApplied(write.change);
+    this.transaction.markLanded(write.change.key);
     if (isChange(write.change)) this.waiter.progressed();
     if (isChange(write.change) && !write.hasLanded) this.clients.emit({ type: 'written', id: write.change.id });
     write.hasLanded = true;

@@ -58,6 +58,7 @@ export async function runHooks(
   // Only now, as a later hook may run under an earlier one's ServiceAccount.
   for (const hook of toDelete.toReversed()) {
     const isGone = await deleteHook(hook, execution);
-    if (isGone && (!runsAgain(hook) || execution.hasFailed)) transaction.remove(hook.key, { keepCompletion: true });
+    if (isGone && (!runsAgain(hook) || execution.hasFailed))
+      transaction.remove(hook.key, execution.objects.get(hook.key), { keepCompletion: true });
   }
 }

@@ -2,7 +2,7 @@ import { isCustom } from '../kube/kinds.js';
 import { nameOf } from '../model/identity.js';
 import {
   DeletionRank,
-  isKeptUnasked,
+  needsWarning,
   isPlanned,
   orderDeletions,
   reportOf,
@@ -15,8 +15,8 @@ import type { Execution, ObjectResult } from './execution.js';
 import { Scheduler } from './scheduler.js';
 
 /** Settles a prune candidate that needs no request, or no further one. */
-export function resultOf({ type, key, message }: Prune, { transaction }: Execution): ObjectResult {
-  if (type !== 'keep' && type !== 'guarded') transaction.remove(key);
+export function resultOf({ type, key, message, live }: Prune, { transaction }: Execution): ObjectResult {
+  if (type !== 'keep' && type !== 'guarded') transaction.remove(key, live);
   return { status: 'done', message };
 }
 
@@ -28,7 +28,7 @@ export function needsRequest(prune: Prune): prune is Deletion | Orphan {
 export function reportIfChanged(planned: Prune, now: Prune, { clients, policy }: Execution): void {
   if (now.type === planned.type) return;
   clients.emit({ type: 'replanned', id: now.id, objects: [reportOf(now)] });
-  if (isKeptUnasked(now, policy)) clients.emit({ type: 'warning', message: `${nameOf(now.id)}: ${now.message}` });
+  if (needsWarning(now, policy)) clients.emit({ type: 'warning', message: `${nameOf(now.id)}: ${now.message}` });
 }
 
 async function pruneOne(planned: Deletion | Orphan, mustWait: boolean, execution: Execution): Promise<ObjectResult> {

@@ -1,4 +1,12 @@
-import { DeletionRank, hookDependenciesOf, Rank, runsAnew, type Apply, type Plan, type Step } from '../plan/index.js';
+import {
+  DeletionRank,
+  hookDependenciesOf,
+  Rank,
+  isRecreatedHook,
+  type Apply,
+  type Plan,
+  type Step,
+} from '../plan/index.js';
 import { replanAfterDefinitions } from './deferred.js';
 import type { Execution } from './execution.js';
 import { hooksDueIn, runHooks } from './hooks.js';
@@ -8,7 +16,9 @@ import { StepRunner } from './step.js';
 
 /** The post hooks, and what depends on one. */
 function heldBackForPostHooks(pre: Apply[], post: Apply[], { steps }: Plan): Set<string> {
-  const late = new Set(post.filter((hook) => runsAnew(hook.declared) && !pre.includes(hook)).map(({ key }) => key));
+  const late = new Set(
+    post.filter((hook) => isRecreatedHook(hook.declared) && !pre.includes(hook)).map(({ key }) => key),
+  );
   for (const { key, after } of late.size > 0 ? steps.values() : [])
     if (after.some((edge) => late.has(edge.key))) late.add(key);
   return new Set([...late, ...post.map(({ key }) => key)]);

@@ -103,9 +103,9 @@ export class StepRunner {
     // The managed fields are most of an object's size, and nothing reads them from here on.
     execution.objects.set(key, withValue(lastSeen, ['metadata', 'managedFields'], undefined));
     if (isSuccess(result.status) && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete')))) {
-      const isNews = execution.transaction.setCompleted(key, publicDigestOf(declared));
+      const hasChanged = execution.transaction.setCompleted(key, publicDigestOf(declared));
       // If the run were killed and the Job's time to live passed, the next run would repeat it.
-      if (isNews && !hook) await execution.transaction.save();
+      if (hasChanged && !hook) await execution.transaction.save();
     }
     return result;
   }

@@ -36,7 +36,7 @@ export interface Query extends RequestOptions {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
-  /** Asks for `metadata` alone. */
+  /** Asks for `metadata` alone, and takes whole objects where that is refused. */
   metadataOnly?: boolean;
 }
 
@@ -66,7 +66,8 @@ export interface LogQuery extends RequestOptions {
 /** No object has this version, so an apply that carries it can create but never update. */
 export const ONLY_IF_ABSENT = '1';
 
-/** A busy controller can win every race. After half as many conflicts, the last read has to do. */
+/** A busy controller can change an object between every read and write. */
+const CONTENDED_AFTER_CONFLICTS = 6;
 const MOST_CONFLICTS = 12;
 
 export interface Attempt {
@@ -87,7 +88,7 @@ export async function retryOnConflict<T>(
 ): Promise<T> {
   for (let conflicts = 0; ; conflicts++) {
     try {
-      return await write({ isRepeat: conflicts > 0, isContended: conflicts >= MOST_CONFLICTS / 2 });
+      return await write({ isRepeat: conflicts > 0, isContended: conflicts >= CONTENDED_AFTER_CONFLICTS });
     } catch (error) {
       if (!shouldRetry(error) || conflicts === MOST_CONFLICTS) throw error;
     }

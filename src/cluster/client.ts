@@ -90,6 +90,13 @@ export class Client implements Cluster {
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, query: Query = {}): Promise<ObjectList<T>> {
+    if (!query.metadataOnly) return this.listAll(resource, query);
+    // Some gateways, such as Teleport, cannot pass such a list on.
+    const list = await this.listAll(resource, query).catch(ignoring(({ code }) => code !== 401 && code !== 403));
+    return list ?? this.listAll(resource, { ...query, metadataOnly: false });
+  }
+
+  private async listAll<T extends KubeObject>(resource: Resource<T>, query: Query): Promise<ObjectList<T>> {
     for (let attempt = 0; attempt < PAGED_ATTEMPTS; attempt++) {
       const list = await this.pages(resource, query, PAGE_SIZE).catch(ignoring(410));
       if (list) return list;

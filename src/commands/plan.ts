@@ -1,5 +1,5 @@
+import { findMissingNamespaces } from '../deploy/bootstrap.js';
 import { checkGuards } from '../deploy/guards.js';
-import { findMissingNamespaces } from '../deploy/namespaces.js';
 import { emitOutputs, planFor, showPlan } from '../deploy/planning.js';
 import { isForbidden } from '../kube/forbidden.js';
 import { CONFIG_MAPS } from '../kube/resources.js';

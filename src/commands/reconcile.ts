@@ -1,5 +1,5 @@
 import { deploy } from '../deploy/deploy.js';
-import { checkWasLastApplied, isStoppedByInvalid, Superseded } from '../deploy/guards.js';
+import { checkWasLastApplied, Superseded, type GuardResult } from '../deploy/guards.js';
 import { describeInventory, type Inventory } from '../inventory/inventory.js';
 import type { InventoryTransaction } from '../inventory/transaction.js';
 import { Annotation } from '../model/annotations.js';
@@ -14,22 +14,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** Ends the command with success, however long the period. */
 class NothingToRepair extends UserError {}
 
-/** Throws unless the plan only repairs the last deploy. Broken manifests are best reported as such, not as other ones. */
-async function checkRepair(
-  plan: Plan,
-  transaction: InventoryTransaction,
-  { host, origin, redactor }: Session,
-): Promise<void> {
-  if (!plan.inventory.exists) throw new NothingToRepair('The inventory is gone, so there is nothing to repair.');
-  const isStopped = isStoppedByInvalid(plan);
-  if (isStopped && plan.rejected.some(isInvalid)) return;
-  checkWasLastApplied(plan);
-  if (!isStopped) return;
-  // Nobody watches a repair, so one that the cluster will not take must show in `status`.
+/** Nobody watches a repair, so one that the cluster will not take must show in `status`. */
+function recordInvalid(plan: Plan, transaction: InventoryTransaction, session: Session): Promise<void> {
   const changes = changesOf(plan);
-  const failures = changes.filter(isInvalid).map(({ id, message }) => redactor.clean(`${nameOf(id)}: ${message}`));
-  transaction.begin({ runner: host.runner, command: 'reconcile', origin }, plan.isInstall);
-  await transaction.commit({ objects: changes.map(reportOf), failures });
+  const failures = changes
+    .filter(isInvalid)
+    .map(({ id, message }) => session.redactor.clean(`${nameOf(id)}: ${message}`));
+  transaction.begin({ runner: session.host.runner, command: 'reconcile', origin: session.origin }, plan.isInstall);
+  return transaction.commit({ objects: changes.map(reportOf), failures });
 }
 
 /** Destroys the objects of an inventory that is being deleted, and so releases it. */
@@ -60,11 +52,16 @@ export async function reconcile(session: Session): Promise<Outcome> {
   const { settings, emit, signal, cluster } = session;
   const name = describeInventory(session.address);
   const warn = (message: string): void => emit({ type: 'warning', message });
-  // Until a plan has matched the last deploy, an error is most likely a mistake in the inputs. Later it may be an outage.
-  let areInputsRight = false;
-  const checkPlan = async (plan: Plan, transaction: InventoryTransaction): Promise<void> => {
-    await checkRepair(plan, transaction, session);
-    areInputsRight = true;
+  // Until a plan has passed the guards, an error is most likely a mistake in the inputs. Later it may be an outage.
+  let hasPassedGuards = false;
+  const checkPlan = async (plan: Plan, guards: GuardResult, transaction: InventoryTransaction): Promise<void> => {
+    if (!plan.inventory.exists) throw new NothingToRepair('The inventory is gone, so there is nothing to repair.');
+    // Broken manifests are best reported as such, and not as other ones than were deployed.
+    if (guards.hasInvalidObjects && plan.rejected.some(isInvalid)) return;
+    checkWasLastApplied(plan);
+    if (guards.error) return;
+    hasPassedGuards = true;
+    if (guards.hasInvalidObjects) await recordInvalid(plan, transaction, session);
   };
 
   for (let isFirst = true, { period } = settings; ; isFirst = false) {
@@ -83,7 +80,7 @@ export async function reconcile(session: Session): Promise<Outcome> {
         emit({ type: 'note', message: error.message });
         return 'succeeded';
       }
-      if ((isFirst && !areInputsRight) || period === 0 || signal.aborted || !(error instanceof UserError)) throw error;
+      if ((isFirst && !hasPassedGuards) || period === 0 || signal.aborted || !(error instanceof UserError)) throw error;
       if (error instanceof Superseded) {
         warn(`Stopping, as another deploy has taken place. ${error.message}`);
         return 'succeeded';

@@ -2,16 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Execution } from '../applier/execution.js';
 import { pruneAll } from '../applier/prune.js';
 import { applyAll } from '../applier/stages.js';
-import { InventoryTransaction, timeUntilWritesEnd } from '../inventory/transaction.js';
+import { InventoryTransaction, mayStillBeCreated, timeUntilWritesEnd } from '../inventory/transaction.js';
 import { formatDuration } from '../model/duration.js';
 import type { Outcome } from '../model/events.js';
 import { isRepair, type Plan, type Policy } from '../plan/index.js';
 import type { Session } from '../session/session.js';
+import { createNamespace, lockInventory, type Review } from './bootstrap.js';
 import { destroyAll } from './destroy.js';
 import { checkGate } from './gate.js';
-import { checkGuards } from './guards.js';
-import { lockInventory, type Review } from './lock.js';
-import { createNamespace } from './namespaces.js';
+import { checkGuards, originToRecord, type GuardResult } from './guards.js';
 import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import { commit, record } from './record.js';
 import { rollBack } from './rollback.js';
@@ -19,7 +18,7 @@ import { withDeployScope, type DeployScope } from './scope.js';
 
 interface DeployOptions extends Review {
   /** A guard of the caller's own, which throws to stop the run. */
-  checkPlan?: (plan: Plan, transaction: InventoryTransaction) => Promise<void> | void;
+  checkPlan?: (plan: Plan, guards: GuardResult, transaction: InventoryTransaction) => Promise<void> | void;
 }
 
 /** The order of one run that writes: `apply`, `destroy`, or a pass of `reconcile`. */
@@ -37,8 +36,9 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
     const transaction = new InventoryTransaction(store, plan.inventory, lock);
 
     // 3. Check the guards, and show the plan.
-    await options.checkPlan?.(plan, transaction);
-    const report = showPlan(plan, checkGuards(plan, session), session);
+    const guards = checkGuards(plan, session);
+    await options.checkPlan?.(plan, guards, transaction);
+    const report = showPlan(plan, guards, session);
     if (!report) return 'failed';
 
     // 4. The gate: this must be the plan that was approved.
@@ -47,7 +47,10 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
     const execution = new Execution(plan, planner, transaction, session, start.approval !== undefined);
     for (const name of start.missingNamespaces) await createNamespace(name, plan, session.cluster, planner);
     const command = isRepair(policy) ? 'reconcile' : policy.isDestroy ? 'destroy' : 'apply';
-    transaction.begin({ runner: session.host.runner, command, origin: session.origin }, plan.isInstall);
+    transaction.begin(
+      { runner: session.host.runner, command, origin: originToRecord(plan, session.origin) },
+      plan.isInstall,
+    );
     try {
       // 5. Record every object in the inventory, before any is created.
       await record(execution);
@@ -78,16 +81,17 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
   });
 }
 
-/** An object that is listed and absent may still be created by a dead run, and a destroy must not leave it behind. */
+/** A write of an interrupted run may still create an object, and a destroy must not leave that behind. */
 async function planUnderLock(
   { session, store, lock }: DeployScope,
   policy: Policy,
   namespaces: NamespaceState,
 ): Promise<Planned> {
   const planned = await planFor(session, policy, store, namespaces);
-  const { absent, inventory } = planned.plan;
-  const wait = policy.isDestroy && absent.length > 0 ? timeUntilWritesEnd(inventory.history, lock) : 0;
-  if (wait === 0) return planned;
+  const { absent, prunes, inventory } = planned.plan;
+  const objects = policy.isDestroy ? [...absent.map(() => undefined), ...prunes.map(({ live }) => live)] : [];
+  if (!objects.some((live) => mayStillBeCreated(live, inventory.history, lock))) return planned;
+  const wait = timeUntilWritesEnd(inventory.history, lock);
   const message = `Waiting ${formatDuration(wait)}, as a write of an interrupted run may still create an object.`;
   session.emit({ type: 'note', message });
   await sleep(wait, undefined, { signal: session.signal });

@@ -3,7 +3,7 @@ import { deleteObject, explainDeleteError } from '../applier/delete.js';
 import type { Execution, ObjectResult } from '../applier/execution.js';
 import { pruneAll, reportIfChanged } from '../applier/prune.js';
 import type { Undo } from '../inventory/store.js';
-import { hasCode, ignoring } from '../kube/errors.js';
+import { hasCode, ignoring, isAdmissionDenial } from '../kube/errors.js';
 import { BINDING_KINDS, isKind, namespaceKey } from '../kube/kinds.js';
 import { roleKeyOf } from '../kube/references.js';
 import { itemsOf } from '../kube/types.js';
@@ -13,7 +13,7 @@ import { nameOf } from '../model/identity.js';
 import { annotationOf, type OwnerReference } from '../model/object.js';
 import { listed } from '../model/words.js';
 import type { Change, Deletion } from '../plan/index.js';
-import { tryToLock } from './lock.js';
+import { tryToLock } from './bootstrap.js';
 import type { DeployScope } from './scope.js';
 
 const POLL_MS = 200;
@@ -43,12 +43,14 @@ async function findLastDeletions({ plan, cluster }: Execution): Promise<Deletion
   return deletions.filter(({ key }) => keys.has(key));
 }
 
-function inventoryStays(kept: readonly Change[]): UserError {
-  return new UserError(`The inventory stays, as ${listed(kept.map(({ id }) => nameOf(id)))} could not be deleted.`);
+function inventoryStays(kept: readonly Change[], why = ''): UserError {
+  return new UserError(
+    `The inventory stays, as ${listed(kept.map(({ id }) => nameOf(id)))} could not be deleted. ${why}`.trim(),
+  );
 }
 
 /** The best owner of the others is cluster-wide, and is what ends the deployer's permissions: a Namespace, else a binding. */
-function fitnessToOwn({ id }: Deletion): number {
+function gcOwnerPriority({ id }: Deletion): number {
   return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isKind(id, ...BINDING_KINDS) ? 1 : 0);
 }
 
@@ -66,14 +68,14 @@ class LastDeletions {
     if (this.isLoggedOut) return undefined;
     return request().catch((error: unknown) => {
       this.isLoggedOut = hasCode(error, 401);
-      return ignoring(401, 403)(error);
+      return ignoring(401, (denied) => denied.code === 403 && !isAdmissionDenial(denied))(error);
     });
   }
 
   /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the permission for more. */
   async deleteAsOne(group: Deletion[]): Promise<void> {
     const { execution } = this;
-    const [gcOwner, ...dependents] = group.toSorted((a, b) => fitnessToOwn(b) - fitnessToOwn(a));
+    const [gcOwner, ...dependents] = group.toSorted((a, b) => gcOwnerPriority(b) - gcOwnerPriority(a));
     if (!gcOwner || execution.hasFailed) return;
     const undo: Undo[] = [];
     try {
@@ -106,7 +108,7 @@ class LastDeletions {
     }
     if (!['', plan.inventory.address.namespace].includes(gcOwner.id.namespace)) return;
     undo.push(await transaction.setOwner(owner));
-    // Afterwards that would be forbidden.
+    // The lock is freed now, while the deployer still has the permission to.
     if (this.scope.lock.isHeld) undo.push(() => tryToLock(this.scope.lock, plan.policy));
     await this.scope.lock.release();
   }
@@ -118,10 +120,11 @@ class LastDeletions {
 
   private async delete(planned: Deletion, gcOwner?: OwnerReference): Promise<void> {
     const { change } = await deleteObject(planned, this.execution, gcOwner).catch((error: unknown) => {
-      throw explainDeleteError(error, planned);
+      const explained = explainDeleteError(error, planned);
+      throw gcOwner && explained instanceof UserError ? inventoryStays([planned], explained.message) : explained;
     });
     reportIfChanged(planned, change, this.execution);
-    if (change.type !== 'delete') throw new UserError(`${inventoryStays([change]).message} ${change.message}`);
+    if (change.type !== 'delete') throw inventoryStays([change], change.message);
   }
 
   /** A deployer who can no longer look has lost the permissions that were to go. */

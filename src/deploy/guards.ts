@@ -67,19 +67,29 @@ function checkRunner({ inventory, policy }: Plan, runner: Runner): string | unde
 }
 
 /** How the deploy differs from the last in where it comes from or goes to. It completes "objects that were deployed …". */
-function otherOriginOf({ inventory, declared }: Plan, { manifests, namespace }: Origin): string | undefined {
+function otherOriginOf(
+  { inventory, declared }: Plan,
+  { manifests, namespace }: Origin,
+  leaving: Change[],
+): string | undefined {
   const last = inventory.history.lastDeploy;
-  if (!last) return undefined;
+  if (!last || leaving.length === 0) return undefined;
   if (!manifests.some((entry) => last.manifests.includes(entry)))
     return `from ${listed(last.manifests)}, but its manifests are ${listed(manifests)}`;
   // Where the record lacks the namespace, the entries tell.
   const before = last.namespace
     ? [last.namespace]
-    : [...inventory.entries.values()].flatMap((id) => id.namespace || []);
+    : [...new Set([...inventory.entries.values()].flatMap((id) => id.namespace || []))];
   const isOther = !before.some((name) => name === namespace) && declared.some(({ id }) => id.namespace === namespace);
-  return isOther && before.length > 0
-    ? `to the namespace ${listed([...new Set(before)])}, but its namespace is ${namespace}`
+  return isOther && leaving.some(({ id }) => before.includes(id.namespace))
+    ? `to the namespace ${listed(before)}, but its namespace is ${namespace}`
     : undefined;
+}
+
+/** While objects of another origin stay for a later prune, so does that origin, or the next run would pass the guard. */
+export function originToRecord(plan: Plan, origin: Origin): Origin {
+  const staying = plan.prunes.filter(({ type }) => type === 'keep');
+  return (otherOriginOf(plan, origin, staying) && plan.inventory.history.lastDeploy) || origin;
 }
 
 /** Two deploys that share an inventory by mistake would prune each other. */
@@ -87,7 +97,7 @@ function checkOrigin(plan: Plan, origin: Origin): string | undefined {
   const { prunes, policy } = plan;
   const isAllowed = ({ id }: Change): boolean => policy.allowDelete.some((selector) => matches(selector, id));
   const deletions = prunes.filter((prune) => prune.type === 'delete' && !isAllowed(prune));
-  const difference = deletions.length > 0 && !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin);
+  const difference = !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin, deletions);
   if (!difference) return undefined;
   return (
     `This run would delete objects that were deployed ${difference}. Give this deploy an inventory of its own. ` +

@@ -13,6 +13,7 @@ import type { Manifest } from '../model/manifest.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import type { RollbackReport } from '../model/report.js';
 import { isChange, isSuccess, ResultFold } from '../model/result.js';
+import { listed } from '../model/words.js';
 import { deletionsOf, isApply, isHook, kept, ownershipOf, Planner, policyOf, reportPlan } from '../plan/index.js';
 import type { Session } from '../session/session.js';
 import { project, subtract, undeclared, union } from '../ssa/field-set.js';
@@ -66,7 +67,7 @@ async function undoAdoption({ change, before }: Write, { cluster, plan, transact
     labels: { [Label.inventory]: before.metadata.labels?.[Label.inventory] ?? null },
   };
   await cluster.patch(change.declared.resource, change.id, { metadata }).catch(ignoring(isNotFound));
-  if (!plan.inventory.entries.has(change.key)) transaction.remove(change.key);
+  if (!plan.inventory.entries.has(change.key)) transaction.remove(change.key, before);
 }
 
 /** Restores what the run changed, removes what it created, and waits for health. Undefined when it changed nothing. */
@@ -97,6 +98,8 @@ export async function rollBack(failed: Execution, session: Session): Promise<Rol
     await applyAll(execution);
     await pruneAll(execution);
     await Promise.all(writes.map((write) => undoAdoption(write, failed)));
+    const pending = failed.transaction.unansweredWrites.map(nameOf);
+    if (pending.length > 0) error = `The write to ${listed(pending)} got no answer, and may still land.`;
   } catch (thrown) {
     if (session.signal.aborted || !(thrown instanceof UserError)) throw thrown;
     error = thrown.message;

@@ -41,8 +41,9 @@ export async function applyBase(run: Run, cluster: Cluster): Promise<void> {
   const { settings, emit, signal } = run;
   const warn = (message: string): void => emit({ type: 'warning', message });
   const fold = new ResultFold('apply');
-  // The inputs were written for the pull request's manifests.
-  const values = { ...settings, helmValues: baseValuesOf(run), outputs: undefined };
+  // `images` and `outputs` were written for the pull request's manifests.
+  const { images, vars, secretVars, locals } = settings;
+  const values = { images, vars, secretVars, locals, helmValues: baseValuesOf(run) };
   const source = { entries: settings.base, settings: values, imagesMayMatchNothing: true };
   const deployBase = async (): Promise<ManifestSet> => {
     const session = await openSession({ ...run, emit: (event) => fold.add(event) }, cluster, source);

@@ -1,4 +1,4 @@
-import { createNamespace } from '../deploy/namespaces.js';
+import { createNamespace } from '../deploy/bootstrap.js';
 import type { Planned } from '../deploy/planning.js';
 import { isKind } from '../kube/kinds.js';
 import { isPlanned, isPlannedChange, Rank, rankOf, type Plan } from '../plan/index.js';

@@ -30,7 +30,7 @@ export class InventoryStore {
   private stored: ConfigMap | undefined;
   /** What this run read or tried to write. Anything else in the ConfigMap is another writer's. */
   private known: (ConfigMap | undefined)[] = [];
-  /** A run that is stopped just then must not bring it back to record that. */
+  /** A destroy that is cancelled right after deleting the inventory must not create it again to record that. */
   private isDeleted = false;
   private lastSave = Promise.resolve();
   /** The last save, until it starts. */

@@ -2,7 +2,7 @@ import type { RequestOptions } from '../cluster/api.js';
 import { ApiError } from '../kube/errors.js';
 import type { Runner } from '../model/host.js';
 import { keyOf, type ObjectId } from '../model/identity.js';
-import type { OwnerReference } from '../model/object.js';
+import type { KubeObject, OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
 import {
@@ -19,6 +19,8 @@ import type { InventoryStore, Undo } from './store.js';
 
 /** The API server ends every request after this long, unless its `--request-timeout` says otherwise. */
 const REQUEST_TIMEOUT_MS = 60_000;
+/** The server's times are cut to whole seconds, for the object and for the lock. */
+const CLOCK_ERROR_MS = 2000;
 
 type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
@@ -39,6 +41,13 @@ interface RunEnd {
 /** How long an unanswered write may still create an object. */
 export function timeUntilWritesEnd({ pendingWritesUntil = '' }: History, lock: Lock): number {
   return Math.max(0, Date.parse(pendingWritesUntil) - lock.serverTime() || 0);
+}
+
+/** Whether an unanswered write may yet create an object that is absent, or is about to be. One that it made is older. */
+export function mayStillBeCreated(live: KubeObject | undefined, history: History, lock: Lock): boolean {
+  const sentBy = Date.parse(history.pendingWritesUntil ?? '') - REQUEST_TIMEOUT_MS;
+  const isOlder = Date.parse(live?.metadata.creationTimestamp ?? '') < sentBy - CLOCK_ERROR_MS;
+  return timeUntilWritesEnd(history, lock) > 0 && !isOlder;
 }
 
 /**
@@ -103,27 +112,35 @@ export class InventoryTransaction {
   /** Sends a write that may create the object. */
   async send<T>(key: string, write: () => Promise<T>): Promise<T> {
     this.unsent.delete(key);
+    const wasUnanswered = this.unanswered.has(key);
     this.unanswered.add(key);
     try {
-      const reply = await write();
-      this.unanswered.delete(key);
-      return reply;
+      return await write();
     } catch (error) {
-      // From 502 on, it is a gateway or the server's timeout that answers, and the request may go on.
-      if (error instanceof ApiError && error.code < 502) this.unanswered.delete(key);
+      if (error instanceof ApiError && !error.isInDoubt && !wasUnanswered) this.unanswered.delete(key);
       throw error;
     }
   }
 
-  /** For an object that this run has deleted or orphaned. */
-  remove(key: string, { keepCompletion = false } = {}): void {
-    this.entries.delete(key);
+  /** Each write is conditional, so once one has landed no earlier attempt can. */
+  markLanded(key: string): void {
+    this.unanswered.delete(key);
+  }
+
+  /** The objects that a write of this run may still change. */
+  get unansweredWrites(): ObjectId[] {
+    return [...this.unanswered].flatMap((key) => this.entries.get(key) ?? []);
+  }
+
+  /** For an object that this run has deleted or orphaned, as it was `live` before. */
+  remove(key: string, live: KubeObject | undefined, { keepCompletion = false } = {}): void {
+    if (!mayStillBeCreated(live, this.history, this.lock)) this.entries.delete(key);
     if (!keepCompletion) this.completed.delete(key);
   }
 
   /** For entries whose objects were not found. They stay while a write could still create them. */
   removeAbsent(keys: readonly string[]): void {
-    if (timeUntilWritesEnd(this.history, this.lock) > 0) return;
+    if (mayStillBeCreated(undefined, this.history, this.lock)) return;
     for (const key of keys) if (!this.unanswered.has(key)) this.entries.delete(key);
   }
 

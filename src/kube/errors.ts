@@ -5,6 +5,9 @@ import type { Plain } from '../model/object.js';
 
 /** An error that the server, or a gateway before it, answered. Its message may quote the request, Secret values included. */
 export class ApiError extends UserError {
+  /** This attempt at the request, or an earlier one, got no answer from the API server, which may still be working on it. */
+  isInDoubt = false;
+
   constructor(
     message: string,
     readonly code: number,

@@ -1,6 +1,6 @@
 // Other folders import this file alone.
 export { describeRejection } from './apply/dry-run-errors.js';
-export { runsAnew } from './apply/hooks.js';
+export { isRecreatedHook } from './apply/hooks.js';
 export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
 export { mayBeInstanceOf, unchangedObjectOf } from './apply/values.js';
 export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
@@ -14,7 +14,7 @@ export { ownershipOf } from './ownership.js';
 export {
   changesOf,
   deletionsOf,
-  isKeptUnasked,
+  needsWarning,
   isUnlisted,
   reportOf,
   reportPlan,
@@ -24,4 +24,3 @@ export {
 export { Planner } from './planner.js';
 export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
-export { unreadable } from './prune/candidates.js';

@@ -96,7 +96,7 @@ export function reportPlan(plan: Plan): PlanReport {
 }
 
 /** Nobody asked to keep it, so that deserves a warning. A destroy is refused over a guarded object instead. */
-export function isKeptUnasked({ type }: Prune, policy: Policy): boolean {
+export function needsWarning({ type }: Prune, policy: Policy): boolean {
   return policy.prune && (type === 'keep' || (type === 'guarded' && !policy.isDestroy));
 }
 
@@ -105,7 +105,7 @@ export function warningsOf({ warnings, prunes, policy }: Plan): Notice[] {
     const name = nameOf(prune.id);
     if (prune.type === 'delete' && prune.cause === 'create-namespace')
       return [{ message: `${name}, which create-namespace made, is deleted with all that it holds.` }];
-    return isKeptUnasked(prune, policy) ? [{ message: `${name}: ${prune.message}` }] : [];
+    return needsWarning(prune, policy) ? [{ message: `${name}: ${prune.message}` }] : [];
   };
   return [...warnings, ...prunes.flatMap(warningOn)];
 }

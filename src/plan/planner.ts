@@ -14,8 +14,10 @@ import { resolveKnownValues } from './apply/values.js';
 import { planStuckPods, warningsOn } from './apply/workloads.js';
 import {
   isHook,
+  isInvalid,
   isPlanned,
   isPlannedChange,
+  kept,
   type Apply,
   type Change,
   type Declared,
@@ -29,8 +31,8 @@ import type { Plan } from './plan.js';
 import { backOff, propagationTime } from './propagation.js';
 import { blockersFirst, planPrunes, readCandidates } from './prune/candidates.js';
 import { dryRunDeletions } from './prune/dry-run.js';
-import { checkDeletion } from './prune/guards.js';
-import { keepForUnapplied } from './prune/in-use.js';
+import { checkDeletion, readAndCheckDeletion } from './prune/guards.js';
+import { keepForUnapplied, keepInUse } from './prune/in-use.js';
 
 /** Plans all but the hooks, which depend on what the rest does. */
 async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; hooks: Declared[] }> {
@@ -47,6 +49,8 @@ async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; h
 export class Planner {
   /** The changes that the run has made so far. */
   private readonly applied = new Map<string, Change>();
+  /** Prune candidates that a guard has kept after all. What they use must stay too. */
+  private readonly keptSincePlan: Prune[] = [];
 
   private constructor(private readonly context: PlanContext) {}
 
@@ -66,8 +70,12 @@ export class Planner {
     const { prunes, absent } = planPrunes(candidates, staying, context);
     const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
 
-    const withHooks = async (changesSomething: boolean): Promise<Pick<Plan, 'applies' | 'steps' | 'prunes'>> => {
-      const planned = [...ordinary, ...(await planHooks(hooks, { changesSomething, isInstall }, context))];
+    const withHooks = async (
+      changesSomething: boolean,
+      earlier: readonly Apply[] = [],
+    ): Promise<Pick<Plan, 'applies' | 'steps' | 'prunes'>> => {
+      const ruledOut = new Set(earlier.filter((one) => !isPlanned(one)).map(({ key }) => key));
+      const planned = [...ordinary, ...(await planHooks(hooks, { changesSomething, isInstall, ruledOut }, context))];
       const errors = new DryRunErrors([...planned, ...prunes], context.redactor);
       const { applies, steps } = orderApplies(planned.map(errors.classify), rejected, policy);
       const unapplied = [...rejected, ...applies.filter((apply) => !isPlanned(apply))];
@@ -75,11 +83,13 @@ export class Planner {
     };
     const changesSomething = (...changes: (readonly Change[])[]): boolean =>
       changes.flat().some((change) => isPlannedChange(change) && !isHook(change));
+
     // A hook may be what makes the server accept a change, so hooks are planned before any change is ruled out.
-    const mayChange = changesSomething(ordinary, prunes);
-    let changes = await withHooks(mayChange);
-    if (mayChange && hooks.length > 0 && !changesSomething(changes.applies, changes.prunes))
-      changes = await withHooks(false);
+    // What is ruled out then is no reason to run them.
+    let changes = await withHooks(changesSomething(ordinary, prunes));
+    const hasInvalid = [...changes.applies, ...rejected].some(isInvalid);
+    if (hooks.length > 0 && hasInvalid && !changesSomething(changes.applies, changes.prunes))
+      changes = await withHooks(false, changes.applies);
 
     const [stuckPods, warnings, checked] = await Promise.all([
       planStuckPods(changes.applies, context),
@@ -140,9 +150,15 @@ export class Planner {
     return propagationTime(error, change, this.applied);
   }
 
-  /** Checks a deletion against its guards, at the moment it is to be sent. */
-  checkDeletion(planned: Deletion | Orphan): Promise<Prune> {
-    return checkDeletion(planned, this.context);
+  /** Checks a deletion against its guards, at the moment it is to be sent. Undefined when the object is gone. */
+  async checkDeletion(planned: Deletion | Orphan, { readAgain }: { readAgain: boolean }): Promise<Prune | undefined> {
+    const { context, keptSincePlan } = this;
+    let now = await (readAgain ? readAndCheckDeletion : checkDeletion)(planned, context);
+    if (!now || (planned.cause !== 'prune' && planned.cause !== 'create-namespace')) return now;
+    if (now.type === 'delete' && keptSincePlan.length > 0)
+      now = keepInUse([...keptSincePlan, now], [], context).at(-1) ?? now;
+    if (now.type !== planned.type) keptSincePlan.push(now.type === 'guarded' ? kept(now, 'keep', now.message) : now);
+    return now;
   }
 
   /** Keeps the prune candidates that invalid and skipped objects may still need. */

@@ -27,7 +27,10 @@ export interface Session extends Run {
 }
 
 /** Which files to read, and with which values. */
-type ManifestSource = Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'>;
+interface ManifestSource extends Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'> {
+  /** A chart is rendered as the last deploy rendered it, and not as the next would. */
+  isAsLastDeploy?: boolean;
+}
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
 
@@ -40,11 +43,10 @@ export function readManifests(run: Run, cluster: Cluster, source: ManifestSource
   const chartContext = async (): Promise<ChartContext> => {
     const [release, namespace] = [settings.inventory, namespaceOf(run, cluster)];
     if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
-    // `status` and `reconcile` render the chart as the last deploy did.
-    const isAsLastDeploy = settings.command === 'status' || settings.command === 'reconcile';
+
     const isFirstDeploy = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS))
       .read()
-      .then(({ history }) => (isAsLastDeploy ? history.lastDeploy?.wasInstall : history.installing));
+      .then(({ history }) => (source.isAsLastDeploy ? history.lastDeploy?.wasInstall : history.installing));
     return readChartContext(cluster, { release, namespace }, isFirstDeploy);
   };
   const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
@@ -83,11 +85,14 @@ function normalEntriesOf(entries: string[], workspace: string): string[] {
     });
 }
 
-export async function openSession(
-  run: Run,
-  cluster: Cluster,
-  source: ManifestSource = { entries: run.settings.manifests, settings: run.settings },
-): Promise<Session> {
+function sourceOf(settings: Settings): ManifestSource {
+  const { command, inventory, manifests } = settings;
+  // A destroy reads manifests only to find the inventory's name, so broken files cannot stand in its way.
+  const entries = inventory && (command === 'destroy' || command === 'plan-destroy') ? [] : manifests;
+  return { entries, settings, isAsLastDeploy: command === 'status' || command === 'reconcile' };
+}
+
+export async function openSession(run: Run, cluster: Cluster, source = sourceOf(run.settings)): Promise<Session> {
   const { settings, host, emit } = run;
   const namespace = namespaceOf(run, cluster);
   const start = (manifests: ManifestSet): Address => {
@@ -95,11 +100,8 @@ export async function openSession(
     emit({ type: 'started', target: { server: ephemeral ? 'ephemeral' : cluster.server, inventory, ephemeral } });
     return inventory;
   };
-  // A destroy reads manifests only to find the inventory's name, so broken files cannot stand in its way.
-  const isDestroy = settings.command === 'destroy' || settings.command === 'plan-destroy';
-  const needsManifests = source.entries.length > 0 && !(isDestroy && settings.inventory);
   const [manifests, assess] = await Promise.all([
-    needsManifests ? readManifests(run, cluster, source) : NO_MANIFESTS,
+    source.entries.length > 0 ? readManifests(run, cluster, source) : NO_MANIFESTS,
     loadHealthRules(settings.healthChecks),
   ]).catch((error: unknown) => {
     // The comment that reports this is found by its inventory.

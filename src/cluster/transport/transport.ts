@@ -32,6 +32,7 @@ interface RetryState {
   firstFailure: number;
   renewed?: boolean;
   awaitedStart?: boolean;
+  isInDoubt?: boolean;
 }
 
 /** Queues, authenticates and retries requests. */
@@ -99,6 +100,8 @@ export class Transport {
         error = thrown;
       }
 
+      retries.isInDoubt ||= error instanceof NetworkError ? error.sent : hasCode(error, 502, 504);
+      if (error instanceof ApiError) error.isInDoubt = retries.isInDoubt;
       if (hasCode(error, 401) && !retries.renewed && credentials.discard(credential)) {
         retries.renewed = true;
       } else if (inDoubt && (!error || mayComeFromStartUp(error))) {

@@ -12,7 +12,7 @@ import { dryRunCreate } from './dry-run.js';
 import { hasCompleted, notDue, planObject, readLive } from './plan-object.js';
 
 /** A chart's hooks include the ServiceAccounts and Secrets that its Jobs use. Those are applied in place. */
-export function runsAnew({ id, options }: Declared): boolean {
+export function isRecreatedHook({ id, options }: Declared): boolean {
   return options.hook !== undefined && rankOf(id) === Rank.workload;
 }
 
@@ -20,7 +20,7 @@ export function runsAnew({ id, options }: Declared): boolean {
 export async function planDueHook(declared: Declared, context: PlanContext): Promise<Apply> {
   const { id, manifest } = declared;
   const live =
-    runsAnew(declared) && !context.missingNamespaces.has(id.namespace) && (await readLive(declared, context));
+    isRecreatedHook(declared) && !context.missingNamespaces.has(id.namespace) && (await readLive(declared, context));
   if (!live) return { ...(await planObject(declared, context)), drifted: false, message: '' };
 
   const update = await draft(declared, live, context);
@@ -60,7 +60,7 @@ async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean
  */
 export async function planHooks(
   hooks: Declared[],
-  { changesSomething, isInstall }: { changesSomething: boolean; isInstall: boolean },
+  { changesSomething, isInstall, ruledOut }: { changesSomething: boolean; isInstall: boolean; ruledOut: Set<string> },
   context: PlanContext,
 ): Promise<Apply[]> {
   const { policy } = context;
@@ -72,13 +72,15 @@ export async function planHooks(
     eligible.map(async (hook) => !(isDeploy && changesSomething) && isUpToDate(hook, context)),
   );
   const stale = new Set(eligible.filter((_, index) => !upToDate[index]));
+  const valid = [...stale].filter(({ key }) => !ruledOut.has(key));
   // A changed script or password of the hooks is a change like any other.
-  const areAllDue = [...stale].some((hook) => !runsAnew(hook));
+  const areAllDue = valid.some((hook) => !isRecreatedHook(hook));
 
   const plan = async (hook: Declared): Promise<Apply> => {
     if (!isEligible(hook))
       return notDue(hook, context, `This hook does not run on an ${isInstall ? 'install' : 'upgrade'}.`);
-    if (!areAllDue && !(runsAnew(hook) ? stale.has(hook) : stale.size > 0)) return notDue(hook, context);
+    const isDue = areAllDue || stale.has(hook) || (!isRecreatedHook(hook) && valid.length > 0);
+    if (!isDue) return notDue(hook, context);
     if (policy.hooks) return planDueHook(hook, context);
     const reason = isDeploy
       ? 'This hook is not run, as hooks is false.'

@@ -4,19 +4,13 @@ import { namespaceId } from '../../kube/kinds.js';
 import { NAMESPACES } from '../../kube/resources.js';
 import { keyOf, matches, type ObjectId } from '../../model/identity.js';
 import { mayBeInstanceOf } from '../apply/values.js';
-import { deletionOf, type Apply, type Prune, type Untouched } from '../change.js';
+import { deletionOf, type Apply, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
 import { ownershipOf, wasCreatedFor } from '../ownership.js';
 import type { Plan } from '../plan.js';
-import { checkDeletion } from './guards.js';
+import { checkDeletion, unreadable } from './guards.js';
 import { keepForSkippedDocument, keepInUse } from './in-use.js';
-
-export function unreadable(id: ObjectId, why: string): Untouched {
-  const message = `It cannot be read, so it stays in the inventory for a later prune: ${why}`;
-  const change = { id, key: keyOf(id), status: 'planned', message, changeHash: '' } as const;
-  return { ...change, type: 'keep', action: 'keep', cause: 'prune', diff: [] };
-}
 
 async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[]> {
   const { discovery } = context.catalog;

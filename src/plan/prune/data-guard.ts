@@ -1,8 +1,8 @@
-import type { Cluster, Discovery } from '../../cluster/api.js';
-import { ApiError } from '../../kube/errors.js';
+import type { Cluster, Discovery, ObjectList } from '../../cluster/api.js';
+import { ignoring, type ApiError } from '../../kube/errors.js';
 import { holdsData, isCustom, isKind } from '../../kube/kinds.js';
 import { CRDS, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/resources.js';
-import { sharedWhilePending } from '../../model/collections.js';
+import { groupBy, sharedWhilePending } from '../../model/collections.js';
 import { groupOf, idOf, matches, nameOf, type ObjectId, type Selector } from '../../model/identity.js';
 import type { KubeObject, OwnerReference } from '../../model/object.js';
 import { listed } from '../../model/words.js';
@@ -47,11 +47,11 @@ export class DataGuard {
 
   private async findDependents(namespace: string): Promise<Dependents> {
     const dependents: Dependents = { byOwner: new Map(), isComplete: true };
-    const owners = new Map<string, Promise<KubeObject | undefined>>();
-    const orIncomplete = (error: unknown): undefined => {
-      if (!(error instanceof ApiError) || error.code === 401) throw error;
+    const incompleteAfter = (expected: number | ((error: ApiError) => boolean)) => (error: unknown) => {
       dependents.isComplete = false;
+      return ignoring(expected)(error);
     };
+    const readOwner = this.ownerReader(namespace);
     const addToOwners = async (name: string, { metadata }: KubeObject, seen: Set<string>): Promise<void> => {
       for (const owner of metadata.ownerReferences ?? []) {
         // The PVCs that a pod owns are its ephemeral volumes, which never outlive it.
@@ -60,22 +60,32 @@ export class DataGuard {
         const names = dependents.byOwner.get(owner.uid) ?? [];
         dependents.byOwner.set(owner.uid, names);
         names.push(name);
-        if (!owners.has(owner.uid)) owners.set(owner.uid, this.read(owner, metadata.namespace).catch(orIncomplete));
-        const found = await owners.get(owner.uid);
+        const found = await readOwner(owner, metadata.namespace).catch(incompleteAfter(({ code }) => code !== 401));
         if (found) await addToOwners(name, found, seen);
       }
     };
     const resources: Resource[] = namespace ? [PVCS] : [PVCS, VOLUMES, NAMESPACES, CRDS];
-    const lists = await Promise.all(
-      resources.map((resource) => this.cluster.list(resource, { namespace, metadataOnly: true }).catch(orIncomplete)),
-    );
+    // Without the permission the guard is coarser. Any other error must not pass for "no PVCs".
+    const query = { namespace, metadataOnly: true };
+    const lists = await Promise.all(resources.map((one) => this.cluster.list(one, query).catch(incompleteAfter(403))));
     const items = lists.flatMap((list) => list?.items ?? []);
     await Promise.all(items.map((item) => addToOwners(nameOf(idOf(item)), item, new Set())));
     return dependents;
   }
 
-  private async read({ apiVersion, kind, name }: OwnerReference, namespace = ''): Promise<KubeObject | undefined> {
-    const resource = this.discovery.find(groupOf(apiVersion), kind);
-    return resource && this.cluster.get(resource, { namespace, name });
+  /** One list serves all the owners of a kind, as a namespace may have thousands. */
+  private ownerReader(
+    namespace: string,
+  ): (owner: OwnerReference, inNamespace?: string) => Promise<KubeObject | undefined> {
+    const lists = new Map<Resource, Promise<Map<unknown, KubeObject[]> | undefined>>();
+    return async ({ apiVersion, kind, name, uid }, inNamespace = '') => {
+      const resource = this.discovery.find(groupOf(apiVersion), kind);
+      if (!resource) return undefined;
+      const byUid = ({ items }: ObjectList): Map<unknown, KubeObject[]> => groupBy(items, (item) => item.metadata.uid);
+      if (!lists.has(resource))
+        lists.set(resource, this.cluster.list(resource, { namespace, metadataOnly: true }).then(byUid, ignoring(403)));
+      const listed = await lists.get(resource);
+      return listed ? listed.get(uid)?.[0] : this.cluster.get(resource, { namespace: inNamespace, name });
+    };
   }
 }

@@ -1,14 +1,15 @@
 // What stops the deletion of one object. The plan asks here, and so does each delete when it is sent.
 import { blocksUpdate, isOutdated } from '../../health/stuck-pods.js';
 import { HelmAnnotation } from '../../helm/hooks.js';
+import { isRejection } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
 import { STATEFUL_SETS } from '../../kube/resources.js';
 import { Annotation } from '../../model/annotations.js';
-import { nameOf } from '../../model/identity.js';
+import { keyOf, nameOf, type ObjectId } from '../../model/identity.js';
 import { at } from '../../model/json.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
-import { kept, type Deletion, type Guarded, type Orphan, type Prune } from '../change.js';
+import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouched } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
 import type { Policy } from '../policy.js';
@@ -39,7 +40,7 @@ function checkOwner(candidate: Deletion | Orphan, { inventory, policy }: PlanCon
     return kept(candidate, 'forget', `It now belongs to the inventory ${ownership.id}, and leaves this one.`);
   const isOurs = ownership.owner === 'us' || (candidate.cause !== 'prune' && wasCreatedFor(inventory, candidate.live));
   if (isOurs || policy.inventoryPolicy !== 'MustMatch') return undefined;
-  const message = 'It lacks the annotation of this inventory, and is orphaned, as inventory-policy is MustMatch.';
+  const message = 'It lacks the annotation of this inventory, and leaves it, as inventory-policy is MustMatch.';
   return kept(candidate, 'forget', message);
 }
 
@@ -87,4 +88,33 @@ export async function checkDeletion(change: Deletion | Orphan, context: PlanCont
   return loss
     ? kept(change, 'guarded', `It is kept, as ${loss}. To delete it, add ${nameOf(id)} to allow-delete.`)
     : change;
+}
+
+export function unreadable(id: ObjectId, why: string): Untouched {
+  const message = `It cannot be read, so it stays in the inventory for a later prune: ${why}`;
+  const change = { id, key: keyOf(id), status: 'planned', message, changeHash: '' } as const;
+  return { ...change, type: 'keep', action: 'keep', cause: 'prune', diff: [] };
+}
+
+/** For an object that has changed since it was last read. Undefined when it is gone, or another has its name. */
+export async function readAndCheckDeletion(
+  planned: Deletion | Orphan,
+  context: PlanContext,
+): Promise<Prune | undefined> {
+  const { cluster } = context;
+  const { id, cause } = planned;
+  // This run may have changed which versions of the kind are served.
+  const resource = (await cluster.discover()).find(id.group, id.kind) ?? planned.resource;
+  const byName = { namespace: id.namespace, fieldSelector: `metadata.name=${id.name}` };
+  try {
+    // A stuck pod was found by a list, which is all that the user may be allowed.
+    const live =
+      cause === 'stuck-pod' ? (await cluster.list(resource, byName)).items[0] : await cluster.get(resource, id);
+    return live && live.metadata.uid === planned.live.metadata.uid
+      ? await checkDeletion({ ...planned, resource, live }, context)
+      : undefined;
+  } catch (error) {
+    if (!isRejection(error) || cause !== 'prune') throw error;
+    return unreadable(id, error.message);
+  }
 }

@@ -15,7 +15,7 @@ interface Staying {
   object: KubeObject | undefined;
 }
 
-/** Why each object is in use, by its key or, for a CRD, by its kind. The first reason stands. */
+/** Why each object is in use, by its key, its UID or, for a CRD, its kind. The first reason stands. */
 class Usage {
   private readonly reasons = new Map<string, string>();
 
@@ -38,7 +38,10 @@ class Usage {
   }
 
   reasonToKeep({ key, live }: Prune): string | undefined {
-    return this.reasons.get(isKind(live, CRD) ? groupKindOf(kindDefinedBy(live)) : key);
+    return (
+      this.reasons.get(isKind(live, CRD) ? groupKindOf(kindDefinedBy(live)) : key) ??
+      this.reasons.get(live?.metadata.uid ?? '')
+    );
   }
 }
 
@@ -62,7 +65,7 @@ export function keepInUse(
   const decide = (prune: Prune): Prune => {
     if (!mayBeDeleted(prune)) return prune;
     const reason = byOurs.reasonToKeep(prune);
-    if (reason) return kept(prune, isDestroy ? 'orphan' : 'keep', `It is kept, as ${reason}.`);
+    if (reason) return kept(prune, 'keep', `It is kept, as ${reason}.`);
     // The next run knows nothing of an orphan, and would delete its Namespace or CRD if that stayed listed.
     const held = (isDestroy || prune.type === 'delete') && byOrphans.reasonToKeep(prune);
     return held ? orphaned(prune, `It is orphaned, as ${held} and is orphaned too.`, policy) : prune;
@@ -76,6 +79,8 @@ export function keepInUse(
     for (const { id, live, type } of newlyKept) {
       if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: live });
       else byOrphans.addNamespaceAndCrdOf(id);
+      for (const { uid } of type === 'keep' ? (live?.metadata.ownerReferences ?? []) : [])
+        byOurs.add(uid, `it owns ${nameOf(id)}, which stays`);
     }
     const before = decided;
     decided = before.map(decide);
@@ -119,14 +124,14 @@ export async function keepForUnapplied(
   const sameNames = new Set(unlisted.filter(isInvalid).map(kindAndNameOf));
   // A renamed workload or Service whose successor is skipped is all that keeps the application up.
   const successors = new Set(unlisted.filter(servesTraffic).map(({ id }) => scopeOf(id)));
-  const mayBeMeant = (prune: Prune): boolean =>
+  const mayBeRenamed = (prune: Prune): boolean =>
     mayBeAny || sameNames.has(kindAndNameOf(prune)) || successors.has(scopeOf(prune.id));
   const liveCopyOf = async ({ id, key }: Change): Promise<Staying> => {
     const resource = inventory.entries.has(key) && catalog.discovery.find(id.group, id.kind);
     return { id, object: resource ? await live.read(id, resource).catch(ignoring(isRejection)) : undefined };
   };
   return keepInUse(
-    prunes.map((prune) => (mayBeMeant(prune) ? keepForSkippedDocument(prune) : prune)),
+    prunes.map((prune) => (mayBeRenamed(prune) ? keepForSkippedDocument(prune) : prune)),
     await Promise.all(unapplied.map(liveCopyOf)),
     context,
   );
