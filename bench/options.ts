@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { UserError } from '../src/model/errors.js';
-import { suggestion } from '../src/model/suggest.js';
+import { suggestion } from '../src/model/text.js';
 
 const TOOL_NAMES = ['kapply', 'kubectl', 'helm'] as const;
 const ROUTES = ['30ms', 'direct'] as const;

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { setImmediate as tick } from 'node:timers/promises';
 import { Scheduler } from '../../src/applier/scheduler.js';
-import { idOf, keyOf } from '../../src/model/identity.js';
+import { idOf, keyOf } from '../../src/model/object.js';
 import type { Apply } from '../../src/plan/change.js';
 import { orderApplies } from '../../src/plan/order/order.js';
 import { rankOf } from '../../src/plan/order/rank.js';

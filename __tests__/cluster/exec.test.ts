@@ -2,7 +2,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
-import { NAMESPACES } from '../../src/kube/resources.js';
+import { NAMESPACES } from '../../src/kube/kinds.js';
 import type { Json } from '../../testbed/client.js';
 import { bed, eventually, workspace } from '../support/index.js';
 import { config, configText, failureWith, open } from './helpers.js';

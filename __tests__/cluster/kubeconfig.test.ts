@@ -6,7 +6,7 @@ import { describe, expect, test } from '@jest/globals';
 import type { LoginContext } from '../../src/cluster/login/context.js';
 import { endpointOf } from '../../src/cluster/login/endpoint.js';
 import { inClusterProfile, kubeconfigOf, logIn } from '../../src/cluster/login/login.js';
-import { CONFIG_MAPS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS } from '../../src/kube/kinds.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Json } from '../../testbed/client.js';
 import { bed, configMap, freshNamespace, kubectl, toYaml, userWith, workspace } from '../support/index.js';

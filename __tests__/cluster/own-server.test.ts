@@ -4,7 +4,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
-import { CONFIG_MAPS, NAMESPACES } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, NAMESPACES } from '../../src/kube/kinds.js';
 import { messageOf } from '../../src/model/errors.js';
 import { startBed } from '../../testbed/bed.js';
 import { Client, type Json } from '../../testbed/client.js';

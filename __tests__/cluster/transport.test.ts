@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events';
 import net from 'node:net';
 import { describe, expect, test } from '@jest/globals';
 import { ApiError } from '../../src/kube/errors.js';
-import { CONFIG_MAPS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS } from '../../src/kube/kinds.js';
 import type { Json } from '../../testbed/client.js';
 import { bed, configMap, eventually, freshNamespace, inNamespace, unique } from '../support/index.js';
 import { start } from '../support/process.js';
@@ -249,7 +249,7 @@ test.concurrent('after close, nothing keeps the process alive', async () => {
   ];
   const script = `
     import { connect } from './src/cluster/connect.ts';
-    import { CONFIG_MAPS } from './src/kube/resources.ts';
+    import { CONFIG_MAPS } from './src/kube/kinds.ts';
     const rest = { host: { workspace: '.', env: {}, maskCredential() {} }, redactor: { add() {} }, signal: new AbortController().signal, warn() {} };
     const clusters = await Promise.all(${JSON.stringify(kubeconfigs)}.map((kubeconfig) => connect({ settings: { kubeconfig }, ...rest })));
     const calls = clusters.flatMap((cluster) => [cluster.version(), cluster.watch(CONFIG_MAPS, { namespace: '${namespace}', resourceVersion: '0' }, () => {})]);

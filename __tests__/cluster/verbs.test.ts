@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { isForbidden } from '../../src/kube/forbidden.js';
-import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, type Resource } from '../../src/kube/resources.js';
+import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, type Resource } from '../../src/kube/kinds.js';
 import type { Json } from '../../testbed/client.js';
 import * as support from '../support/index.js';
 import { open, proxied } from './helpers.js';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import type { Cluster, Query } from '../../src/cluster/api.js';
-import { CONFIG_MAPS } from '../../src/kube/resources.js';
+import { CONFIG_MAPS } from '../../src/kube/kinds.js';
 import { bed, configMap, eventually, freshNamespace, unique, userWith } from '../support/index.js';
 import type { Fault } from '../support/proxy.js';
 import { open, proxied } from './helpers.js';

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import type { Inventory } from '../../src/inventory/inventory.js';
 import { InventoryStore } from '../../src/inventory/store.js';
-import { keyOf, type ObjectId } from '../../src/model/identity.js';
 import { digestOf } from '../../src/model/json.js';
+import { keyOf, type ObjectId } from '../../src/model/object.js';
 import { open, proxied } from '../cluster/helpers.js';
 import * as t from '../support/index.js';
 

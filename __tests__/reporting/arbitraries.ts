@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import type { Event } from '../../src/model/events.js';
-import type { FieldChange, ObjectReport, RollbackReport } from '../../src/model/report.js';
-import type { RunRecord } from '../../src/model/run-record.js';
+import type { FieldChange, ObjectReport, RollbackReport, RunRecord } from '../../src/model/report.js';
 import type { Command } from '../../src/model/settings.js';
 
 /** Each would do harm if it were obeyed. Those that name something name `planted`. */

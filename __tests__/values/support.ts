@@ -1,4 +1,4 @@
-import { idOf, matches } from '../../src/model/identity.js';
+import { idOf, matches } from '../../src/model/object.js';
 import { base64 } from '../manifests/support.js';
 
 export const thing = (spec: unknown, metadata: object = {}) => ({

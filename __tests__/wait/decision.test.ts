@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { loadHealthRules } from '../../src/health/assess.js';
 import { podFailuresOf } from '../../src/health/pod-failure.js';
-import { idOf, keyOf } from '../../src/model/identity.js';
+import { idOf, keyOf } from '../../src/model/object.js';
 import { decide, initialState, type EvidenceLookup, type WaitDecision } from '../../src/wait/decision.js';
 import { staysAtZero, type WaitStart } from '../../src/wait/freshness.js';
 import { startingUntil } from '../../src/wait/grace.js';

@@ -1,8 +1,7 @@
 import { connect } from '../../src/cluster/connect.js';
 import { loadHealthRules } from '../../src/health/assess.js';
-import { Label } from '../../src/model/annotations.js';
 import type { Event } from '../../src/model/events.js';
-import { groupOf } from '../../src/model/identity.js';
+import { groupOf, Label } from '../../src/model/object.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Settings } from '../../src/model/settings.js';
 import type { WaitResult } from '../../src/wait/wait.js';

@@ -1,11 +1,8 @@
 import { retryOnConflict, type Attempt } from '../cluster/api.js';
 import { hasCode, isRejection } from '../kube/errors.js';
-import { isKind } from '../kube/kinds.js';
-import type { Resource } from '../kube/resources.js';
-import { Annotation, Label } from '../model/annotations.js';
+import { isKind, type Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
-import { keyOf } from '../model/identity.js';
-import type { KubeObject, OwnerReference } from '../model/object.js';
+import { Annotation, keyOf, Label, type KubeObject, type OwnerReference } from '../model/object.js';
 import { isRecreatedHook, type Deletion, type Orphan, type Prune } from '../plan/index.js';
 import { ObjectFailure, type Execution } from './execution.js';
 import { retry } from './retry.js';

@@ -3,12 +3,10 @@ import pLimit from 'p-limit';
 import type { Cluster } from '../cluster/api.js';
 import type { InventoryTransaction } from '../inventory/transaction.js';
 import { isRejection } from '../kube/errors.js';
-import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Emit, Outcome } from '../model/events.js';
-import { nameOf, type ObjectId } from '../model/identity.js';
 import { toJson } from '../model/json.js';
-import { annotationOf, isOurEntry, type KubeObject } from '../model/object.js';
+import { Annotation, annotationOf, isOurEntry, nameOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Diagnosis, Status } from '../model/report.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
 import {

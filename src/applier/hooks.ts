@@ -1,7 +1,7 @@
 import { runsIn, type HookPhase } from '../helm/hooks.js';
 import { holdsData } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
-import { nameOf } from '../model/identity.js';
+import { nameOf } from '../model/object.js';
 import { deletionOf, isPlanned, rankOf, type Apply, type Plan } from '../plan/index.js';
 import { deleteObject, waitUntilGone } from './delete.js';
 import type { Execution } from './execution.js';

@@ -1,9 +1,9 @@
 import { isCustom } from '../kube/kinds.js';
-import { nameOf } from '../model/identity.js';
+import { nameOf } from '../model/object.js';
 import {
   DeletionRank,
-  needsWarning,
   isPlanned,
+  needsWarning,
   orderDeletions,
   reportOf,
   type Deletion,

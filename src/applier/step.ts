@@ -1,12 +1,10 @@
 import { conditionOf } from '../health/status.js';
 import { isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
-import { Annotation } from '../model/annotations.js';
 import { formatDuration } from '../model/duration.js';
-import { nameOf } from '../model/identity.js';
 import { withValue } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { Annotation, nameOf, type KubeObject } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
-import { listed } from '../model/words.js';
+import { listed } from '../model/text.js';
 import { isHook, isOurs, isPlanned, mayBeInstanceOf, publicDigestOf, Rank, type Apply } from '../plan/index.js';
 import type { WaitResult } from '../wait/wait.js';
 import { applyObject, timeoutOf } from './apply.js';

@@ -1,5 +1,5 @@
 import { isForbidden } from '../kube/forbidden.js';
-import { STATEFUL_SETS } from '../kube/resources.js';
+import { STATEFUL_SETS } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import type { Apply } from '../plan/index.js';

@@ -1,5 +1,5 @@
 import { hasCode, isNamespaceMissing, isNotFound } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
+import type { Resource } from '../kube/kinds.js';
 import type { KubeObject } from '../model/object.js';
 
 /** Where an object lives. The namespace is ignored for a cluster-wide kind. */

@@ -2,11 +2,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { V1SelfSubjectReview } from '@kubernetes/client-node';
 import { hasCode, ignoring, isNotFound, isUidMismatch } from '../kube/errors.js';
 import { withCreatePermission } from '../kube/forbidden.js';
-import { PODS, type Resource } from '../kube/resources.js';
-import { FIELD_MANAGER } from '../model/annotations.js';
+import { PODS, type Resource } from '../kube/kinds.js';
 import { sharedWhilePending } from '../model/collections.js';
 import { isList, textAt } from '../model/json.js';
-import type { KubeObject, Plain } from '../model/object.js';
+import { FIELD_MANAGER, type KubeObject, type Plain } from '../model/object.js';
 import type {
   Address,
   Cluster,

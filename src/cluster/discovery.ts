@@ -1,6 +1,6 @@
 import type { V1APIGroupList, V1APIResourceList, V1APIVersions } from '@kubernetes/client-node';
 import { ApiError } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
+import type { Resource } from '../kube/kinds.js';
 import { itemsOf } from '../kube/types.js';
 import { at, listAt, textAt, type JsonRecord } from '../model/json.js';
 import type { Plain } from '../model/object.js';

@@ -1,5 +1,5 @@
 import { ApiError } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
+import type { Resource } from '../kube/kinds.js';
 import type { Address, Query } from './api.js';
 
 type QueryParameters = Record<string, string | number | boolean | undefined>;

@@ -1,8 +1,7 @@
 import { ApiError } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
-import { apiVersionOf } from '../model/identity.js';
+import type { Resource } from '../kube/kinds.js';
 import { at } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { apiVersionOf, type KubeObject } from '../model/object.js';
 import type { Query, WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
 import { acceptFor, queryPath } from './paths.js';

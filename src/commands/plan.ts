@@ -2,7 +2,7 @@ import { findMissingNamespaces } from '../deploy/bootstrap.js';
 import { checkGuards } from '../deploy/guards.js';
 import { emitOutputs, planFor, showPlan } from '../deploy/planning.js';
 import { isForbidden } from '../kube/forbidden.js';
-import { CONFIG_MAPS } from '../kube/resources.js';
+import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { Outcome } from '../model/events.js';
 import { policyOf, unchangedObjectOf, ValueSources, type Plan, type Policy } from '../plan/index.js';
 import { storeOf, type Session } from '../session/session.js';

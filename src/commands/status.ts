@@ -5,7 +5,7 @@ import { describeInventory } from '../inventory/inventory.js';
 import { isRejection } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
-import { keyOf, type ObjectId } from '../model/identity.js';
+import { keyOf, type ObjectId } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import { changesOf, COMPLETED_AND_REMOVED, policyOf, reportOf } from '../plan/index.js';

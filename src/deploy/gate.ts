@@ -1,11 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { messageOf, UserError } from '../model/errors.js';
-import { keyOf, nameOf } from '../model/identity.js';
 import { at, isList, isRecord, listAt, textAt, toJson } from '../model/json.js';
+import { keyOf, nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
-import { decodeText } from '../model/text.js';
-import { listed } from '../model/words.js';
+import { decodeText, listed } from '../model/text.js';
 import type { Session } from '../session/session.js';
 
 /** A plan that was approved. Of one given by its ID, nothing else is known. */

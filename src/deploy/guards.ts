@@ -1,14 +1,12 @@
 // What stops a plan as a whole. The guards on deleting one object are in plan/prune/guards.ts.
 import { describeInventory, describeRunner, type Origin } from '../inventory/inventory.js';
 import { isForbidden } from '../kube/forbidden.js';
-import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Runner } from '../model/host.js';
-import { matches, nameOf } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
-import { annotationOf, isSecret } from '../model/object.js';
+import { Annotation, annotationOf, isSecret, matches, nameOf } from '../model/object.js';
 import { isChange } from '../model/result.js';
-import { counted, listed } from '../model/words.js';
+import { counted, listed } from '../model/text.js';
 import {
   deletionsOf,
   isInvalid,

@@ -2,7 +2,7 @@
 import type { Execution } from '../applier/execution.js';
 import { needsRequest, resultOf } from '../applier/prune.js';
 import { messageOf } from '../model/errors.js';
-import { nameOf } from '../model/identity.js';
+import { nameOf } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { isHook, isOurs, isPlanned, publicDigestOf } from '../plan/index.js';
 import { manifestsDigestOf } from './guards.js';

@@ -5,7 +5,7 @@ import { deploy } from '../deploy/deploy.js';
 import { UserError } from '../model/errors.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { isFailure, ResultFold } from '../model/result.js';
-import { counted } from '../model/words.js';
+import { counted } from '../model/text.js';
 import { policyOf } from '../plan/index.js';
 import type { Run } from '../session/connection.js';
 import { openSession } from '../session/session.js';

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Discovery } from '../cluster/api.js';
 import { ApiError } from '../kube/errors.js';
-import { CRD, isKind } from '../kube/kinds.js';
-import { CRDS, resourcesDefinedBy } from '../kube/resources.js';
+import { CRD, CRDS, isKind, resourcesDefinedBy } from '../kube/kinds.js';
 import type { Crd } from '../kube/types.js';
 import { UserError } from '../model/errors.js';
 import { withValue } from '../model/json.js';

@@ -1,8 +1,7 @@
 import { progressing, ready, type Assess } from '../health/health.js';
 import { ignoring } from '../kube/errors.js';
-import { CRD, isKind } from '../kube/kinds.js';
-import { NAMESPACES } from '../kube/resources.js';
-import { idOf } from '../model/identity.js';
+import { CRD, isKind, NAMESPACES } from '../kube/kinds.js';
+import { idOf } from '../model/object.js';
 import { isPreview, type Command } from '../model/settings.js';
 import type { Session } from '../session/session.js';
 import { withoutConversionWebhook } from './crds.js';

@@ -1,7 +1,6 @@
 import { isCustom } from '../kube/kinds.js';
 import type { BuiltInKinds } from '../kube/types.js';
-import { groupKindOf, idOf } from '../model/identity.js';
-import type { KubeObject } from '../model/object.js';
+import { groupKindOf, idOf, type KubeObject } from '../model/object.js';
 import type { HealthCheck } from '../model/settings.js';
 import { namesGeneration } from './custom/conditions.js';
 import { generalHealth } from './custom/general.js';

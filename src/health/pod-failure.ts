@@ -1,6 +1,6 @@
 import { containerNamed, isInitContainer, runsToCompletion } from '../kube/pods.js';
 import { itemsOf, stringOf, type Container, type ContainerStatus, type Pod, type Termination } from '../kube/types.js';
-import { counted } from '../model/words.js';
+import { counted } from '../model/text.js';
 import { conditionOf } from './status.js';
 
 /** The worst first. From `creating` on, the pod may just be slow. */

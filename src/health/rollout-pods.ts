@@ -1,6 +1,5 @@
-import { isKind } from '../kube/kinds.js';
+import { isKind, PODS, REPLICA_SETS } from '../kube/kinds.js';
 import { ownsPods, updatesOnDelete } from '../kube/pods.js';
-import { PODS, REPLICA_SETS } from '../kube/resources.js';
 import { podQueryOf } from '../kube/selectors.js';
 import type { Deployment, Pod, PodOwner } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';

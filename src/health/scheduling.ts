@@ -1,10 +1,9 @@
 // The scheduler's filters, for an empty node. The pod's spec may come from a manifest that nothing has validated.
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
-import { isCustom, isKind } from '../kube/kinds.js';
+import { isCustom, isKind, NODES } from '../kube/kinds.js';
 import { containersOf, isReplicated, podTemplatesOf } from '../kube/pods.js';
 import { parseQuantity } from '../kube/quantity.js';
-import { NODES } from '../kube/resources.js';
 import { formatTaint, tolerationFor, untoleratedTaint } from '../kube/taints.js';
 import {
   itemsOf,
@@ -18,7 +17,7 @@ import {
 } from '../kube/types.js';
 import { isList, toJson } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { counted, listed } from '../model/words.js';
+import { counted, listed } from '../model/text.js';
 import { sentence } from './health.js';
 import { replicasOf } from './kinds/replicas.js';
 

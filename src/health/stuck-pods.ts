@@ -1,8 +1,7 @@
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
-import { isKind } from '../kube/kinds.js';
+import { isKind, PODS } from '../kube/kinds.js';
 import { updatesOnDelete } from '../kube/pods.js';
-import { PODS } from '../kube/resources.js';
 import { podQueryOf } from '../kube/selectors.js';
 import type { Pod, StatefulSet } from '../kube/types.js';
 import type { KubeObject } from '../model/object.js';

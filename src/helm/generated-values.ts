@@ -1,6 +1,9 @@
 // A chart may generate values, such as a random password. They are found by rendering it twice.
 import type { Draft } from '../files/read.js';
-import { at, isList, isRecord, toJson, type Path } from '../model/json.js';
+import { isChecksumKey } from '../kube/checksums.js';
+import { at, forEachLeaf, isList, isRecord, toJson, type Path } from '../model/json.js';
+import type { Manifest } from '../model/manifest.js';
+import type { KubeObject } from '../model/object.js';
 
 function differences(one: unknown, other: unknown, path: Path): Path[] {
   if (one === other) return [];
@@ -22,4 +25,26 @@ export function withGeneratedPaths(first: Draft[], second: Draft[]): Draft[] {
     ...draft,
     generatedPaths: differences(draft.value, others.get(identityOf(draft)) ?? draft.value, []),
   }));
+}
+
+function isChecksum(path: Path): boolean {
+  return path.at(-2) === 'annotations' && isChecksumKey(`${path.at(-1)}`);
+}
+
+/** A generated checksum is kept like any generated value, but must be renewed when the Secret changes. */
+export function generatedChecksumsOf({ generatedPaths = [] }: Manifest): Path[] {
+  return generatedPaths.filter(isChecksum);
+}
+
+/**
+ * The checksums in which a render differs from the live object. A chart that uses `lookup` generates its password on
+ * the install alone, but there once for the Secret and once more for the checksum. So the next render has another
+ * checksum of the same Secret, which is no reason to restart a pod.
+ */
+export function changedChecksumsOf(rendered: KubeObject, live: KubeObject): Path[] {
+  const paths: Path[] = [];
+  forEachLeaf(rendered, (leaf, path) => {
+    if (isChecksum(path) && (at(live, ...path) ?? leaf) !== leaf) paths.push(path);
+  });
+  return paths;
 }

@@ -1,6 +1,5 @@
 // Helm's hook annotations: https://helm.sh/docs/topics/charts_hooks/
-import { commaSeparated } from '../model/annotations.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { annotationOf, commaSeparated, type KubeObject } from '../model/object.js';
 
 export const HelmAnnotation = {
   hook: 'helm.sh/hook',

@@ -1,8 +1,7 @@
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
-import { SECRETS } from '../kube/resources.js';
-import { apiVersionOf } from '../model/identity.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { SECRETS } from '../kube/kinds.js';
+import { annotationOf, apiVersionOf, type KubeObject } from '../model/object.js';
 import type { ChartContext } from './chart.js';
 import { HelmAnnotation } from './hooks.js';
 

@@ -1,9 +1,8 @@
 import { RBAC_GROUP } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { UserError } from '../model/errors.js';
-import { keyOf, type ObjectId } from '../model/identity.js';
 import { at, isList, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { annotationOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { History, Inventory } from './inventory.js';
 
 const VERSION = '1';

@@ -1,9 +1,8 @@
 import type { Address } from '../cluster/api.js';
 import type { Runner } from '../model/host.js';
-import { groupOf, keyOf, type ObjectId } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
-import type { KubeObject, OwnerReference } from '../model/object.js';
-import type { RunCondition, RunCounts, RunRecord } from '../model/run-record.js';
+import { groupOf, keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
+import type { RunCondition, RunCounts, RunRecord } from '../model/report.js';
 
 /** Where a deploy comes from and goes to. Two deploys that differ in this may share an inventory by mistake. */
 export interface Origin {

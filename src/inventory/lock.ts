@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ONLY_IF_ABSENT, retryOnConflict, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
 import { ApiError, ignoring } from '../kube/errors.js';
-import { CONFIG_MAPS } from '../kube/resources.js';
+import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';

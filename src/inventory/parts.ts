@@ -1,5 +1,5 @@
 import type { Address, Cluster, RequestOptions } from '../cluster/api.js';
-import { CONFIG_MAPS } from '../kube/resources.js';
+import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { digestOf } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';

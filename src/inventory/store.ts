@@ -1,11 +1,10 @@
 import { retryOnConflict, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
 import { ignoring, isNotFound } from '../kube/errors.js';
-import { CONFIG_MAPS } from '../kube/resources.js';
+import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
-import { Annotation, Label } from '../model/annotations.js';
 import { messageOf, UserError } from '../model/errors.js';
 import { digestOf } from '../model/json.js';
-import { annotationOf, type OwnerReference } from '../model/object.js';
+import { Annotation, annotationOf, Label, type OwnerReference } from '../model/object.js';
 import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
 import { describeInventory, labelOf, listedOwnersOf, type Inventory } from './inventory.js';
 import { partNamesOf, Parts, withParts } from './parts.js';

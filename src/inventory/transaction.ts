@@ -1,8 +1,7 @@
 import type { RequestOptions } from '../cluster/api.js';
 import { ApiError } from '../kube/errors.js';
 import type { Runner } from '../model/host.js';
-import { keyOf, type ObjectId } from '../model/identity.js';
-import type { KubeObject, OwnerReference } from '../model/object.js';
+import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
 import {

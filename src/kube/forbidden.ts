@@ -1,6 +1,6 @@
 // Tells a missing permission from the other causes of 403 Forbidden, and explains it.
 import { ApiError, hasCode, isAdmissionDenial } from './errors.js';
-import type { Resource } from './resources.js';
+import type { Resource } from './kinds.js';
 
 /** The reason that an authorizer gives: none or a missing role under RBAC, then those of GKE and AKS. */
 const BARE_REASON =

@@ -1,10 +1,8 @@
 // How objects name each other. Each function gives keys, as `keyOf` writes them.
-import { keyOf } from '../model/identity.js';
 import { isList } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
-import { isKind, RBAC_GROUP, WEBHOOK_KINDS } from './kinds.js';
+import { keyOf, type KubeObject } from '../model/object.js';
+import { isKind, RBAC_GROUP, WEBHOOK_KINDS, type Resource } from './kinds.js';
 import { podTemplatesOf, referencesOf } from './pods.js';
-import type { Resource } from './resources.js';
 import { itemsOf, type RoleBinding, type WebhookConfiguration } from './types.js';
 
 export function serviceAccountKey(namespace = '', name = ''): string {

@@ -1,11 +1,10 @@
 import type { Draft } from '../files/read.js';
 import { looksLikeSecret } from '../files/secrets.js';
 import { parseDocument } from '../files/yaml/parse.js';
-import { Annotation } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
-import type { Selector } from '../model/identity.js';
 import { at, withValue, type JsonRecord } from '../model/json.js';
 import type { Manifest, ObjectLookup } from '../model/manifest.js';
+import { Annotation, type Selector } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Evaluator } from '../values/evaluator.js';
 import type { mutate } from '../values/mutation.js';

@@ -1,10 +1,9 @@
 import type { Draft } from '../files/read.js';
 import { ENCRYPTED, learnSecret } from '../files/secrets.js';
 import { HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
-import { Annotation, Label } from '../model/annotations.js';
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Manifest, ValidationError } from '../model/manifest.js';
-import { isSecret, type KubeObject } from '../model/object.js';
+import { Annotation, isSecret, Label, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Filled } from '../values/value.js';
 import type { ImageOverrides } from './images.js';

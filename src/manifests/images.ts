@@ -2,7 +2,7 @@ import { podTemplatesOf } from '../kube/pods.js';
 import { UserError } from '../model/errors.js';
 import { isRecord, withValue, type Path } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
-import { listed } from '../model/words.js';
+import { listed } from '../model/text.js';
 
 /** `[registry[:port]/]path`, then any `:tag` and any `@digest`. */
 const REFERENCE =

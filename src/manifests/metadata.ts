@@ -1,10 +1,8 @@
 // Validates and normalises what every object has: its apiVersion, kind and metadata.
 import type { Draft } from '../files/read.js';
-import { Annotation, Label } from '../model/annotations.js';
-import { idOf, type ObjectId } from '../model/identity.js';
 import { at, formatPath, isRecord, type JsonRecord, type Path } from '../model/json.js';
 import type { ValidationError } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import { Annotation, idOf, Label, type KubeObject, type ObjectId } from '../model/object.js';
 
 /** What is wrong with one field of an object. */
 export interface InvalidField {

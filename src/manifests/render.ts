@@ -4,7 +4,7 @@ import type { Parsed } from '../files/read.js';
 import { chartLabel } from '../helm/chart.js';
 import { renderChart } from '../helm/render.js';
 import { UserError } from '../model/errors.js';
-import { listed } from '../model/words.js';
+import { listed } from '../model/text.js';
 import type { ManifestInput } from './find.js';
 import { renderKustomization, scanKustomization } from './kustomize.js';
 import type { LoadContext } from './options.js';

@@ -1,7 +1,6 @@
-import type { ObjectId } from './identity.js';
 import type { Source } from './manifest.js';
-import type { Diagnosis, ObjectReport, PlanReport, RollbackReport, Status } from './report.js';
-import type { RunRecord } from './run-record.js';
+import type { ObjectId } from './object.js';
+import type { Diagnosis, ObjectReport, PlanReport, RollbackReport, RunRecord, Status } from './report.js';
 
 export type Outcome = 'succeeded' | 'failed' | 'timed-out' | 'cancelled' | 'rolled-back';
 

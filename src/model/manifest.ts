@@ -1,6 +1,5 @@
-import type { ObjectId, Selector } from './identity.js';
 import type { Path } from './json.js';
-import type { KubeObject } from './object.js';
+import type { KubeObject, ObjectId, Selector } from './object.js';
 
 /** A position in the user's files. `file` is relative to the workspace and `line` starts at 1. */
 export interface Source {

@@ -1,5 +1,6 @@
-import type { ObjectId } from './identity.js';
+import type { Runner } from './host.js';
 import type { Source } from './manifest.js';
+import type { ObjectId } from './object.js';
 
 export type Action = 'create' | 'update' | 'replace' | 'delete' | 'keep' | 'none';
 
@@ -82,4 +83,28 @@ export interface RollbackReport {
   hooksNotUndone: ObjectId[];
   /** Why it failed, when no object explains that. */
   error?: string;
+}
+
+export interface RunCounts {
+  ok: number;
+  changed: number;
+  skipped: number;
+  failures: number;
+  /** When the run ended, in UTC with fractional seconds and no zone. */
+  completion: string;
+}
+
+export interface RunCondition {
+  type: 'Running' | 'Failure';
+  status: 'True' | 'False';
+  reason: 'Running' | 'Successful' | 'Failed';
+  message: string;
+  result?: RunCounts;
+}
+
+/** The last run that wrote to an inventory. */
+export interface RunRecord extends Runner {
+  command: string;
+  startedAt: string;
+  conditions: RunCondition[];
 }

@@ -1,7 +1,6 @@
 import type { Event, Notice, Outcome, Target } from './events.js';
-import { keyOf } from './identity.js';
-import type { ObjectReport, RollbackReport, Status } from './report.js';
-import type { RunCounts, RunRecord } from './run-record.js';
+import { keyOf } from './object.js';
+import type { ObjectReport, RollbackReport, RunCounts, RunRecord, Status } from './report.js';
 import { isPreview, type Command } from './settings.js';
 
 /** The result file. Later releases must read it, so fields are only ever added. */

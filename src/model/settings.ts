@@ -1,4 +1,4 @@
-import type { Selector } from './identity.js';
+import type { Selector } from './object.js';
 
 export type Command = 'plan' | 'apply' | 'destroy' | 'plan-destroy' | 'status' | 'reconcile';
 

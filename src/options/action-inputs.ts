@@ -1,7 +1,7 @@
+import { suggestion } from '../model/text.js';
 import { COMMAND_BY_EVENT, COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
 import { readSettings, type ParsedSettings } from './read-settings.js';
-import { suggestion } from '../model/suggest.js';
 
 const PREFIX = 'INPUT_';
 

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { suggestion } from '../model/suggest.js';
+import { suggestion } from '../model/text.js';
 import { COMMANDS } from './commands.js';
 import { INPUTS } from './inputs.js';
 import { readSettings, type ParsedSettings } from './read-settings.js';

@@ -1,9 +1,9 @@
 import { CORE_SCHEMA, FAILSAFE_SCHEMA, loadAll, YAMLException, type Schema } from 'js-yaml';
 import { parseDuration } from '../model/duration.js';
-import { parseSelector, type Selector } from '../model/identity.js';
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
+import { parseSelector, type Selector } from '../model/object.js';
 import type { HealthCheck } from '../model/settings.js';
-import { normalName, suggestion } from '../model/suggest.js';
+import { normalName, suggestion } from '../model/text.js';
 
 /** How the text of an input becomes a setting. */
 export interface ValueType<T> {

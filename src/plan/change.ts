@@ -1,10 +1,9 @@
 // What a run does with one object. `type` tells the applier what to do, and `action` is what reports call it.
 import type { ApiError } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
-import { idOf, keyOf, type ObjectId, type Selector } from '../model/identity.js';
+import type { Resource } from '../kube/kinds.js';
 import { digestOf, type Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import { idOf, keyOf, type KubeObject, type ObjectId, type Selector } from '../model/object.js';
 import type { Action, Check, FieldChange } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import type { Fields } from '../ssa/field-set.js';

@@ -1,11 +1,8 @@
 import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
-import { scopeOf } from '../kube/kinds.js';
-import type { Resource } from '../kube/resources.js';
-import { Label } from '../model/annotations.js';
+import { scopeOf, type Resource } from '../kube/kinds.js';
 import { groupBy } from '../model/collections.js';
-import { idOf, keyOf, type ObjectId } from '../model/identity.js';
-import type { KubeObject } from '../model/object.js';
+import { idOf, keyOf, Label, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 
 /** So many single reads take one round trip. A list makes the server sift through everyone's objects of the kind. */

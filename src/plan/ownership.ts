@@ -1,10 +1,7 @@
 import { labelOf, type Inventory } from '../inventory/inventory.js';
 import { ignoring } from '../kube/errors.js';
-import { isKind, namespaceId } from '../kube/kinds.js';
-import { NAMESPACES } from '../kube/resources.js';
-import { Annotation, Label } from '../model/annotations.js';
-import { groupKindOf, idOf } from '../model/identity.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { isKind, namespaceId, NAMESPACES } from '../kube/kinds.js';
+import { Annotation, annotationOf, groupKindOf, idOf, Label, type KubeObject } from '../model/object.js';
 import type { PlanContext } from './context.js';
 
 export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };

@@ -1,7 +1,7 @@
 import type { Inventory } from '../inventory/inventory.js';
 import type { Notice } from '../model/events.js';
-import { nameOf } from '../model/identity.js';
 import { digestOf } from '../model/json.js';
+import { nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
 import {
   isApply,

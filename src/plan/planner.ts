@@ -1,10 +1,8 @@
 import { isFromHelmRelease } from '../helm/release.js';
-import { isKind } from '../kube/kinds.js';
-import type { Resource } from '../kube/resources.js';
+import { isKind, type Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
-import type { ObjectId } from '../model/identity.js';
 import type { ObjectLookup } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import type { KubeObject, ObjectId } from '../model/object.js';
 import { withChecksumsCorrected } from './apply/checksums.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';

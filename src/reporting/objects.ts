@@ -1,4 +1,4 @@
-import { nameOf, type ObjectId } from '../model/identity.js';
+import { nameOf, type ObjectId } from '../model/object.js';
 import type { Action, FieldChange, ObjectReport, Status } from '../model/report.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
 

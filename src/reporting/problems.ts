@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { ContainerLog, ObjectReport, RollbackReport } from '../model/report.js';
 import { isSuccess, type Result } from '../model/result.js';
-import { counted } from '../model/words.js';
+import { counted } from '../model/text.js';
 import { ACTIONS, hasProblem, labelOf, statusWords } from './objects.js';
 import { firstOf, groupsOf } from './text.js';
 

@@ -1,6 +1,5 @@
-import type { ObjectReport } from '../model/report.js';
+import type { ObjectReport, RunCondition, RunRecord } from '../model/report.js';
 import { isSuccess } from '../model/result.js';
-import type { RunCondition, RunRecord } from '../model/run-record.js';
 import { ACTIONS, hasProblem, statusWords } from './objects.js';
 
 const RESULTS: Record<RunCondition['reason'], string> = {

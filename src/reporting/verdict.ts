@@ -1,7 +1,7 @@
 import type { ObjectReport } from '../model/report.js';
 import { countsOf, isChange, isSuccess, type Result } from '../model/result.js';
 import { isPreview, type Command } from '../model/settings.js';
-import { counted } from '../model/words.js';
+import { counted } from '../model/text.js';
 import { hasProblem, isLeftOut } from './objects.js';
 
 const NAMES: Record<Command, { noun: string; success: string }> = {

@@ -8,10 +8,10 @@ import type { Origin } from '../inventory/inventory.js';
 import { InventoryStore } from '../inventory/store.js';
 import { loadManifests } from '../manifests/load.js';
 import type { LoadOptions } from '../manifests/options.js';
-import { Label } from '../model/annotations.js';
 import { UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';
 import type { ManifestSet } from '../model/manifest.js';
+import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 import type { Run } from './connection.js';
 

@@ -1,12 +1,11 @@
 import { at, formatStep, isList, isRecord, toJson, type JsonRecord } from '../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../model/manifest.js';
-import { Annotation, Label } from '../model/annotations.js';
-import { isOurEntry, type KubeObject, type ManagedFieldsEntry } from '../model/object.js';
+import { Annotation, isOurEntry, Label, type KubeObject, type ManagedFieldsEntry } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
 import { isEmpty } from './equivalence.js';
 import { childrenOf, finderOf, isGranular, listKeysOf, project, union, type Fields } from './field-set.js';
-import { holdsRecords, labelOfItem, pairByKeys, pairByPosition, pairingKeys } from './pairing.js';
 import type { Mask } from './mask.js';
+import { holdsRecords, labelOfItem, pairByKeys, pairByPosition, pairingKeys } from './pairing.js';
 
 const HIDDEN_METADATA = new Set<string>([
   Label.inventory,

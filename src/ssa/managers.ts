@@ -1,6 +1,7 @@
-import { Annotation, FIELD_MANAGER } from '../model/annotations.js';
 import { at } from '../model/json.js';
 import {
+  Annotation,
+  FIELD_MANAGER,
   isOurEntry,
   isSecret,
   type KubeObject,

@@ -1,7 +1,7 @@
 import { rewording, UserError } from '../model/errors.js';
-import type { Selector } from '../model/identity.js';
 import { withValue, type JsonRecord } from '../model/json.js';
 import { KNOWN_AFTER_APPLY, type ObjectLookup } from '../model/manifest.js';
+import type { Selector } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 import { varsUsedBy } from './expression.js';

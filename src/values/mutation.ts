@@ -1,8 +1,8 @@
 import { jsonpath, type JSONValue } from 'json-p3';
 import { messageOf, UserError } from '../model/errors.js';
-import { groupOf, type Selector } from '../model/identity.js';
 import { at, isList, isRecord, textAt, toJson, withValue, type JsonRecord, type Path } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
+import { groupOf, type Selector } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { asText, mayBeSecret, type Filled } from './value.js';
 

@@ -1,10 +1,9 @@
 import { rewording, UserError } from '../model/errors.js';
-import { parseSelector, type Selector } from '../model/identity.js';
 import { digestOf, toJson } from '../model/json.js';
 import type { ObjectLookup } from '../model/manifest.js';
-import type { KubeObject } from '../model/object.js';
+import { parseSelector, type KubeObject, type Selector } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
-import { listed } from '../model/words.js';
+import { listed } from '../model/text.js';
 import { compileExpression, namesIn, VAR, type Names, type ObjectCall } from './expression.js';
 import { fill } from './template.js';
 import { combineUnknowns, fromCel, mayBeSecret, toCel, type Filled, type Value } from './value.js';

@@ -5,7 +5,7 @@ import type { PodFailure } from '../health/pod-failure.js';
 import { isCustom, isKind } from '../kube/kinds.js';
 import { ownsPods, referencesOf } from '../kube/pods.js';
 import type { Pod } from '../kube/types.js';
-import { keyOf } from '../model/identity.js';
+import { keyOf } from '../model/object.js';
 
 /** What may be wrong with an object. */
 type Symptom = Exclude<PodFailure['kind'], 'unready'> | 'status' | 'unbound' | 'no-pods';

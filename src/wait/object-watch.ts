@@ -1,8 +1,7 @@
 import type { Cluster, Query, WatchEvent } from '../cluster/api.js';
 import { hasCode } from '../kube/errors.js';
-import type { Resource } from '../kube/resources.js';
-import { Label } from '../model/annotations.js';
-import type { KubeObject } from '../model/object.js';
+import type { Resource } from '../kube/kinds.js';
+import { Label, type KubeObject } from '../model/object.js';
 import { listAndWatch } from './list-and-watch.js';
 
 export interface ObjectHandler {

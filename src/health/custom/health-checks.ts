@@ -1,6 +1,5 @@
 import { messageOf, UserError } from '../../model/errors.js';
-import { groupKindOf, groupOf } from '../../model/identity.js';
-import type { KubeObject } from '../../model/object.js';
+import { groupKindOf, groupOf, type KubeObject } from '../../model/object.js';
 import type { HealthCheck } from '../../model/settings.js';
 import type { compileCel } from '../../values/cel.js';
 import { failed, progressing, ready, sentence, type Assess } from '../health.js';

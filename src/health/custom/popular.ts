@@ -1,6 +1,5 @@
-import { groupKindOf, idOf } from '../../model/identity.js';
 import { at } from '../../model/json.js';
-import type { KubeObject } from '../../model/object.js';
+import { groupKindOf, idOf, type KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, UNREPORTED, type Health } from '../health.js';
 
 /** A rule fits when the value at its dotted path, as text, matches its pattern. A missing value is the empty text. */

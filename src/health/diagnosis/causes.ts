@@ -1,9 +1,8 @@
-import { isKind } from '../../kube/kinds.js';
+import { isKind, PVCS } from '../../kube/kinds.js';
 import { containerNamed, isInitContainer, ownsPods, referencesOf } from '../../kube/pods.js';
-import { PVCS } from '../../kube/resources.js';
 import type { Pod, Probe } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
-import { listed } from '../../model/words.js';
+import { listed } from '../../model/text.js';
 import { sentence, type Health } from '../health.js';
 import { cannotCreatePods } from '../kinds/replicas.js';
 import { EXIT_SIGKILL, EXIT_SIGTERM, withPullCause, type PodFailure } from '../pod-failure.js';

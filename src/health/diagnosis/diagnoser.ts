@@ -1,6 +1,5 @@
-import { isKind } from '../../kube/kinds.js';
+import { isKind, SECRETS } from '../../kube/kinds.js';
 import { referencesOf } from '../../kube/pods.js';
-import { SECRETS } from '../../kube/resources.js';
 import type { Pod } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';

@@ -1,6 +1,6 @@
 import type { Address, Cluster, LogQuery, Query } from '../../cluster/api.js';
 import { hasCode } from '../../kube/errors.js';
-import { EVENTS, NODES, type Resource } from '../../kube/resources.js';
+import { EVENTS, NODES, type Resource } from '../../kube/kinds.js';
 import type { CoreEvent, KubeNode } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
 import { isOurEntry, type KubeObject } from '../../model/object.js';

@@ -1,5 +1,4 @@
-import { isKind } from '../../kube/kinds.js';
-import { STORAGE_CLASSES } from '../../kube/resources.js';
+import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
 import type { Pvc } from '../../kube/types.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
 import type { Evidence } from './evidence.js';

@@ -1,5 +1,5 @@
 import { numberOf, type Job } from '../../kube/types.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { failed, progressing, ready, sentence, type Health } from '../health.js';
 import { conditionOf, isSetByOthers } from '../status.js';
 

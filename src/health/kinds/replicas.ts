@@ -1,6 +1,6 @@
 // The rule for ReplicaSets and ReplicationControllers, and the counting of pods that other workloads share.
 import { numberOf, type ReplicaSet, type Replicated, type ReplicationController } from '../../kube/types.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { failed, progressing, ready, sentence, UNOBSERVED, type Health } from '../health.js';
 import { conditionOf, isObserved } from '../status.js';
 

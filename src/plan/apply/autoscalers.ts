@@ -1,12 +1,10 @@
 import type { Cluster } from '../../cluster/api.js';
 import { ignoring } from '../../kube/errors.js';
-import { isKind } from '../../kube/kinds.js';
-import { HPAS } from '../../kube/resources.js';
+import { HPAS, isKind } from '../../kube/kinds.js';
 import { itemsOf, type Hpa } from '../../kube/types.js';
 import { groupBy, memoized } from '../../model/collections.js';
-import { idOf, keyOf, type ObjectId } from '../../model/identity.js';
 import { at, numberAt } from '../../model/json.js';
-import type { KubeObject, ManagedFieldsEntry } from '../../model/object.js';
+import { idOf, keyOf, type KubeObject, type ManagedFieldsEntry, type ObjectId } from '../../model/object.js';
 import { isKubectl, type Managers } from '../../ssa/managers.js';
 import type { Declared } from '../change.js';
 

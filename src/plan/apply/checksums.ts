@@ -1,10 +1,9 @@
-import { changedChecksumsOf, generatedChecksumsOf } from '../../helm/checksums.js';
+import { changedChecksumsOf, generatedChecksumsOf } from '../../helm/generated-values.js';
 import { isFromHelmRelease } from '../../helm/release.js';
 import { isChecksumKey } from '../../kube/checksums.js';
 import { isKind } from '../../kube/kinds.js';
-import { Annotation } from '../../model/annotations.js';
 import { at, digestOf, withValue } from '../../model/json.js';
-import { annotationOf, isSecret } from '../../model/object.js';
+import { Annotation, annotationOf, isSecret } from '../../model/object.js';
 import type { Apply, Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { withBlanks } from '../declare/declarations.js';

@@ -1,14 +1,12 @@
 // Works a change out locally, from the managed fields. A read-only plan is nothing but drafts.
 import { labelOf, listedOwnersOf, type Inventory } from '../../inventory/inventory.js';
-import { isCustom, isKind } from '../../kube/kinds.js';
+import { isCustom, isKind, type Resource } from '../../kube/kinds.js';
 import { mayIntercept } from '../../kube/references.js';
-import type { Resource } from '../../kube/resources.js';
-import { Annotation, Label } from '../../model/annotations.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
-import { annotationOf, storedSecretFields, type KubeObject } from '../../model/object.js';
+import { Annotation, annotationOf, Label, storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
-import { listed } from '../../model/words.js';
+import { listed } from '../../model/text.js';
 import { dropsUsualDefault, removedServiceAccountFields } from '../../ssa/defaults.js';
 import { creationDiff, differences, type Difference } from '../../ssa/diff.js';
 import { undeclared, union, type Fields } from '../../ssa/field-set.js';

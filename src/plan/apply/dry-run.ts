@@ -11,10 +11,8 @@ import {
 import { isForbidden } from '../../kube/forbidden.js';
 import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
 import { isKind, scopeOf } from '../../kube/kinds.js';
-import { Annotation } from '../../model/annotations.js';
-import { matches, nameOf } from '../../model/identity.js';
-import type { KubeObject } from '../../model/object.js';
-import { listed } from '../../model/words.js';
+import { Annotation, matches, nameOf, type KubeObject } from '../../model/object.js';
+import { listed } from '../../model/text.js';
 import { deferred, invalid, isPlanned, type Apply, type Create, type Replace, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { correctionsFor } from './corrections.js';

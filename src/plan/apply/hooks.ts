@@ -1,9 +1,7 @@
 import { runsIn } from '../../helm/hooks.js';
 import { ignoring, isRejection } from '../../kube/errors.js';
 import { isForbidden } from '../../kube/forbidden.js';
-import { Annotation } from '../../model/annotations.js';
-import { nameOf } from '../../model/identity.js';
-import { annotationOf } from '../../model/object.js';
+import { Annotation, annotationOf, nameOf } from '../../model/object.js';
 import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type Replace } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';

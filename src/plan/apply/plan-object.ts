@@ -1,7 +1,6 @@
 import { isRejection } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
-import { nameOf } from '../../model/identity.js';
-import type { KubeObject } from '../../model/object.js';
+import { nameOf, type KubeObject } from '../../model/object.js';
 import { deferred, invalid, isPlanned, type Apply, type Declared, type NotDue } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { publicDigestOf } from '../declare/declarations.js';

@@ -1,8 +1,7 @@
 import type { Assess } from '../../health/health.js';
 import { UserError } from '../../model/errors.js';
-import { keyOf } from '../../model/identity.js';
 import type { ObjectLookup } from '../../model/manifest.js';
-import type { KubeObject } from '../../model/object.js';
+import { keyOf, type KubeObject } from '../../model/object.js';
 import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { ValueSources } from '../declare/value-sources.js';

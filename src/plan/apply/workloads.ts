@@ -1,9 +1,8 @@
 import { schedulingWarnings } from '../../health/scheduling.js';
 import { stuckPodsOf } from '../../health/stuck-pods.js';
-import { isKind } from '../../kube/kinds.js';
-import { PODS } from '../../kube/resources.js';
+import { isKind, PODS } from '../../kube/kinds.js';
 import type { Notice } from '../../model/events.js';
-import { nameOf } from '../../model/identity.js';
+import { nameOf } from '../../model/object.js';
 import { deletionOf, isPlanned, isPlannedChange, type Apply, type Deletion } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';

@@ -1,12 +1,10 @@
 import { HelmAnnotation, helmHookOf, type Hook } from '../../helm/hooks.js';
-import { Annotation, commaSeparated } from '../../model/annotations.js';
 import { parseDuration } from '../../model/duration.js';
 import { UserError } from '../../model/errors.js';
-import { keyOf, type ObjectId } from '../../model/identity.js';
 import { at, isList, type Path } from '../../model/json.js';
 import type { Manifest, Source } from '../../model/manifest.js';
-import { annotationOf, type KubeObject } from '../../model/object.js';
-import { suggestion } from '../../model/suggest.js';
+import { Annotation, annotationOf, commaSeparated, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import { suggestion } from '../../model/text.js';
 
 /** What an object's annotations ask of kapply. */
 export interface ObjectOptions {

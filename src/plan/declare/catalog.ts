@@ -1,11 +1,8 @@
 import type { Discovery } from '../../cluster/api.js';
-import { CRD, isKind, kindDefinedBy } from '../../kube/kinds.js';
-import { resourcesDefinedBy, type Resource } from '../../kube/resources.js';
-import { apiVersionOf, groupKindOf, groupOf, idOf, keyOf } from '../../model/identity.js';
+import { CRD, isKind, kindDefinedBy, resourcesDefinedBy, type Resource } from '../../kube/kinds.js';
 import type { Manifest } from '../../model/manifest.js';
-import type { KubeObject } from '../../model/object.js';
-import { suggestion } from '../../model/suggest.js';
-import { listed } from '../../model/words.js';
+import { apiVersionOf, groupKindOf, groupOf, idOf, keyOf, type KubeObject } from '../../model/object.js';
+import { listed, suggestion } from '../../model/text.js';
 
 /** How a kind and version map to a resource, as in client-go. */
 export interface RestMapping {

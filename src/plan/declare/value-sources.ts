@@ -1,7 +1,6 @@
 import { groupBy } from '../../model/collections.js';
-import { matches, nameOf, type Selector } from '../../model/identity.js';
 import type { ObjectLookup } from '../../model/manifest.js';
-import type { KubeObject } from '../../model/object.js';
+import { matches, nameOf, type KubeObject, type Selector } from '../../model/object.js';
 import type { Identified } from '../change.js';
 
 /** Finds the declared object that an expression names. */

@@ -8,8 +8,7 @@ import {
   serviceAccountKeysOf,
 } from '../../kube/references.js';
 import type { WebhookConfiguration } from '../../kube/types.js';
-import { Annotation } from '../../model/annotations.js';
-import { keyOf, nameOf } from '../../model/identity.js';
+import { Annotation, keyOf, nameOf } from '../../model/object.js';
 import {
   invalid,
   isHook,

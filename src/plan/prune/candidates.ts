@@ -1,8 +1,7 @@
 // Prune candidates are the entries of the inventory that the manifests no longer declare.
 import { ignoring, isRejection } from '../../kube/errors.js';
-import { namespaceId } from '../../kube/kinds.js';
-import { NAMESPACES } from '../../kube/resources.js';
-import { keyOf, matches, type ObjectId } from '../../model/identity.js';
+import { namespaceId, NAMESPACES } from '../../kube/kinds.js';
+import { keyOf, matches, type ObjectId } from '../../model/object.js';
 import { mayBeInstanceOf } from '../apply/values.js';
 import { deletionOf, type Apply, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';

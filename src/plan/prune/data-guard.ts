@@ -1,11 +1,18 @@
 import type { Cluster, Discovery, ObjectList } from '../../cluster/api.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
-import { holdsData, isCustom, isKind } from '../../kube/kinds.js';
-import { CRDS, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/resources.js';
+import { CRDS, holdsData, isCustom, isKind, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/kinds.js';
 import { groupBy, sharedWhilePending } from '../../model/collections.js';
-import { groupOf, idOf, matches, nameOf, type ObjectId, type Selector } from '../../model/identity.js';
-import type { KubeObject, OwnerReference } from '../../model/object.js';
-import { listed } from '../../model/words.js';
+import {
+  groupOf,
+  idOf,
+  matches,
+  nameOf,
+  type KubeObject,
+  type ObjectId,
+  type OwnerReference,
+  type Selector,
+} from '../../model/object.js';
+import { listed } from '../../model/text.js';
 
 const WHAT_IS_LOST: Record<string, string> = {
   Namespace: 'all that it holds would go with it',

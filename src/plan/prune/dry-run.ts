@@ -3,7 +3,7 @@ import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
 import { CRD, isKind, kindDefinedBy, scopeOf } from '../../kube/kinds.js';
 import { webhookNamesOf } from '../../kube/references.js';
 import { groupBy } from '../../model/collections.js';
-import { idOf, keyOf } from '../../model/identity.js';
+import { idOf, keyOf } from '../../model/object.js';
 import { invalid, type Deletion, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';

@@ -2,12 +2,9 @@
 import { blocksUpdate, isOutdated } from '../../health/stuck-pods.js';
 import { HelmAnnotation } from '../../helm/hooks.js';
 import { isRejection } from '../../kube/errors.js';
-import { isKind } from '../../kube/kinds.js';
-import { STATEFUL_SETS } from '../../kube/resources.js';
-import { Annotation } from '../../model/annotations.js';
-import { keyOf, nameOf, type ObjectId } from '../../model/identity.js';
+import { isKind, STATEFUL_SETS } from '../../kube/kinds.js';
 import { at } from '../../model/json.js';
-import { annotationOf, type KubeObject } from '../../model/object.js';
+import { Annotation, annotationOf, keyOf, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouched } from '../change.js';
 import type { PlanContext } from '../context.js';

@@ -2,8 +2,7 @@ import { ignoring, isNamespaceMissing, isRejection } from '../../kube/errors.js'
 import { causesOf } from '../../kube/invalid.js';
 import { CRD, isKind, kindDefinedBy, namespaceKey, scopeOf } from '../../kube/kinds.js';
 import { podDependenciesOf } from '../../kube/references.js';
-import { groupKindOf, keyOf, nameOf, type ObjectId } from '../../model/identity.js';
-import type { KubeObject } from '../../model/object.js';
+import { groupKindOf, keyOf, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { isApply, isInvalid, kept, type Change, type Deletion, type Guarded, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { readableDependenciesOf } from '../declare/annotations.js';

@@ -4,7 +4,7 @@ import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { entryLines } from '../diff.js';
 import { hasProblem, labelOf } from '../objects.js';
 import {

@@ -1,6 +1,6 @@
 import { messageOf } from '../../model/errors.js';
 import type { Emit, Event, Notice, Phase, Target } from '../../model/events.js';
-import { keyOf } from '../../model/identity.js';
+import { keyOf } from '../../model/object.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, ResultFold, type Result } from '../../model/result.js';
 import { isPreview, type Command } from '../../model/settings.js';

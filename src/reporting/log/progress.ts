@@ -1,7 +1,7 @@
 import { formatDuration } from '../../model/duration.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, isSuccess } from '../../model/result.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { hasProblem, isHookRun, isLeftOut, labelOf, statusWords, verbOf } from '../objects.js';
 import { clip, firstOf, linesOf } from '../text.js';
 import { BLANK, type Line, type Screen } from './screen.js';

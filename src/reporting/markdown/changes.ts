@@ -1,5 +1,5 @@
 import type { ObjectReport } from '../../model/report.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { diffOf, type Diff, type DiffLine } from '../diff.js';
 import { bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf } from '../objects.js';
 import type { ObjectGroup } from '../problems.js';

@@ -3,7 +3,7 @@ import type { Source } from '../../model/manifest.js';
 import type { ObjectReport } from '../../model/report.js';
 import { isChange, isSuccess, type Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { hasProblem, isOnCourse, labelOf, verbOf, worthShowing } from '../objects.js';
 import { problemsOf, remarkOf, severityOf, unfinishedOf, type ObjectGroup } from '../problems.js';
 import { byAttention, driftOf, factsOf, healthOf, MOST_HEALTH_ROWS } from '../status.js';

@@ -3,7 +3,7 @@ import { formatSource, type Source } from '../../model/manifest.js';
 import type { Diagnosis, ObjectReport, RollbackReport } from '../../model/report.js';
 import type { Result } from '../../model/result.js';
 import { isPreview } from '../../model/settings.js';
-import { counted } from '../../model/words.js';
+import { counted } from '../../model/text.js';
 import { ACTIONS, hasProblem, isLeftOut, labelOf, worthShowing } from '../objects.js';
 import { plainLinesOf, remarkOf, rollbackItemsOf, rollbackTitleOf, titleOf, type ObjectGroup } from '../problems.js';
 import { clip, firstOf, linesOf } from '../text.js';
