@@ -9,19 +9,8 @@ import { toJson } from '../model/json.js';
 import { Annotation, annotationOf, isOurEntry, nameOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Diagnosis, Status } from '../model/report.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
-import {
-  isApply,
-  isUnlisted,
-  ownershipOf,
-  ValueSources,
-  type Apply,
-  type Change,
-  type Deletion,
-  type Plan,
-  type Planner,
-  type PlannerClients,
-  type Policy,
-} from '../plan/index.js';
+import { isApply, isUnlisted, ownershipOf, ValueSources } from '../plan/index.js';
+import type { Apply, Change, Deletion, Plan, Planner, PlannerClients, Policy } from '../plan/index.js';
 import { Waiter } from '../wait/waiter.js';
 
 export interface ObjectResult {

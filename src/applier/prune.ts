@@ -1,15 +1,7 @@
 import { isCustom } from '../kube/kinds.js';
 import { nameOf } from '../model/object.js';
-import {
-  DeletionRank,
-  isPlanned,
-  needsWarning,
-  orderDeletions,
-  reportOf,
-  type Deletion,
-  type Orphan,
-  type Prune,
-} from '../plan/index.js';
+import { DeletionRank, isPlanned, needsWarning, orderDeletions, reportOf } from '../plan/index.js';
+import type { Deletion, Orphan, Prune } from '../plan/index.js';
 import { deleteObject, explainDeleteError, waitUntilGone } from './delete.js';
 import type { Execution, ObjectResult } from './execution.js';
 import { Scheduler } from './scheduler.js';

@@ -1,12 +1,5 @@
-import {
-  DeletionRank,
-  hookDependenciesOf,
-  Rank,
-  isRecreatedHook,
-  type Apply,
-  type Plan,
-  type Step,
-} from '../plan/index.js';
+import { DeletionRank, hookDependenciesOf, Rank, isRecreatedHook } from '../plan/index.js';
+import type { Apply, Plan, Step } from '../plan/index.js';
 import { replanAfterDefinitions } from './deferred.js';
 import type { Execution } from './execution.js';
 import { hooksDueIn, runHooks } from './hooks.js';

@@ -5,18 +5,18 @@ import { isForbidden } from '../kube/forbidden.js';
 import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { Outcome } from '../model/events.js';
 import { policyOf, unchangedObjectOf, ValueSources, type Plan, type Policy } from '../plan/index.js';
-import { storeOf, type Session } from '../session/session.js';
+import type { Session } from '../session/session.js';
 
 /** A plan with no change sends no dry run, and so would not find out. This patch can never succeed. */
-function isReadOnly({ cluster, address }: Session): Promise<boolean> {
+function isReadOnly({ cluster, store }: Session): Promise<boolean> {
   return cluster
-    .patch(CONFIG_MAPS, address, [{ op: 'test', path: '/kind', value: '' }], { dryRun: true })
+    .patch(CONFIG_MAPS, store.address, [{ op: 'test', path: '/kind', value: '' }], { dryRun: true })
     .then(() => false, isForbidden);
 }
 
 async function preview(session: Session, policy: Policy): Promise<Plan> {
   const missingNamespaces = await findMissingNamespaces(session, policy);
-  const planned = await planFor(session, policy, storeOf(session), { missingNamespaces });
+  const planned = await planFor(session, policy, { missingNamespaces });
   return policy.isEphemeral ? (await import('../ephemeral/deferred.js')).checkDeferred(planned, session) : planned.plan;
 }
 

@@ -7,7 +7,7 @@ import { UserError } from '../model/errors.js';
 import type { Outcome } from '../model/events.js';
 import { Annotation, nameOf } from '../model/object.js';
 import { changesOf, isInvalid, policyOf, reportOf, type Plan } from '../plan/index.js';
-import { storeOf, type Session } from '../session/session.js';
+import type { Session } from '../session/session.js';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Ends the command with success, however long the period. */
@@ -49,7 +49,7 @@ function periodOf({ reconcilePeriod: text, address, terminating }: Inventory, { 
 /** Repairs drift, once or again and again. It holds the lock only during a pass. */
 export async function reconcile(session: Session): Promise<Outcome> {
   const { settings, emit, signal, cluster } = session;
-  const name = describeInventory(session.address);
+  const name = describeInventory(session.store.address);
   const warn = (message: string): void => emit({ type: 'warning', message });
   // Until a plan has passed the guards, an error is most likely a mistake in the inputs. Later it may be an outage.
   let hasPassedGuards = false;
@@ -65,7 +65,7 @@ export async function reconcile(session: Session): Promise<Outcome> {
 
   for (let isFirst = true, { period } = settings; ; isFirst = false) {
     try {
-      const [inventory] = await Promise.all([storeOf(session).read(), cluster.discover({ refresh: !isFirst })]);
+      const [inventory] = await Promise.all([session.store.read(), cluster.discover({ refresh: !isFirst })]);
       period = periodOf(inventory, session);
       if (!inventory.exists) throw new NothingToRepair(`There is no ${name}, so there is nothing to repair.`);
       const { terminating } = inventory;

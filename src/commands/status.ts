@@ -9,7 +9,7 @@ import { keyOf, type ObjectId } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { isChange } from '../model/result.js';
 import { changesOf, COMPLETED_AND_REMOVED, policyOf, reportOf } from '../plan/index.js';
-import { storeOf, type Session } from '../session/session.js';
+import type { Session } from '../session/session.js';
 import { Waiter } from '../wait/waiter.js';
 
 async function inspect(object: ObjectReport, { planner, plan }: Planned, waiter: Waiter): Promise<ObjectResult> {
@@ -34,10 +34,10 @@ async function inspect(object: ObjectReport, { planner, plan }: Planned, waiter:
 /** Shows each object's health, the last run and, given manifests, drift. It writes nothing. */
 export async function status(session: Session): Promise<Outcome> {
   const { cluster, settings, assess, redactor, signal, emit } = session;
-  const planned = await planFor(session, policyOf('status', settings, { isPreview: true }), storeOf(session));
+  const planned = await planFor(session, policyOf('status', settings, { isPreview: true }));
   const { plan } = planned;
   const { exists, terminating, entries, history } = plan.inventory;
-  const inventory = describeInventory(session.address);
+  const inventory = describeInventory(session.store.address);
   if (!exists) throw new UserError(`There is no ${inventory}: nothing is deployed under that name in that namespace.`);
   if (terminating) emit({ type: 'warning', message: `The ${inventory} is being deleted.` });
 

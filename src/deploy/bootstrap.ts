@@ -9,11 +9,11 @@ import type { Host } from '../model/host.js';
 import { withValue } from '../model/json.js';
 import { Annotation } from '../model/object.js';
 import { isChange } from '../model/result.js';
-import { isPlanned, isRepair, type Plan, type Planner, type Policy } from '../plan/index.js';
+import { isPlanned, isRepair, type Policy } from '../plan/index.js';
 import type { Session } from '../session/session.js';
 import { checkGate, type Approval } from './gate.js';
 import { checkGuards } from './guards.js';
-import { planFor, showPlan, type NamespaceState } from './planning.js';
+import { planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import type { DeployScope } from './scope.js';
 
 /**
@@ -25,9 +25,10 @@ export async function findMissingNamespaces(
   policy: Policy,
   { homeExists = false } = {},
 ): Promise<string[]> {
-  const { settings, cluster, address, manifests, namespace } = session;
+  const { settings, cluster, manifests, namespace } = session;
+  const home = session.store.address.namespace;
   if (policy.isDestroy) return [];
-  const names = new Set([...(homeExists ? [] : [address.namespace]), ...(settings.createNamespace ? [namespace] : [])]);
+  const names = new Set([...(homeExists ? [] : [home]), ...(settings.createNamespace ? [namespace] : [])]);
   for (const { object } of manifests.manifests) if (isKind(object, 'Namespace')) names.delete(object.metadata.name);
   // One that the user may not read is taken to exist.
   const ifMissing = async (name: string): Promise<string[]> =>
@@ -37,19 +38,14 @@ export async function findMissingNamespaces(
   const isStoppedAnyway = manifests.errors.length > 0 && policy.validationPolicy === 'ExitEarly';
   if (missing.length === 0 || settings.createNamespace || isStoppedAnyway) return missing;
   throw new UserError(
-    `The namespace ${address.namespace} does not exist. Add the Namespace to the manifests, or set create-namespace: true.`,
+    `The namespace ${home} does not exist. Add the Namespace to the manifests, or set create-namespace: true.`,
   );
 }
 
 /** Creates a Namespace that the plan counts on, as declared or else bare. Another run may be quicker, which is as good. */
-export async function createNamespace(
-  name: string,
-  { applies, inventory }: Plan,
-  cluster: Cluster,
-  planner: Planner,
-): Promise<void> {
-  const body = applies.find(({ key }) => key === namespaceKey(name))?.body;
-  const annotations = { [Annotation.createdFor]: inventory.id };
+export async function createNamespace(name: string, { planner, plan }: Planned, cluster: Cluster): Promise<void> {
+  const body = plan.applies.find(({ key }) => key === namespaceKey(name))?.body;
+  const annotations = { [Annotation.createdFor]: plan.inventory.id };
   await (
     body
       ? cluster.apply(NAMESPACES, withValue(body, ['metadata', 'resourceVersion'], ONLY_IF_ABSENT))
@@ -91,11 +87,11 @@ export async function tryToLock(lock: Lock, { isDestroy }: Policy): Promise<bool
  * so in those two cases a first plan is made and checked without it.
  */
 export async function lockInventory(
-  { session, store, lock }: DeployScope,
+  { session, lock }: DeployScope,
   policy: Policy,
   review: Review,
 ): Promise<LockResult> {
-  const home = store.address.namespace;
+  const home = session.store.address.namespace;
   const { confirm } = review;
   let { approval } = review;
   let createdNamespace: string | undefined;
@@ -107,7 +103,7 @@ export async function lockInventory(
 
   if (!isLocked && !isRepair(policy)) {
     const missingNamespaces = await findMissingNamespaces(session, policy);
-    const { planner, plan } = await planFor(session, policy, store, { missingNamespaces });
+    const { planner, plan } = await planFor(session, policy, { missingNamespaces });
     const report = showPlan(plan, checkGuards(plan, session), session);
     if (!report) return { outcome: 'failed' };
     checkGate(approval, report);
@@ -120,7 +116,7 @@ export async function lockInventory(
       (one) => one.key === namespaceKey(home) && isPlanned(one) && one.action === 'create',
     );
     if (isDeclared || missingNamespaces.includes(home)) {
-      await createNamespace(home, plan, session.cluster, planner);
+      await createNamespace(home, { planner, plan }, session.cluster);
       createdNamespace = home;
     }
     // In a Namespace that is being deleted nobody can take the lock, so a destroy has no other writer to fear.

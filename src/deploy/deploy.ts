@@ -24,16 +24,16 @@ interface DeployOptions extends Review {
 /** The order of one run that writes: `apply`, `destroy`, or a pass of `reconcile`. */
 export function deploy(outer: Session, policy: Policy, options: DeployOptions = {}): Promise<Outcome> {
   return withDeployScope(outer, policy, async (scope) => {
-    const { session, store, lock } = scope;
+    const { session, lock } = scope;
 
     // 1. Lock the inventory. Its Namespace may have to be created first, and a person may have to confirm.
     const start = await lockInventory(scope, policy, options);
     if (start.outcome) return start.outcome;
-    await InventoryTransaction.afterTakeover(store, lock);
+    await InventoryTransaction.afterTakeover(session.store, lock);
 
     // 2. Plan.
     const { planner, plan } = await planUnderLock(scope, policy, start);
-    const transaction = new InventoryTransaction(store, plan.inventory, lock);
+    const transaction = new InventoryTransaction(session.store, plan.inventory, lock);
 
     // 3. Check the guards, and show the plan.
     const guards = checkGuards(plan, session);
@@ -45,7 +45,7 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
     checkGate(start.approval, report);
 
     const execution = new Execution(plan, planner, transaction, session, start.approval !== undefined);
-    for (const name of start.missingNamespaces) await createNamespace(name, plan, session.cluster, planner);
+    for (const name of start.missingNamespaces) await createNamespace(name, { planner, plan }, session.cluster);
     const command = isRepair(policy) ? 'reconcile' : policy.isDestroy ? 'destroy' : 'apply';
     transaction.begin(
       { runner: session.host.runner, command, origin: originToRecord(plan, session.origin) },
@@ -83,11 +83,11 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
 
 /** A write of an interrupted run may still create an object, and a destroy must not leave that behind. */
 async function planUnderLock(
-  { session, store, lock }: DeployScope,
+  { session, lock }: DeployScope,
   policy: Policy,
   namespaces: NamespaceState,
 ): Promise<Planned> {
-  const planned = await planFor(session, policy, store, namespaces);
+  const planned = await planFor(session, policy, namespaces);
   const { absent, prunes, inventory } = planned.plan;
   const objects = policy.isDestroy ? [...absent.map(() => undefined), ...prunes.map(({ live }) => live)] : [];
   if (!objects.some((live) => mayStillBeCreated(live, inventory.history, lock))) return planned;
@@ -95,5 +95,5 @@ async function planUnderLock(
   const message = `Waiting ${formatDuration(wait)}, as a write of an interrupted run may still create an object.`;
   session.emit({ type: 'note', message });
   await sleep(wait, undefined, { signal: session.signal });
-  return planFor(session, policy, store, namespaces);
+  return planFor(session, policy, namespaces);
 }

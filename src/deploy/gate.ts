@@ -18,17 +18,15 @@ function isReport(object: unknown): object is ObjectReport {
 }
 
 /** The plan that `expect-plan` names: by its ID, or as the result file of `command`. */
-export async function readApproval(
-  { settings, host, address }: Session,
-  command: 'plan' | 'plan-destroy',
-): Promise<Approval | undefined> {
-  const { expectPlan } = settings;
+export async function readApproval(session: Session, command: 'plan' | 'plan-destroy'): Promise<Approval | undefined> {
+  const { address } = session.store;
+  const { expectPlan } = session.settings;
   if (expectPlan === undefined) return undefined;
   if (PLAN_ID.test(expectPlan)) return { planId: expectPlan };
 
   const unusable = (why: string): UserError =>
     new UserError(`expect-plan is "${expectPlan}", which ${why}. Nothing was changed.`);
-  const bytes = await readFile(resolve(host.workspace, expectPlan)).catch((error: unknown) => {
+  const bytes = await readFile(resolve(session.host.workspace, expectPlan)).catch((error: unknown) => {
     throw unusable(`is neither a plan ID nor a file that can be read (${messageOf(error)})`);
   });
   let result: unknown;

@@ -7,16 +7,8 @@ import { digestOf } from '../model/json.js';
 import { Annotation, annotationOf, isSecret, matches, nameOf } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { counted, listed } from '../model/text.js';
-import {
-  deletionsOf,
-  isInvalid,
-  isRepair,
-  publicDigestOf,
-  ValueSources,
-  type Apply,
-  type Change,
-  type Plan,
-} from '../plan/index.js';
+import { deletionsOf, isInvalid, isRepair, publicDigestOf, ValueSources } from '../plan/index.js';
+import type { Apply, Change, Plan } from '../plan/index.js';
 import type { Session } from '../session/session.js';
 
 export interface GuardResult {

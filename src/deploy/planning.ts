@@ -1,5 +1,4 @@
 import { describeInventory, describeRunner } from '../inventory/inventory.js';
-import type { InventoryStore } from '../inventory/store.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import type { PlanReport } from '../model/report.js';
@@ -23,24 +22,16 @@ export interface Planned {
   plan: Plan;
 }
 
-export async function planFor(
-  session: Session,
-  policy: Policy,
-  store: InventoryStore,
-  namespaces?: NamespaceState,
-): Promise<Planned> {
+export async function planFor(session: Session, policy: Policy, namespaces?: NamespaceState): Promise<Planned> {
   const manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
-  const request = { ...namespaces, policy, manifests, namespace: session.namespace, store };
-  const planner = await Planner.open(request, session);
+  const { namespace, store } = session;
+  const planner = await Planner.open({ ...namespaces, policy, manifests, namespace, store }, session);
   return { planner, plan: await planner.plan() };
 }
 
 /** Shows the plan with its warnings, and throws the guards' error. Gives its report, unless invalid objects stop it. */
-export function showPlan(
-  plan: Plan,
-  { hasInvalidObjects, error }: GuardResult,
-  { emit, host }: Pick<Session, 'emit' | 'host'>,
-): PlanReport | undefined {
+export function showPlan(plan: Plan, guards: GuardResult, { emit, host }: Session): PlanReport | undefined {
+  const { hasInvalidObjects, error } = guards;
   const { inventory, policy, prunes } = plan;
   const { lastDeploy, lastWorkflow } = inventory.history;
   const isOnlyDeployer = !host.runner.runId && !lastWorkflow && lastDeploy?.actor === host.runner.actor;

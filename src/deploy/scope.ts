@@ -1,12 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { describeRunner } from '../inventory/inventory.js';
 import { Lock } from '../inventory/lock.js';
-import type { InventoryStore } from '../inventory/store.js';
 import { messageOf, UserError } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
 import { ResultFold, type Result } from '../model/result.js';
 import type { Policy } from '../plan/index.js';
-import { storeOf, type Session } from '../session/session.js';
+import type { Session } from '../session/session.js';
 
 /** The runner kills a cancelled step soon, and the report must be written before that. */
 const CLEANUP_MS = 2500;
@@ -15,9 +14,8 @@ const UNLOCK_MS = CLEANUP_MS + 750;
 
 /** What one deploy owns. Stopping it does not stop the command, so `reconcile` can start another. */
 export interface DeployScope {
-  /** Its signal, and its cluster's requests, stop with the deploy. */
+  /** Its signal, and the requests of its cluster and its store, stop with the deploy. */
   session: Session;
-  store: InventoryStore;
   /** Not taken yet. */
   lock: Lock;
   /** The deploy's events so far, folded. */
@@ -34,7 +32,7 @@ export async function withDeployScope<T>(
   policy: Policy,
   work: (scope: DeployScope) => Promise<T>,
 ): Promise<T> {
-  const { settings, host, address } = outer;
+  const { settings, host } = outer;
   const [stopper, cleanup, unlock] = [new AbortController(), new AbortController(), new AbortController()];
   const { signal } = stopper;
   setMaxListeners(0, signal, cleanup.signal);
@@ -52,8 +50,9 @@ export async function withDeployScope<T>(
     outer.emit(event);
   };
   const cluster = outer.cluster.withSignal(signal);
-  const session = { ...outer, cluster, signal, emit };
-  const lock = new Lock(cluster, address, {
+  const store = outer.store.forDeploy(cluster, { finalizer: settings.finalizer && !policy.isDestroy });
+  const session = { ...outer, cluster, store, signal, emit };
+  const lock = new Lock(cluster, store.address, {
     holder: describeRunner(host.runner),
     timeout: settings.lockTimeout,
     signal,
@@ -66,9 +65,9 @@ export async function withDeployScope<T>(
     // A write that landed after the lock was freed could be missed by the next run, and by this run's report.
     return cluster.writesEnded();
   };
-  const store = storeOf(session, { finalizer: settings.finalizer && !policy.isDestroy });
+
   try {
-    return await work({ session, store, lock, result: fold.result, cleanupSignal: cleanup.signal, stop });
+    return await work({ session, lock, result: fold.result, cleanupSignal: cleanup.signal, stop });
   } catch (error) {
     throw signal.aborted ? signal.reason : error;
   } finally {

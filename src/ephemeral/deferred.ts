@@ -20,7 +20,7 @@ export async function checkDeferred({ planner, plan }: Planned, { cluster, signa
       definitions.map(({ body }) => body),
       signal,
     ),
-    ...namespaces.map(({ id }) => createNamespace(id.name, plan, cluster, planner)),
+    ...namespaces.map(({ id }) => createNamespace(id.name, { planner, plan }, cluster)),
   ]);
   for (const definition of definitions) planner.noteApplied(definition);
   const checked = new Map((await planner.replanDeferred(deferred, plan)).map((apply) => [apply.key, apply]));

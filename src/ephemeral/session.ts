@@ -18,13 +18,13 @@ function withoutControllers(assess: Assess, isPreview: boolean): Assess {
 
 /** Fits a session to a throwaway cluster, and creates the Namespaces that its manifests use and do not declare. */
 export async function fitToEphemeralCluster(session: Session, command: Command): Promise<Session> {
-  const { cluster, namespace, address } = session;
+  const { cluster, namespace, store } = session;
   const manifests = session.manifests.manifests.map((one) => ({
     ...one,
     object: withoutConversionWebhook(one.object),
   }));
   const ids = manifests.map(({ object }) => idOf(object));
-  const names = new Set([namespace, address.namespace, ...ids.map((id) => id.namespace).filter(Boolean)]);
+  const names = new Set([namespace, store.address.namespace, ...ids.map((id) => id.namespace).filter(Boolean)]);
   for (const id of ids) if (isKind(id, 'Namespace')) names.delete(id.name);
   // The plan reports a name that is not valid, with its file and line.
   const create = (name: string): Promise<unknown> =>

@@ -5,16 +5,8 @@ import { isCustom, isKind, NODES } from '../kube/kinds.js';
 import { containersOf, isReplicated, podTemplatesOf } from '../kube/pods.js';
 import { parseQuantity } from '../kube/quantity.js';
 import { formatTaint, tolerationFor, untoleratedTaint } from '../kube/taints.js';
-import {
-  itemsOf,
-  recordOf,
-  stringOf,
-  type Container,
-  type KubeNode,
-  type NodeRequirement,
-  type PodSpec,
-  type Taint,
-} from '../kube/types.js';
+import { itemsOf, recordOf, stringOf } from '../kube/types.js';
+import type { Container, KubeNode, NodeRequirement, PodSpec, Taint } from '../kube/types.js';
 import { isList, toJson } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { counted, listed } from '../model/text.js';

@@ -43,6 +43,11 @@ export class InventoryStore {
     this.parts = new Parts(cluster, address);
   }
 
+  /** The same inventory for one deploy, which has requests of its own and may add the finalizer. */
+  forDeploy(cluster: Cluster, { finalizer }: { finalizer: boolean }): InventoryStore {
+    return new InventoryStore(cluster, this.address, { ...this.options, finalizer });
+  }
+
   async read(): Promise<Inventory> {
     for (let attempt = 1; ; attempt++) {
       const stored = await this.cluster.get(CONFIG_MAPS, this.address);

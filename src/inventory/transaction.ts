@@ -4,15 +4,8 @@ import type { Runner } from '../model/host.js';
 import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
-import {
-  deployRecord,
-  finishedRecord,
-  isUnfinished,
-  startedRecord,
-  type History,
-  type Inventory,
-  type Origin,
-} from './inventory.js';
+import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './inventory.js';
+import type { History, Inventory, Origin } from './inventory.js';
 import type { Lock } from './lock.js';
 import type { InventoryStore, Undo } from './store.js';
 

@@ -94,6 +94,14 @@ export function isRejection(error: unknown): error is ApiError {
   return isClientError || isSchemaMismatch(error) || isWebhookFailure(error) || isAdmissionDenial(error);
 }
 
+/** Undefined when the request succeeds. Any other error than a rejection is thrown. */
+export function rejectionOf(request: Promise<unknown>): Promise<ApiError | undefined> {
+  return request.then(
+    () => undefined,
+    (error: unknown) => (isRejection(error) ? error : Promise.reject(error)),
+  );
+}
+
 export function isAboutQuota({ message }: ApiError): boolean {
   return message.includes('quota');
 }

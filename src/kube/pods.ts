@@ -1,16 +1,8 @@
 import { isList, isRecord, type Path } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isKind } from './kinds.js';
-import {
-  itemsOf,
-  type Container,
-  type DaemonSet,
-  type Pod,
-  type PodOwner,
-  type PodSpec,
-  type Replicated,
-  type StatefulSet,
-} from './types.js';
+import { itemsOf } from './types.js';
+import type { Container, DaemonSet, Pod, PodOwner, PodSpec, Replicated, StatefulSet } from './types.js';
 
 export interface PodTemplate {
   /** Where its spec is in the object. */

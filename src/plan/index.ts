@@ -11,16 +11,8 @@ export { ValueSources } from './declare/value-sources.js';
 export { hookDependenciesOf, orderDeletions, type Step } from './order/order.js';
 export { DeletionRank, Rank, rankOf } from './order/rank.js';
 export { ownershipOf } from './ownership.js';
-export {
-  changesOf,
-  deletionsOf,
-  needsWarning,
-  isUnlisted,
-  reportOf,
-  reportPlan,
-  warningsOf,
-  type Plan,
-} from './plan.js';
+export { changesOf, deletionsOf, needsWarning, isUnlisted, reportOf, reportPlan, warningsOf } from './plan.js';
+export type { Plan } from './plan.js';
 export { Planner } from './planner.js';
 export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';

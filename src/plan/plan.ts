@@ -3,18 +3,8 @@ import type { Notice } from '../model/events.js';
 import { digestOf } from '../model/json.js';
 import { nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
-import {
-  isApply,
-  isHook,
-  isPlanned,
-  isPlannedChange,
-  type Apply,
-  type Change,
-  type Declared,
-  type Deletion,
-  type Prune,
-  type Rejected,
-} from './change.js';
+import { isApply, isHook, isPlanned, isPlannedChange } from './change.js';
+import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
 

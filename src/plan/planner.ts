@@ -10,19 +10,8 @@ import { planDueHook, planHooks } from './apply/hooks.js';
 import { planObject, readLive } from './apply/plan-object.js';
 import { resolveKnownValues } from './apply/values.js';
 import { planStuckPods, warningsOn } from './apply/workloads.js';
-import {
-  isHook,
-  isInvalid,
-  isPlanned,
-  isPlannedChange,
-  kept,
-  type Apply,
-  type Change,
-  type Declared,
-  type Deletion,
-  type Orphan,
-  type Prune,
-} from './change.js';
+import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
+import type { Apply, Change, Declared, Deletion, Orphan, Prune } from './change.js';
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';

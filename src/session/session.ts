@@ -15,14 +15,14 @@ import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 import type { Run } from './connection.js';
 
-/** A run with its cluster, its manifests and the address of its inventory. */
+/** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Run {
   cluster: Cluster;
   /** For objects that name none. */
   namespace: string;
   manifests: ManifestSet;
   origin: Origin;
-  address: Address;
+  store: InventoryStore;
   assess: Assess;
 }
 
@@ -109,10 +109,7 @@ export async function openSession(run: Run, cluster: Cluster, source = sourceOf(
     throw error;
   });
   const origin = { manifests: normalEntriesOf(source.entries, host.workspace), namespace };
-  return { ...run, cluster, namespace, manifests, origin, address: start(manifests), assess };
-}
-
-export function storeOf({ cluster, address, manifests }: Session, { finalizer = false } = {}): InventoryStore {
   const templateId = manifests.inventoryTemplate?.object.metadata.labels?.[Label.inventoryId];
-  return new InventoryStore(cluster, address, { templateId, finalizer });
+  const store = new InventoryStore(cluster, start(manifests), { templateId });
+  return { ...run, cluster, namespace, manifests, origin, store, assess };
 }

@@ -1,13 +1,6 @@
 import { at } from '../model/json.js';
-import {
-  Annotation,
-  FIELD_MANAGER,
-  isOurEntry,
-  isSecret,
-  type KubeObject,
-  type ManagedFieldsEntry,
-  type OwnerReference,
-} from '../model/object.js';
+import { Annotation, FIELD_MANAGER, isOurEntry, isSecret } from '../model/object.js';
+import type { KubeObject, ManagedFieldsEntry, OwnerReference } from '../model/object.js';
 import { intersect, isGranular, nested, subtract, undeclared, union, type Fields } from './field-set.js';
 
 /** Deploy tools whose place kapply takes when it adopts an object. cli-utils and kpt apply as `kubectl`. */
@@ -58,7 +51,7 @@ export class Managers {
   readonly ofPreviousTool: Fields;
   private readonly apiVersion: string;
 
-  constructor(private readonly live: KubeObject) {
+  constructor(readonly live: KubeObject) {
     const entries = live.metadata.managedFields ?? [];
     this.ourEntry = entries.find(isOurEntry);
     this.otherEntries = entries.filter((entry) => entry !== this.ourEntry && entry.subresource !== 'status');

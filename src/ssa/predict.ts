@@ -12,6 +12,8 @@ interface FieldOwnership {
   keepsEmptyValues: boolean;
 }
 
+type Key = ParentAndKey[1];
+
 /** Unlike an empty struct, such as `emptyDir: {}`, an empty map is not stored. */
 const MAPS = /^(labels|annotations|nodeSelector|matchLabels|selector|data|binaryData|limits|requests)$/;
 
@@ -33,12 +35,7 @@ function remainder(live: unknown, ownership: FieldOwnership, isItem: boolean): u
   return isGranular(ours) ? merge(isList(live) ? [] : {}, live, ownership, ['', '']) : live;
 }
 
-function mergeRecord(
-  declared: JsonRecord,
-  live: JsonRecord,
-  ownership: FieldOwnership,
-  parent: ParentAndKey[1],
-): JsonRecord {
+function mergeRecord(declared: JsonRecord, live: JsonRecord, ownership: FieldOwnership, parent: Key): JsonRecord {
   const entries = Object.keys({ ...live, ...declared }).map((key): [string, unknown] => {
     const [value, inner] = [at(declared, key), below(ownership, `f:${key}`)];
     return [
@@ -50,12 +47,7 @@ function mergeRecord(
 }
 
 /** Declared items come in their declared order, around those of others. */
-function mergeList(
-  declared: unknown[],
-  live: unknown[],
-  ownership: FieldOwnership,
-  parent: ParentAndKey[1],
-): unknown[] {
+function mergeList(declared: unknown[], live: unknown[], ownership: FieldOwnership, parent: Key): unknown[] {
   const known = { ...ownership.others, ...ownership.ours };
   const items = childrenOf(live, known);
   const partners = declared.map(finderOf(live, listKeysOf(known) ?? []));

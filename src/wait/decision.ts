@@ -3,23 +3,10 @@ import type { Assessment } from '../health/diagnosis/causes.js';
 import { AWAITS_FIRST_POD, mayAwaitFirstPod } from '../health/diagnosis/pvc.js';
 import { sentence, UNKNOWN, UNOBSERVED } from '../health/health.js';
 import { ownsPods } from '../kube/pods.js';
-import {
-  FIRST_STATUS_MS,
-  gaveUpEarlier,
-  holdOf,
-  trackReadiness,
-  type ReadinessHistory,
-  type WaitStart,
-} from './freshness.js';
-import {
-  graceEndsAt,
-  initialGrace,
-  mayBeFixedByOthers,
-  trackFaults,
-  withoutRetriedPods,
-  type DeployActivity,
-  type GraceState,
-} from './grace.js';
+import { FIRST_STATUS_MS, gaveUpEarlier, holdOf, trackReadiness } from './freshness.js';
+import type { ReadinessHistory, WaitStart } from './freshness.js';
+import { graceEndsAt, initialGrace, mayBeFixedByOthers, trackFaults, withoutRetriedPods } from './grace.js';
+import type { DeployActivity, GraceState } from './grace.js';
 
 const PVC_LOOKUP_EVERY_MS = 2000;
 const FIRST_FAULT_LOOKUP_DELAY_MS = 1000;

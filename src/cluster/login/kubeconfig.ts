@@ -4,16 +4,8 @@ import { FAILSAFE_SCHEMA, load, mergeTag, nullCoreTag } from 'js-yaml';
 import { UserError } from '../../model/errors.js';
 import { at, isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
 import { listed } from '../../model/text.js';
-import {
-  fromBase64,
-  homeOf,
-  inputPath,
-  maskCredential,
-  readText,
-  type Entry,
-  type LoginContext,
-  type Profile,
-} from './context.js';
+import { fromBase64, homeOf, inputPath, maskCredential, readText } from './context.js';
+import type { Entry, LoginContext, Profile } from './context.js';
 
 /** Scalars stay text: a context may be named `1.30`, and a password `0123`. */
 const SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);

@@ -4,7 +4,7 @@ import { HPAS, isKind } from '../../kube/kinds.js';
 import { itemsOf, type Hpa } from '../../kube/types.js';
 import { groupBy, memoized } from '../../model/collections.js';
 import { at, numberAt } from '../../model/json.js';
-import { idOf, keyOf, type KubeObject, type ManagedFieldsEntry, type ObjectId } from '../../model/object.js';
+import { idOf, keyOf, type ManagedFieldsEntry, type ObjectId } from '../../model/object.js';
 import { isKubectl, type Managers } from '../../ssa/managers.js';
 import type { Declared } from '../change.js';
 
@@ -54,8 +54,8 @@ export class Autoscalers {
     this.liveIn = memoized(async (namespace) => (await cluster.list(HPAS, { namespace }).catch(ignoring(403)))?.items);
   }
 
-  async manageReplicas({ id, object }: Declared, live: KubeObject, managers: Managers): Promise<boolean> {
-    const [wanted, running] = [numberAt(object, ...REPLICAS), numberAt(live, ...REPLICAS)];
+  async manageReplicas({ id, object }: Declared, managers: Managers): Promise<boolean> {
+    const [wanted, running] = [numberAt(object, ...REPLICAS), numberAt(managers.live, ...REPLICAS)];
     const owners = managers.otherEntries.filter(ownsReplicas);
     const isOurs = ownsReplicas(managers.ourEntry);
     const isAsDeclared = wanted === undefined ? !isOurs && owners.length === 0 : isOurs && wanted === running;

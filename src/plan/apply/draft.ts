@@ -125,7 +125,7 @@ async function draftUpdate(
   const { id, key, manifest, resource } = declared;
   const { policy, inventory } = context;
   const managers = new Managers(live);
-  const { sent, whole } = await withIgnoredFields(declared, live, managers, context);
+  const { sent, whole } = await withIgnoredFields(declared, managers, context);
   const body = bodyFor(sent, declared, corrections, inventory);
   const wholeBody = bodyFor(whole, declared, corrections, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;

@@ -2,10 +2,10 @@ import { ONLY_IF_ABSENT, type Cluster, type JsonPatchOperation } from '../../clu
 import {
   exceedsQuota,
   failsValidation,
-  hasCode,
   ignoring,
   isInvalidObject,
   isRejection,
+  rejectionOf,
   type ApiError,
 } from '../../kube/errors.js';
 import { isForbidden } from '../../kube/forbidden.js';
@@ -83,12 +83,10 @@ export async function dryRun(apply: Create | Update, context: PlanContext): Prom
 export async function dryRunInDefaultNamespace(create: Create, { cluster }: PlanContext): Promise<Apply> {
   const { declared, body, id } = create;
   const metadata = { ...body.metadata, namespace: 'default', resourceVersion: ONLY_IF_ABSENT };
-  try {
-    await cluster.apply(declared.resource, { ...body, metadata }, { dryRun: true, force: true });
-  } catch (error) {
-    if (!isRejection(error) && !hasCode(error, 409)) throw error;
-    if ((isInvalidObject(error) || error.code === 413) && !correctionsFor(create, error)) return { ...create, error };
-  }
+  const request = cluster.apply(declared.resource, { ...body, metadata }, { dryRun: true, force: true });
+  const error = await rejectionOf(request.catch(ignoring(409)));
+  if (error && (isInvalidObject(error) || error.code === 413) && !correctionsFor(create, error))
+    return { ...create, error };
   return deferred(create, `its Namespace ${id.namespace} does not exist until this deploy creates it`);
 }
 
@@ -100,14 +98,10 @@ function isOnlyAboutAllocation(error: ApiError): boolean {
 
 /** Why the object could not be created once the live one is gone. The server validates before it finds the name taken. */
 export async function dryRunCreate(apply: Apply, { cluster }: PlanContext): Promise<ApiError | undefined> {
-  try {
-    await cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
-    return undefined;
-  } catch (error) {
-    if (!isRejection(error)) return ignoring(409)(error);
-    // The live object's own ports and share of the quota come free with it.
-    return isOnlyAboutAllocation(error) || exceedsQuota(error) ? undefined : error;
-  }
+  const request = cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
+  const error = await rejectionOf(request.catch(ignoring(409)));
+  // The live object's own ports and share of the quota come free with it.
+  return error && (isOnlyAboutAllocation(error) || exceedsQuota(error)) ? undefined : error;
 }
 
 /** A manifest that is rejected as an update and accepted as a creation changes something immutable. */

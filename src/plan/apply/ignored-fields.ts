@@ -23,7 +23,8 @@ function livePathOf(path: Path, declared: KubeObject, live: KubeObject): Path | 
 }
 
 /** Empty values that a controller has filled. Forcing them would break it until it fills them again. */
-function placeholdersOf({ id, object }: Declared, live: KubeObject, managers: Managers): Path[] {
+function placeholdersOf({ id, object }: Declared, managers: Managers): Path[] {
+  const { live } = managers;
   const paths: Path[] = [];
   if (managers.otherEntries.length === 0) return paths;
   const controllers = managers.otherEntries.filter((entry) => !isKubectl(entry) && !isDeployTool(entry));
@@ -48,15 +49,11 @@ interface Bodies {
 }
 
 /** Leaves alone autoscaled replicas, filled placeholders, ignored fields and the values that a chart generated before. */
-export async function withIgnoredFields(
-  declared: Declared,
-  live: KubeObject,
-  managers: Managers,
-  context: PlanContext,
-): Promise<Bodies> {
+export async function withIgnoredFields(declared: Declared, managers: Managers, context: PlanContext): Promise<Bodies> {
+  const { live } = managers;
   const { object, options, manifest } = declared;
-  const paths = [...options.ignore, ...placeholdersOf(declared, live, managers)];
-  if (await context.autoscalers.manageReplicas(declared, live, managers)) paths.push(REPLICAS);
+  const paths = [...options.ignore, ...placeholdersOf(declared, managers)];
+  if (await context.autoscalers.manageReplicas(declared, managers)) paths.push(REPLICAS);
   const generated = manifest.generatedPaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
 
   const bodies = { whole: object, sent: object };

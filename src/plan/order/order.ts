@@ -9,17 +9,8 @@ import {
 } from '../../kube/references.js';
 import type { WebhookConfiguration } from '../../kube/types.js';
 import { Annotation, keyOf, nameOf } from '../../model/object.js';
-import {
-  invalid,
-  isHook,
-  isInvalid,
-  isPlanned,
-  skipped,
-  type Apply,
-  type Change,
-  type Deletion,
-  type Orphan,
-} from '../change.js';
+import { invalid, isHook, isInvalid, isPlanned, skipped } from '../change.js';
+import type { Apply, Change, Deletion, Orphan } from '../change.js';
 import { readableDependenciesOf, sourceOfAnnotation } from '../declare/annotations.js';
 import { ValueSources } from '../declare/value-sources.js';
 import type { Policy } from '../policy.js';

@@ -2,16 +2,8 @@ import type { Cluster, Discovery, ObjectList } from '../../cluster/api.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { CRDS, holdsData, isCustom, isKind, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/kinds.js';
 import { groupBy, sharedWhilePending } from '../../model/collections.js';
-import {
-  groupOf,
-  idOf,
-  matches,
-  nameOf,
-  type KubeObject,
-  type ObjectId,
-  type OwnerReference,
-  type Selector,
-} from '../../model/object.js';
+import { groupOf, idOf, matches, nameOf } from '../../model/object.js';
+import type { KubeObject, ObjectId, OwnerReference, Selector } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 
 const WHAT_IS_LOST: Record<string, string> = {

@@ -1,4 +1,5 @@
-import { ignoring, isRejection, unreachableWebhookOf, type ApiError } from '../../kube/errors.js';
+import type { Cluster } from '../../cluster/api.js';
+import { ignoring, rejectionOf, unreachableWebhookOf, type ApiError } from '../../kube/errors.js';
 import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
 import { CRD, isKind, kindDefinedBy, scopeOf } from '../../kube/kinds.js';
 import { webhookNamesOf } from '../../kube/references.js';
@@ -8,17 +9,8 @@ import { invalid, type Deletion, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
 
-async function dryRunErrorOf(
-  { id, resource, live }: Deletion,
-  { cluster }: PlanContext,
-): Promise<ApiError | undefined> {
-  try {
-    await cluster.delete(resource, { ...id, uid: live.metadata.uid ?? '' }, { dryRun: true });
-    return undefined;
-  } catch (error) {
-    if (!isRejection(error)) throw error;
-    return error;
-  }
+function dryRunErrorOf({ id, resource, live }: Deletion, cluster: Cluster): Promise<ApiError | undefined> {
+  return rejectionOf(cluster.delete(resource, { ...id, uid: live.metadata.uid ?? '' }, { dryRun: true }));
 }
 
 /** Whether a CRD takes along objects of others whose finalizers only their operator can remove. */
@@ -43,7 +35,7 @@ export async function dryRunDeletions(prunes: readonly Prune[], context: PlanCon
   const deletions = prunes.filter((prune) => prune.type === 'delete');
   const samples = [...groupBy(deletions, ({ id }) => scopeOf(id)).values()].map(([first]) => first);
   const [errors, inUse] = await Promise.all([
-    askEach(samples, (sample) => dryRunErrorOf(sample, context)),
+    askEach(samples, (sample) => dryRunErrorOf(sample, context.cluster)),
     askEach(deletions, (deletion) => needsOperator(deletion, context)),
   ]);
   const webhooksDown = new Set([...errors.values()].map(unreachableWebhookOf));
