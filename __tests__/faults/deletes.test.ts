@@ -103,6 +103,21 @@ test.concurrent.each([
   expect(await shop.admin.get(OLD)).toBeDefined();
 });
 
+test.concurrent.each([
+  ['is still declared', (owned: object) => [BASE, owned], {}],
+  ['has a keep annotation', () => [BASE], { 'helm.sh/resource-policy': 'keep' }],
+])('the owner of an object that %s is not pruned', async (_, manifestsWith, annotations) => {
+  const shop = await app();
+  const owned = t.annotated(t.configMap('owned'), annotations);
+  await shop.deploy([OLD, owned]);
+  const { apiVersion, kind, metadata } = await shop.admin.get(OLD);
+  await shop.admin.patch(owned, {
+    metadata: { ownerReferences: [{ apiVersion, kind, name: 'old', uid: metadata.uid }] },
+  });
+  expect(reportOn(await shop.deploy(manifestsWith(owned)), 'ConfigMap/old').message).toContain('owned is owned by it');
+  expect(await shop.admin.get(OLD)).toBeDefined();
+});
+
 test.concurrent('a hook that another inventory has taken since the plan is not deleted to run again', async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([MIGRATE]);
@@ -125,8 +140,12 @@ test.concurrent(
       { resources: ['statefulsets', 'configmaps'], verbs: ['*'] },
       { resources: ['pods'], verbs: ['list', 'watch', 'delete'] },
     ]);
+    const kubeconfig = proxy.kubeconfig(shop.namespace, token);
+    const status = await shop.status([t.statefulSet('db')], { kubeconfig });
+    expect(reportOn(status, 'Pod/db-0').message).not.toContain('forbidden');
+
     beforeWriteTo('db', proxy, () => shop.admin.patch(t.pod('db-0'), { metadata: { annotations: { seen: 'again' } } }));
-    const run = await shop.deploy([t.statefulSet('db')], { kubeconfig: proxy.kubeconfig(shop.namespace, token) });
+    const run = await shop.deploy([t.statefulSet('db')], { kubeconfig });
     expect(outcomes(run)['Pod/db-0']).toBe('delete done');
   },
 );

@@ -145,9 +145,22 @@ test.concurrent.each([
   shop.workspace.write({ 'other/a.yaml': t.configMap('other') });
   const inputs = await inputsFor(shop.namespace);
   await shop.deploy(undefined, { ...inputs, prune: false });
-  expect((await shop.apply(undefined, inputs)).result.error?.message).toContain(
-    'would delete objects that were deployed',
-  );
+  for (const either of [inputs, {}])
+    expect((await shop.apply(undefined, either)).result.error?.message).toContain(
+      'would delete objects that were deployed',
+    );
+  await shop.deploy(undefined, { ...inputs, 'allow-delete': 'ConfigMap' });
+  expect((await historyOf(shop)).earlierOrigin).toBeUndefined();
+});
+
+test.concurrent('after a move that keeps an object in use, later deploys prune freely', async () => {
+  const shop = await app();
+  const web = t.deployment('web', { container: { envFrom: [{ configMapRef: { name: 'settings' } }] } });
+  await shop.deploy([web, ...version('1')]);
+  shop.workspace.write({ 'moved/a.yaml': [web, t.configMap('extra')] });
+  await shop.deploy(undefined, { manifests: 'moved' });
+  shop.workspace.write({ 'moved/a.yaml': [web] });
+  expect(outcomes(await shop.deploy(undefined, { manifests: 'moved' }))['ConfigMap/extra']).toBe('delete done');
 });
 
 test.concurrent('another default namespace is no reason to refuse pruning outside the old one', async () => {

@@ -58,6 +58,23 @@ describe('with rollback, a write that is answered 500', () => {
   });
 });
 
+test.concurrent.each([
+  ["a gateway's 524", { status: 524, body: 'timeout' }, false, true],
+  ["a gateway's 503", { status: 503, body: 'upstream reset' }, false, true],
+  ['504, when the object cannot be read either', { status: 504 }, true, true],
+  ["the server's own 503", { status: 503 }, false, false],
+])('after %s, a create stays listed only if it may still land', async (_, first, isReadSpoiled, isPending) => {
+  const { shop, proxy, through } = await watchedApp();
+  let writes = 0;
+  proxy.intercept = (request) => {
+    if (writesTo('late')(request)) return writes++ === 0 ? first : { status: 500 };
+    return isReadSpoiled && writes > 0 && request.path.endsWith('/late') ? { status: 500 } : undefined;
+  };
+  expect((await shop.apply([LATE], through)).code).toBe(1);
+  await shop.deploy([BASE]);
+  expect((await shop.listed())?.includes('ConfigMap/late')).toBe(isPending);
+});
+
 describe('a write that is held up', () => {
   /** Holds the first write to `name`, as a slow webhook would. The function that it gives lets the write land. */
   function hold(proxy: FaultProxy, name: string, onArrival: () => void) {

@@ -53,7 +53,7 @@ export async function deleteObject(
       const metadata = change.type === 'orphan' ? WITHOUT_OWNER : { ownerReferences: [gcOwner] };
       // The garbage collector asks admission too, when nobody is left to hear a denial.
       if (change.type === 'delete') await cluster.delete(change.resource, { ...id, uid }, { dryRun: true });
-      await cluster.patch(change.resource, id, { metadata: { resourceVersion, ...metadata } });
+      await cluster.patch(change.resource, id, { metadata: { uid, resourceVersion, ...metadata } });
       return { change };
     }
     const options = { propagation: propagationOf(change, execution) };

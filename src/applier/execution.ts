@@ -114,6 +114,7 @@ export class Execution {
     write.before ??= before;
     this.writes.set(key, write);
     const reply = await send();
+    this.transaction.markLanded(key);
     this.landed(write);
     return reply;
   }
@@ -123,10 +124,14 @@ export class Execution {
     const confirm = async (write: Write): Promise<void> => {
       const { change } = write;
       const reading = this.cluster.get(isApply(change) ? change.declared.resource : change.resource, change.id);
-      const hasLanded = reading.then((live) => this.showsWrite(write, live));
-      // A write that cannot be ruled out must be reported, and rolled back.
-      if (await hasLanded.catch((error: unknown) => !isRejection(error) && !this.clients.signal.aborted))
-        this.landed(write);
+      try {
+        if (!this.showsWrite(write, await reading)) return;
+        this.transaction.markLanded(change.key);
+      } catch (error) {
+        // A write that cannot be ruled out must be reported, and rolled back.
+        if (isRejection(error) || this.clients.signal.aborted) return;
+      }
+      this.landed(write);
     };
     await Promise.all([...this.writes.values()].filter(({ hasLanded }) => !hasLanded).map(confirm));
   }
@@ -137,7 +142,7 @@ export class Execution {
 
   private landed(write: Write): void {
     this.planner.noteApplied(write.change);
-    this.transaction.markLanded(write.change.key);
+
     if (isChange(write.change)) this.waiter.progressed();
     if (isChange(write.change) && !write.hasLanded) this.clients.emit({ type: 'written', id: write.change.id });
     write.hasLanded = true;

@@ -1,8 +1,10 @@
 import { runsIn, type HookPhase } from '../helm/hooks.js';
-import { holdsData } from '../kube/kinds.js';
+import { BINDING_KINDS, holdsData, isKind } from '../kube/kinds.js';
+import { podTemplatesOf } from '../kube/pods.js';
+import { serviceAccountKey, serviceAccountKeysOf } from '../kube/references.js';
 import { UserError } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
-import { deletionOf, isPlanned, rankOf, type Apply, type Plan } from '../plan/index.js';
+import { deletionOf, isHook, isPlanned, rankOf, type Apply, type Plan } from '../plan/index.js';
 import { deleteObject, waitUntilGone } from './delete.js';
 import type { Execution } from './execution.js';
 
@@ -61,4 +63,23 @@ export async function runHooks(
     if (isGone && (!runsAgain(hook) || execution.hasFailed))
       transaction.remove(hook.key, execution.objects.get(hook.key), { keepCompletion: true });
   }
+}
+
+/**
+ * What a hook, or a workload that it depends on, needs without naming it: the bindings of its ServiceAccount, and the
+ * Services that select its pods.
+ */
+export function hookDependenciesOf(workload: Apply, applies: readonly Apply[]): string[] {
+  const { namespace } = workload.id;
+  return podTemplatesOf(workload.wholeBody).flatMap(({ spec, labels }) => {
+    const serviceAccount = serviceAccountKey(namespace, spec.serviceAccountName || spec.serviceAccount || 'default');
+    const isNeeded = ({ id, wholeBody: other }: Apply): boolean => {
+      if (isKind(other, ...BINDING_KINDS)) return serviceAccountKeysOf(other).includes(serviceAccount);
+      // Many charts give a hook the labels of the application, whose Service must not change before it.
+      if (isHook(workload) || !isKind(other, 'Service') || id.namespace !== namespace) return false;
+      const selector = Object.entries(other.spec?.selector ?? {});
+      return selector.length > 0 && selector.every(([key, value]) => labels[key] === value);
+    };
+    return applies.filter(isNeeded).map(({ key }) => key);
+  });
 }

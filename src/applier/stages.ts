@@ -1,8 +1,7 @@
-import { DeletionRank, hookDependenciesOf, Rank, isRecreatedHook } from '../plan/index.js';
-import type { Apply, Plan, Step } from '../plan/index.js';
+import { DeletionRank, isRecreatedHook, Rank, type Apply, type Plan, type Step } from '../plan/index.js';
 import { replanAfterDefinitions } from './deferred.js';
 import type { Execution } from './execution.js';
-import { hooksDueIn, runHooks } from './hooks.js';
+import { hookDependenciesOf, hooksDueIn, runHooks } from './hooks.js';
 import { needsRequest, pruneInOrder } from './prune.js';
 import { Scheduler } from './scheduler.js';
 import { StepRunner } from './step.js';

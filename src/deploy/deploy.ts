@@ -10,7 +10,7 @@ import type { Session } from '../session/session.js';
 import { createNamespace, lockInventory, type Review } from './bootstrap.js';
 import { destroyAll } from './destroy.js';
 import { checkGate } from './gate.js';
-import { checkGuards, originToRecord, type GuardResult } from './guards.js';
+import { checkGuards, otherOriginOf, type GuardResult } from './guards.js';
 import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import { commit, record } from './record.js';
 import { rollBack } from './rollback.js';
@@ -47,10 +47,9 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
     const execution = new Execution(plan, planner, transaction, session, start.approval !== undefined);
     for (const name of start.missingNamespaces) await createNamespace(name, { planner, plan }, session.cluster);
     const command = isRepair(policy) ? 'reconcile' : policy.isDestroy ? 'destroy' : 'apply';
-    transaction.begin(
-      { runner: session.host.runner, command, origin: originToRecord(plan, session.origin) },
-      plan.isInstall,
-    );
+    const { origin, host } = session;
+    const earlierOrigin = policy.prune ? undefined : otherOriginOf(plan, origin);
+    transaction.begin({ runner: host.runner, command, origin, earlierOrigin }, plan.isInstall);
     try {
       // 5. Record every object in the inventory, before any is created.
       await record(execution);

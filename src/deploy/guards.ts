@@ -4,7 +4,7 @@ import { isForbidden } from '../kube/forbidden.js';
 import { UserError } from '../model/errors.js';
 import type { Runner } from '../model/host.js';
 import { digestOf } from '../model/json.js';
-import { Annotation, annotationOf, isSecret, matches, nameOf } from '../model/object.js';
+import { Annotation, annotationOf, isSecret, matches, nameOf, type ObjectId } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { counted, listed } from '../model/text.js';
 import { deletionsOf, isInvalid, isRepair, publicDigestOf, ValueSources } from '../plan/index.js';
@@ -56,30 +56,24 @@ function checkRunner({ inventory, policy }: Plan, runner: Runner): string | unde
   );
 }
 
-/** How the deploy differs from the last in where it comes from or goes to. It completes "objects that were deployed …". */
-function otherOriginOf(
-  { inventory, declared }: Plan,
-  { manifests, namespace }: Origin,
-  leaving: Change[],
-): string | undefined {
-  const last = inventory.history.lastDeploy;
-  if (!last || leaving.length === 0) return undefined;
-  if (!manifests.some((entry) => last.manifests.includes(entry)))
-    return `from ${listed(last.manifests)}, but its manifests are ${listed(manifests)}`;
+/** The origin of an earlier deploy whose objects are `leaving`, if it is another than this deploy's. */
+export function otherOriginOf(plan: Plan, origin: Origin, leaving = plan.prunes): Origin | undefined {
+  const { inventory, declared } = plan;
+  const isIn = (namespace: string | undefined, objects: readonly { id: ObjectId }[]): boolean =>
+    objects.some(({ id }) => id.namespace === namespace);
   // Where the record lacks the namespace, the entries tell.
-  const before = last.namespace
-    ? [last.namespace]
-    : [...new Set([...inventory.entries.values()].flatMap((id) => id.namespace || []))];
-  const isOther = !before.some((name) => name === namespace) && declared.some(({ id }) => id.namespace === namespace);
-  return isOther && leaving.some(({ id }) => before.includes(id.namespace))
-    ? `to the namespace ${listed(before)}, but its namespace is ${namespace}`
-    : undefined;
+  const isListedHere = [...inventory.entries.values()].some(({ namespace }) => namespace === origin.namespace);
+  const unrecorded = isListedHere ? origin.namespace : leaving.find(({ id }) => id.namespace)?.id.namespace;
+  const { lastDeploy, earlierOrigin } = inventory.history;
+  for (const { manifests, namespace = unrecorded } of [lastDeploy ?? [], earlierOrigin ?? []].flat()) {
+    const hasMoved = namespace !== origin.namespace && isIn(origin.namespace, declared) && isIn(namespace, leaving);
+    if (leaving.length > 0 && (hasMoved || !sharesManifests(origin, manifests))) return { manifests, namespace };
+  }
+  return undefined;
 }
 
-/** While objects of another origin stay for a later prune, so does that origin, or the next run would pass the guard. */
-export function originToRecord(plan: Plan, origin: Origin): Origin {
-  const staying = plan.prunes.filter(({ type }) => type === 'keep');
-  return (otherOriginOf(plan, origin, staying) && plan.inventory.history.lastDeploy) || origin;
+function sharesManifests(origin: Origin, manifests: string[]): boolean {
+  return origin.manifests.some((entry) => manifests.includes(entry));
 }
 
 /** Two deploys that share an inventory by mistake would prune each other. */
@@ -87,8 +81,11 @@ function checkOrigin(plan: Plan, origin: Origin): string | undefined {
   const { prunes, policy } = plan;
   const isAllowed = ({ id }: Change): boolean => policy.allowDelete.some((selector) => matches(selector, id));
   const deletions = prunes.filter((prune) => prune.type === 'delete' && !isAllowed(prune));
-  const difference = !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin, deletions);
-  if (!difference) return undefined;
+  const other = !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin, deletions);
+  if (!other) return undefined;
+  const difference = sharesManifests(origin, other.manifests)
+    ? `to the namespace ${other.namespace}, but its namespace is ${origin.namespace}`
+    : `from ${listed(other.manifests)}, but its manifests are ${listed(origin.manifests)}`;
   return (
     `This run would delete objects that were deployed ${difference}. Give this deploy an inventory of its own. ` +
     `If it has only moved, and ${namesOf(deletions, 10)} may go, add ${allowDeleteAdvice(deletions)}.`

@@ -2,16 +2,8 @@ import { describeInventory, describeRunner } from '../inventory/inventory.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import type { PlanReport } from '../model/report.js';
-import {
-  isRepair,
-  Planner,
-  reportPlan,
-  warningsOf,
-  type Plan,
-  type PlanRequest,
-  type Policy,
-  type ValueSources,
-} from '../plan/index.js';
+import { isRepair, Planner, reportPlan, warningsOf } from '../plan/index.js';
+import type { Plan, PlanRequest, Policy, ValueSources } from '../plan/index.js';
 import { NO_MANIFESTS, type Session } from '../session/session.js';
 import type { GuardResult } from './guards.js';
 

@@ -100,7 +100,7 @@ function parseHistory(text: string | undefined): History {
   const history = parseRecord(text, `the annotation ${Stored.history}`);
   const sound =
     (!history.lastRun || Array.isArray(at(history, 'lastRun', 'conditions'))) &&
-    (!history.lastDeploy || Array.isArray(at(history, 'lastDeploy', 'manifests'))) &&
+    [history.lastDeploy, history.earlierOrigin].every((origin) => !origin || isList(at(origin, 'manifests'))) &&
     (!history.lastWorkflow || /^\d+$/.test(textAt(history, 'lastWorkflow', 'runId') ?? ''));
   if (!sound) throw new UserError(`the annotation ${Stored.history} lacks fields`);
   return history;

@@ -13,7 +13,7 @@ export interface Origin {
 }
 
 /** The last `apply` that got as far as writing. */
-export interface LastDeploy extends Runner, Origin {
+interface LastDeploy extends Runner, Origin {
   /** Of its objects, without their secrets. Absent until it has succeeded. */
   digest?: string;
   /** Its chart was rendered as an install, and must be again to give the same objects. */
@@ -23,6 +23,8 @@ export interface LastDeploy extends Runner, Origin {
 export interface History {
   lastRun?: RunRecord;
   lastDeploy?: LastDeploy;
+  /** Another origin, whose objects the last deploy left in place as it did not prune. */
+  earlierOrigin?: Origin;
   /** The last deploy by a workflow. It outlives one from a laptop, which has no run ID to compare with. */
   lastWorkflow?: Runner;
   /** True until a first deploy succeeds: a chart's hooks tell install from upgrade by it. */

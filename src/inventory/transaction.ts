@@ -20,6 +20,7 @@ interface RunStart {
   runner: Runner;
   command: 'apply' | 'destroy' | 'reconcile';
   origin: Origin;
+  earlierOrigin?: Origin;
 }
 
 interface RunEnd {
@@ -81,10 +82,11 @@ export class InventoryTransaction {
   }
 
   /** A repair leaves the record of the last deploy alone: its run ID would make a deploy that is waiting look outdated. */
-  begin({ runner, command, origin }: RunStart, isInstall: boolean): void {
+  begin({ runner, command, origin, earlierOrigin }: RunStart, isInstall: boolean): void {
     const { history } = this;
     history.lastRun = startedRecord(runner, command);
     if (command === 'apply') history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: history.installing };
+    if (command === 'apply') history.earlierOrigin = earlierOrigin;
     if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
     if (command !== 'reconcile' && runner.runId) history.lastWorkflow = runner;
     // Taking over a Helm release erases the annotations that tell it from an install, so a second attempt could not.

@@ -41,6 +41,11 @@ export function isNotFound(error: unknown): boolean {
   return Boolean(error.details.name) || !error.message.includes('could not find the requested resource');
 }
 
+/** A gateway, or the server's own timeout, has answered in place of the handler. The server's own 503 comes before it. */
+export function isGivenUpOn(error: unknown): boolean {
+  return error instanceof ApiError && error.code >= 502 && error.reason !== 'ServiceUnavailable';
+}
+
 export function isNamespaceMissing(error: unknown): boolean {
   return hasCode(error, 404) && error.details.kind === 'namespaces';
 }

@@ -1,19 +1,6 @@
 import { groupKindOf, groupOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
-import {
-  itemsOf,
-  type BuiltInKinds,
-  type ConfigMap,
-  type CoreEvent,
-  type Crd,
-  type Hpa,
-  type KubeNode,
-  type Pod,
-  type Pvc,
-  type ReplicaSet,
-  type StatefulSet,
-  type StorageClass,
-  type WebhookConfiguration,
-} from './types.js';
+import { itemsOf, type BuiltInKinds, type Crd } from './types.js';
+import type * as Types from './types.js';
 
 export type GroupKind = Pick<ObjectId, 'group' | 'kind'>;
 
@@ -88,25 +75,25 @@ function builtIn<T extends KubeObject>(kind: string, plural: string, namespaced:
 }
 
 // Kinds that kapply itself reads or writes. Every supported server has them, so they need no discovery.
-export const CONFIG_MAPS = builtIn<ConfigMap>('ConfigMap', 'configmaps', true);
+export const CONFIG_MAPS = builtIn<Types.ConfigMap>('ConfigMap', 'configmaps', true);
 export const SECRETS = builtIn('Secret', 'secrets', true);
-export const PODS = builtIn<Pod>('Pod', 'pods', true);
-export const EVENTS = builtIn<CoreEvent>('Event', 'events', true);
-export const PVCS = builtIn<Pvc>('PersistentVolumeClaim', 'persistentvolumeclaims', true);
+export const PODS = builtIn<Types.Pod>('Pod', 'pods', true);
+export const EVENTS = builtIn<Types.CoreEvent>('Event', 'events', true);
+export const PVCS = builtIn<Types.Pvc>('PersistentVolumeClaim', 'persistentvolumeclaims', true);
 export const VOLUMES = builtIn('PersistentVolume', 'persistentvolumes', false);
 export const NAMESPACES = builtIn('Namespace', 'namespaces', false);
-export const NODES = builtIn<KubeNode>('Node', 'nodes', false);
-export const REPLICA_SETS = builtIn<ReplicaSet>('ReplicaSet', 'replicasets', true, 'apps');
-export const STATEFUL_SETS = builtIn<StatefulSet>('StatefulSet', 'statefulsets', true, 'apps');
-export const STORAGE_CLASSES = builtIn<StorageClass>('StorageClass', 'storageclasses', false, 'storage.k8s.io');
-export const HPAS = builtIn<Hpa>('HorizontalPodAutoscaler', 'horizontalpodautoscalers', true, 'autoscaling');
+export const NODES = builtIn<Types.KubeNode>('Node', 'nodes', false);
+export const REPLICA_SETS = builtIn<Types.ReplicaSet>('ReplicaSet', 'replicasets', true, 'apps');
+export const STATEFUL_SETS = builtIn<Types.StatefulSet>('StatefulSet', 'statefulsets', true, 'apps');
+export const STORAGE_CLASSES = builtIn<Types.StorageClass>('StorageClass', 'storageclasses', false, 'storage.k8s.io');
+export const HPAS = builtIn<Types.Hpa>('HorizontalPodAutoscaler', 'horizontalpodautoscalers', true, 'autoscaling');
 export const CRDS = builtIn<Crd>(
   'CustomResourceDefinition',
   'customresourcedefinitions',
   false,
   'apiextensions.k8s.io',
 );
-export const MUTATING_WEBHOOKS = builtIn<WebhookConfiguration>(
+export const MUTATING_WEBHOOKS = builtIn<Types.WebhookConfiguration>(
   'MutatingWebhookConfiguration',
   'mutatingwebhookconfigurations',
   false,

@@ -11,9 +11,9 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
 }
 
 /** Asks once for each key. */
-export function memoized<T>(ask: (key: string) => T): (key?: string) => T {
-  const answers = new Map<string, T>();
-  return (key = '') => {
+export function memoized<Key, T>(ask: (key: Key) => T): (key: Key) => T {
+  const answers = new Map<Key, T>();
+  return (key) => {
     if (!answers.has(key)) answers.set(key, ask(key));
     return answers.get(key) as T;
   };

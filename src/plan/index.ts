@@ -2,13 +2,12 @@
 export { describeRejection } from './apply/dry-run-errors.js';
 export { isRecreatedHook } from './apply/hooks.js';
 export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
-export { mayBeInstanceOf, unchangedObjectOf } from './apply/values.js';
+export { mayBeInstanceOf, unchangedObjectOf, ValueSources } from './apply/values.js';
 export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
 export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
 export type { PlannerClients, PlanRequest } from './context.js';
 export { publicDigestOf } from './declare/declarations.js';
-export { ValueSources } from './declare/value-sources.js';
-export { hookDependenciesOf, orderDeletions, type Step } from './order/order.js';
+export { orderDeletions, type Step } from './order/order.js';
 export { DeletionRank, Rank, rankOf } from './order/rank.js';
 export { ownershipOf } from './ownership.js';
 export { changesOf, deletionsOf, needsWarning, isUnlisted, reportOf, reportPlan, warningsOf } from './plan.js';

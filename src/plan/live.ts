@@ -64,7 +64,7 @@ export class LiveObjects {
     return new Map(items.map((item) => [keyOf(idOf(item)), item]));
   }
 
-  private remember(key: string, object: KubeObject | undefined): void {
+  remember(key: string, object: KubeObject | undefined): void {
     if (object) this.redactor.addSecret(object);
     this.known.set(key, object);
   }

@@ -1,4 +1,4 @@
-import { ApiError, hasCode } from '../../kube/errors.js';
+import { ApiError, hasCode, isGivenUpOn } from '../../kube/errors.js';
 import type { RequestOptions } from '../api.js';
 import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
@@ -100,7 +100,7 @@ export class Transport {
         error = thrown;
       }
 
-      retries.isInDoubt ||= error instanceof NetworkError ? error.sent : hasCode(error, 502, 504);
+      retries.isInDoubt ||= error instanceof NetworkError ? error.sent : isGivenUpOn(error);
       if (error instanceof ApiError) error.isInDoubt = retries.isInDoubt;
       if (hasCode(error, 401) && !retries.renewed && credentials.discard(credential)) {
         retries.renewed = true;

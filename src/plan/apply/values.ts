@@ -1,12 +1,38 @@
 import type { Assess } from '../../health/health.js';
+import { groupBy } from '../../model/collections.js';
 import { UserError } from '../../model/errors.js';
 import type { ObjectLookup } from '../../model/manifest.js';
-import { keyOf, type KubeObject } from '../../model/object.js';
-import { invalid, isPlanned, type Apply, type Declared } from '../change.js';
+import { keyOf, matches, nameOf, type KubeObject, type Selector } from '../../model/object.js';
+import { invalid, isPlanned, type Apply, type Declared, type Identified } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { ValueSources } from '../declare/value-sources.js';
 import { draftCreation } from './draft.js';
 import { planObject } from './plan-object.js';
+
+/** Finds the declared object that an expression names. */
+export class ValueSources {
+  private readonly byName: Map<string, Identified[]>;
+
+  constructor(objects: readonly Identified[]) {
+    this.byName = groupBy(objects, ({ id }) => id.name);
+  }
+
+  add(object: Identified): void {
+    this.byName.set(object.id.name, [...(this.byName.get(object.id.name) ?? []), object]);
+  }
+
+  /** Without a namespace, the one in `namespace` wins. The key is empty unless exactly one object is meant. */
+  find(selector: Selector, namespace: string): { key: string; name: string } {
+    const found = this.byName.get(selector.name ?? '')?.filter(({ id }) => matches(selector, id)) ?? [];
+    const near = found.filter(({ id }) => id.namespace === namespace);
+    const [one, ...others] = near.length > 0 ? near : found;
+    const name = nameOf(selector);
+    return { key: one && others.length === 0 ? one.key : '', name: others.length > 0 ? `a single ${name}` : name };
+  }
+
+  lookup(namespace: string, objectOf: (key: string) => KubeObject | undefined): ObjectLookup {
+    return (selector) => objectOf(this.find(selector, namespace).key);
+  }
+}
 
 /** An object's values are known before the deploy only if the deploy leaves it as it is, and it is ready. */
 export function unchangedObjectOf(apply: Apply | undefined, assess: Assess): KubeObject | undefined {

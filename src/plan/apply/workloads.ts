@@ -6,15 +6,13 @@ import { nameOf } from '../../model/object.js';
 import { deletionOf, isPlanned, isPlannedChange, type Apply, type Deletion } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
+import type { Plan } from '../plan.js';
 
 /**
  * A StatefulSet waits for a broken pod to become ready before it replaces it, so the fix never arrives:
  * https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#forced-rollback
  */
-export async function planStuckPods(
-  applies: readonly Apply[],
-  { cluster }: PlanContext,
-): Promise<Map<string, Deletion[]>> {
+export async function planStuckPods(applies: readonly Apply[], context: PlanContext): Promise<Plan['stuckPods']> {
   const stuckPods = new Map<string, Deletion[]>();
   const updates = applies.filter((apply) => apply.type === 'update' && apply.action !== 'create' && isPlanned(apply));
   await Promise.all(
@@ -22,11 +20,10 @@ export async function planStuckPods(
       if (!isKind(live, 'StatefulSet.apps')) return;
       const templateChanges = diff.some(({ op, path }) => op !== 'extra' && path.startsWith('spec.template'));
       const message = `It is outdated and not ready, and ${nameOf(id)} would never replace it.`;
-      const pods = await stuckPodsOf(cluster, live, templateChanges);
-      stuckPods.set(
-        key,
-        pods.map((pod) => ({ ...deletionOf(pod, PODS, 'stuck-pod'), message })),
-      );
+      const pods = await stuckPodsOf(context.cluster, live, templateChanges);
+      const deletions = pods.map((pod) => ({ ...deletionOf(pod, PODS, 'stuck-pod'), message }));
+      for (const pod of deletions) context.live.remember(pod.key, pod.live);
+      stuckPods.set(key, deletions);
     }),
   );
   return stuckPods;

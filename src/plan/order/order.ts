@@ -1,18 +1,11 @@
 import { BINDING_KINDS, isCustom, isKind, namespaceKey, WEBHOOK_KINDS } from '../../kube/kinds.js';
-import { podTemplatesOf } from '../../kube/pods.js';
-import {
-  mayIntercept,
-  podDependenciesOf,
-  roleKeyOf,
-  serviceAccountKey,
-  serviceAccountKeysOf,
-} from '../../kube/references.js';
+import { mayIntercept, podDependenciesOf, roleKeyOf } from '../../kube/references.js';
 import type { WebhookConfiguration } from '../../kube/types.js';
 import { Annotation, keyOf, nameOf } from '../../model/object.js';
-import { invalid, isHook, isInvalid, isPlanned, skipped } from '../change.js';
+import { ValueSources } from '../apply/values.js';
+import { invalid, isInvalid, isPlanned, skipped } from '../change.js';
 import type { Apply, Change, Deletion, Orphan } from '../change.js';
 import { readableDependenciesOf, sourceOfAnnotation } from '../declare/annotations.js';
-import { ValueSources } from '../declare/value-sources.js';
 import type { Policy } from '../policy.js';
 import { cycleFrom, sortBreakingCycles } from './graph.js';
 import { Rank, rankOf } from './rank.js';
@@ -163,23 +156,4 @@ export function orderDeletions(deletions: (Deletion | Orphan)[]): Step[] {
       ranks.set(edge.key, Math.min(ranks.get(edge.key) ?? 0, ranks.get(key) ?? 0));
   }
   return sorted.map((key) => ({ key, rank: ranks.get(key) ?? 0, blocksLaterRanks: true, after: edges.get(key) ?? [] }));
-}
-
-/**
- * What a hook, or a workload that it depends on, needs without naming it: the bindings of its ServiceAccount, and the
- * Services that select its pods.
- */
-export function hookDependenciesOf(workload: Apply, applies: readonly Apply[]): string[] {
-  const { namespace } = workload.id;
-  return podTemplatesOf(workload.wholeBody).flatMap(({ spec, labels }) => {
-    const serviceAccount = serviceAccountKey(namespace, spec.serviceAccountName || spec.serviceAccount || 'default');
-    const isNeeded = ({ id, wholeBody: other }: Apply): boolean => {
-      if (isKind(other, ...BINDING_KINDS)) return serviceAccountKeysOf(other).includes(serviceAccount);
-      // Many charts give a hook the labels of the application, whose Service must not change before it.
-      if (isHook(workload) || !isKind(other, 'Service') || id.namespace !== namespace) return false;
-      const selector = Object.entries(other.spec?.selector ?? {});
-      return selector.length > 0 && selector.every(([key, value]) => labels[key] === value);
-    };
-    return applies.filter(isNeeded).map(({ key }) => key);
-  });
 }

@@ -1,7 +1,9 @@
 // Prune candidates are the entries of the inventory that the manifests no longer declare.
 import { ignoring, isRejection } from '../../kube/errors.js';
 import { namespaceId, NAMESPACES } from '../../kube/kinds.js';
-import { keyOf, matches, type ObjectId } from '../../model/object.js';
+import { at } from '../../model/json.js';
+import { keyOf, matches, type ObjectId, type OwnerReference } from '../../model/object.js';
+import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { mayBeInstanceOf } from '../apply/values.js';
 import { deletionOf, type Apply, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -57,6 +59,13 @@ export async function readCandidates(context: PlanContext): Promise<Prune[]> {
   return found.flat(2);
 }
 
+/** The owners that others have given a declared object, which the apply does not remove. */
+function ownersAfter(apply: Apply): OwnerReference[] | undefined {
+  if (apply.type !== 'update' || !apply.live.metadata.ownerReferences) return undefined;
+  const ofOthers = new Managers(apply.live).othersAfter(apply.fieldsToAdopt);
+  return apply.live.metadata.ownerReferences.filter((owner) => at(ofOthers, ...ownerReferencePath(owner)));
+}
+
 /** Weighs the candidates against all that is declared. */
 export function planPrunes(
   candidates: Prune[],
@@ -72,7 +81,7 @@ export function planPrunes(
   const uids = new Set(staying.flatMap(({ live }) => live?.metadata.uid ?? []));
   const prunes = candidates.filter(({ key, live }) => !isDeclared(key) && !uids.has(live?.metadata.uid ?? ''));
   const present = new Set(prunes.map(({ key }) => key));
-  const objects = staying.map(({ id, wholeBody }) => ({ id, object: wholeBody }));
+  const objects = staying.map((apply) => ({ id: apply.id, object: apply.wholeBody, owners: ownersAfter(apply) }));
   return {
     prunes: keepInUse(hasUnidentified ? prunes.map(keepForSkippedDocument) : prunes, objects, context),
     absent: [...context.inventory.entries.keys()].filter((key) => !present.has(key) && !isDeclared(key)),

@@ -1,7 +1,7 @@
-import type { Cluster, Discovery, ObjectList } from '../../cluster/api.js';
+import type { Cluster, Discovery } from '../../cluster/api.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { CRDS, holdsData, isCustom, isKind, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/kinds.js';
-import { groupBy, sharedWhilePending } from '../../model/collections.js';
+import { memoized, sharedWhilePending } from '../../model/collections.js';
 import { groupOf, idOf, matches, nameOf } from '../../model/object.js';
 import type { KubeObject, ObjectId, OwnerReference, Selector } from '../../model/object.js';
 import { listed } from '../../model/text.js';
@@ -50,16 +50,17 @@ export class DataGuard {
       dependents.isComplete = false;
       return ignoring(expected)(error);
     };
-    const readOwner = this.ownerReader(namespace);
-    const addToOwners = async (name: string, { metadata }: KubeObject, seen: Set<string>): Promise<void> => {
-      for (const owner of metadata.ownerReferences ?? []) {
+    const [readOwner, owners] = [this.ownerReader(namespace), new Map<string, Promise<KubeObject | undefined>>()];
+    const addToOwners = async (name: string, object: KubeObject, seen: Set<string>): Promise<void> => {
+      for (const owner of object.metadata.ownerReferences ?? []) {
         // The PVCs that a pod owns are its ephemeral volumes, which never outlive it.
         if (owner.kind === 'Pod' || seen.has(owner.uid)) continue;
         seen.add(owner.uid);
         const names = dependents.byOwner.get(owner.uid) ?? [];
         dependents.byOwner.set(owner.uid, names);
         names.push(name);
-        const found = await readOwner(owner, metadata.namespace).catch(incompleteAfter(({ code }) => code !== 401));
+        if (!owners.has(owner.uid)) owners.set(owner.uid, readOwner(owner, object));
+        const found = await owners.get(owner.uid)?.catch(incompleteAfter(({ code }) => code !== 401));
         if (found) await addToOwners(name, found, seen);
       }
     };
@@ -72,19 +73,17 @@ export class DataGuard {
     return dependents;
   }
 
-  /** One list serves all the owners of a kind, as a namespace may have thousands. */
-  private ownerReader(
-    namespace: string,
-  ): (owner: OwnerReference, inNamespace?: string) => Promise<KubeObject | undefined> {
-    const lists = new Map<Resource, Promise<Map<unknown, KubeObject[]> | undefined>>();
-    return async ({ apiVersion, kind, name, uid }, inNamespace = '') => {
+  /** One list serves all the owners of a kind in a namespace, which may have thousands. */
+  private ownerReader(namespace: string): (owner: OwnerReference, of: KubeObject) => Promise<KubeObject | undefined> {
+    const list = memoized(async (resource: Resource) => {
+      const { items } = await this.cluster.list(resource, { namespace, metadataOnly: true });
+      return new Map(items.map((item) => [item.metadata.uid, item]));
+    });
+    return async ({ apiVersion, kind, name, uid }, { metadata }) => {
       const resource = this.discovery.find(groupOf(apiVersion), kind);
-      if (!resource) return undefined;
-      const byUid = ({ items }: ObjectList): Map<unknown, KubeObject[]> => groupBy(items, (item) => item.metadata.uid);
-      if (!lists.has(resource))
-        lists.set(resource, this.cluster.list(resource, { namespace, metadataOnly: true }).then(byUid, ignoring(403)));
-      const listed = await lists.get(resource);
-      return listed ? listed.get(uid)?.[0] : this.cluster.get(resource, { namespace: inNamespace, name });
+      const listed = namespace && resource?.namespaced && (await list(resource).catch(ignoring(403)));
+      if (listed) return listed.get(uid);
+      return resource && this.cluster.get(resource, { namespace: metadata.namespace ?? '', name });
     };
   }
 }

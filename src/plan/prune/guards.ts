@@ -17,6 +17,10 @@ const KEEP_ANNOTATIONS = [
   [HelmAnnotation.resourcePolicy, 'keep'],
 ] as const;
 
+export function keepAnnotationOf(live: KubeObject): readonly string[] | undefined {
+  return KEEP_ANNOTATIONS.find(([name, value]) => annotationOf(live, name)?.trim().toLowerCase() === value);
+}
+
 export function orphaned(candidate: Deletion | Guarded, message: string, { mode }: Policy): Prune {
   // After a rollback the manifests still declare it, and their next deploy would be refused as a takeover.
   if (mode === 'rollback') return kept(candidate, 'keep', 'It is kept, as it is not to be pruned.');
@@ -44,7 +48,7 @@ function checkOwner(candidate: Deletion | Orphan, { inventory, policy }: PlanCon
 function checkPrune(candidate: Deletion, { policy }: PlanContext): Prune | undefined {
   const { live } = candidate;
   if (!policy.prune) return kept(candidate, 'keep', 'It stays for a later prune, as prune is false.');
-  const keep = KEEP_ANNOTATIONS.find(([name, value]) => annotationOf(live, name)?.trim().toLowerCase() === value);
+  const keep = keepAnnotationOf(live);
   if (keep) return orphaned(candidate, `It has ${keep.join(': ')}, and is orphaned.`, policy);
   const controller = newControllerOf(live);
   return controller ? orphaned(candidate, `${controller} now controls it, so it is orphaned.`, policy) : undefined;

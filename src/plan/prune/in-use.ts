@@ -2,16 +2,17 @@ import { ignoring, isNamespaceMissing, isRejection } from '../../kube/errors.js'
 import { causesOf } from '../../kube/invalid.js';
 import { CRD, isKind, kindDefinedBy, namespaceKey, scopeOf } from '../../kube/kinds.js';
 import { podDependenciesOf } from '../../kube/references.js';
-import { groupKindOf, keyOf, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import { groupKindOf, keyOf, nameOf, type KubeObject, type ObjectId, type OwnerReference } from '../../model/object.js';
 import { isApply, isInvalid, kept, type Change, type Deletion, type Guarded, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { readableDependenciesOf } from '../declare/annotations.js';
-import { orphaned } from './guards.js';
+import { keepAnnotationOf, orphaned } from './guards.js';
 
 /** An object that stays in the cluster, in the form that it will have there. */
 interface Staying {
   id: ObjectId;
   object: KubeObject | undefined;
+  owners?: OwnerReference[];
 }
 
 /** Why each object is in use, by its key, its UID or, for a CRD, its kind. The first reason stands. */
@@ -24,8 +25,14 @@ class Usage {
     this.add(groupKindOf(id), `${nameOf(id)} is of its kind`);
   }
 
-  addAllOf({ id, object }: Staying): void {
+  /** So would deleting an owner, through the garbage collector. */
+  addOwnersOf(id: ObjectId, owners: OwnerReference[] = []): void {
+    for (const { uid } of owners) this.add(uid, `${nameOf(id)} is owned by it`);
+  }
+
+  addAllOf({ id, object, owners }: Staying): void {
     this.addNamespaceAndCrdOf(id);
+    this.addOwnersOf(id, owners);
     if (!object) return;
     for (const { key, optional } of podDependenciesOf(object))
       if (!optional) this.add(key, `${nameOf(id)} still uses it`);
@@ -78,8 +85,8 @@ export function keepInUse(
     for (const { id, live, type } of newlyKept) {
       if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: live });
       else byOrphans.addNamespaceAndCrdOf(id);
-      for (const { uid } of type === 'keep' ? (live?.metadata.ownerReferences ?? []) : [])
-        byOurs.add(uid, `it owns ${nameOf(id)}, which stays`);
+      if (type === 'keep') byOurs.addOwnersOf(id, live?.metadata.ownerReferences);
+      if (type === 'orphan' && keepAnnotationOf(live)) byOrphans.addOwnersOf(id, live.metadata.ownerReferences);
     }
     const before = decided;
     decided = before.map(decide);
@@ -127,7 +134,8 @@ export async function keepForUnapplied(
     mayBeAny || sameNames.has(kindAndNameOf(prune)) || successors.has(scopeOf(prune.id));
   const liveCopyOf = async ({ id, key }: Change): Promise<Staying> => {
     const resource = inventory.entries.has(key) && catalog.discovery.find(id.group, id.kind);
-    return { id, object: resource ? await live.read(id, resource).catch(ignoring(isRejection)) : undefined };
+    const object = resource ? await live.read(id, resource).catch(ignoring(isRejection)) : undefined;
+    return { id, object, owners: object?.metadata.ownerReferences };
   };
   return keepInUse(
     prunes.map((prune) => (mayBeRenamed(prune) ? keepForSkippedDocument(prune) : prune)),
