@@ -118,6 +118,38 @@ test.concurrent.each([
   expect(await shop.admin.get(OLD)).toBeDefined();
 });
 
+describe('owner references', () => {
+  const [MID, OWNED] = [t.configMap('mid'), t.configMap('owned')];
+  const ownedBy = async ({ admin }: App, ...owners: object[]) => {
+    const live = await Promise.all(owners.map((owner) => admin.get(owner)));
+    return {
+      ownerReferences: live.map(({ apiVersion, kind, metadata: { name, uid } }) => ({ apiVersion, kind, name, uid })),
+    };
+  };
+
+  test.concurrent("keep the owner's owner of an object with a keep annotation", async () => {
+    const shop = await app();
+    await shop.deploy([OLD, MID, t.annotated(OWNED, { 'helm.sh/resource-policy': 'keep' })]);
+    await shop.admin.patch(MID, { metadata: await ownedBy(shop, OLD) });
+    await shop.admin.patch(OWNED, { metadata: await ownedBy(shop, MID) });
+    expect(outcomes(await shop.deploy([BASE]))['ConfigMap/old']).toBe('keep done');
+  });
+
+  test.concurrent('keep an owner that the manifest names', async () => {
+    const shop = await app();
+    await shop.deploy([OLD]);
+    const run = await shop.deploy([{ ...OWNED, metadata: { name: 'owned', ...(await ownedBy(shop, OLD)) } }]);
+    expect(outcomes(run)['ConfigMap/old']).toBe('keep done');
+  });
+
+  test.concurrent('do not keep an owner when another owner stays', async () => {
+    const shop = await app();
+    await shop.deploy([BASE, OLD, OWNED]);
+    await shop.admin.patch(OWNED, { metadata: await ownedBy(shop, BASE, OLD) });
+    expect(outcomes(await shop.deploy([BASE, OWNED]))['ConfigMap/old']).toBe('delete done');
+  });
+});
+
 test.concurrent('a hook that another inventory has taken since the plan is not deleted to run again', async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([MIGRATE]);

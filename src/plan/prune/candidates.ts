@@ -1,8 +1,9 @@
 // Prune candidates are the entries of the inventory that the manifests no longer declare.
 import { ignoring, isRejection } from '../../kube/errors.js';
 import { namespaceId, NAMESPACES } from '../../kube/kinds.js';
+import { itemsOf } from '../../kube/types.js';
 import { at } from '../../model/json.js';
-import { keyOf, matches, type ObjectId, type OwnerReference } from '../../model/object.js';
+import { keyOf, matches, type ObjectId } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { mayBeInstanceOf } from '../apply/values.js';
 import { deletionOf, type Apply, type Prune } from '../change.js';
@@ -11,7 +12,7 @@ import { DeletionRank } from '../order/rank.js';
 import { ownershipOf, wasCreatedFor } from '../ownership.js';
 import type { Plan } from '../plan.js';
 import { checkDeletion, unreadable } from './guards.js';
-import { keepForSkippedDocument, keepInUse } from './in-use.js';
+import { keepForSkippedDocument, keepInUse, type Staying } from './in-use.js';
 
 async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[]> {
   const { discovery } = context.catalog;
@@ -59,11 +60,15 @@ export async function readCandidates(context: PlanContext): Promise<Prune[]> {
   return found.flat(2);
 }
 
-/** The owners that others have given a declared object, which the apply does not remove. */
-function ownersAfter(apply: Apply): OwnerReference[] | undefined {
-  if (apply.type !== 'update' || !apply.live.metadata.ownerReferences) return undefined;
-  const ofOthers = new Managers(apply.live).othersAfter(apply.fieldsToAdopt);
-  return apply.live.metadata.ownerReferences.filter((owner) => at(ofOthers, ...ownerReferencePath(owner)));
+/** Its owners are those that it declares, and those that others have given it and that the apply does not remove. */
+function afterApply(apply: Apply): Staying {
+  const { id, wholeBody: object } = apply;
+  const declared = itemsOf(object.metadata.ownerReferences);
+  if (apply.type !== 'update') return { id, object, owners: declared };
+  const { uid, ownerReferences = [] } = apply.live.metadata;
+  const ofOthers = ownerReferences.length > 0 && new Managers(apply.live).othersAfter(apply.fieldsToAdopt);
+  const given = ownerReferences.filter((owner) => at(ofOthers, ...ownerReferencePath(owner)));
+  return { id, object, uid, owners: [...declared, ...given] };
 }
 
 /** Weighs the candidates against all that is declared. */
@@ -81,7 +86,7 @@ export function planPrunes(
   const uids = new Set(staying.flatMap(({ live }) => live?.metadata.uid ?? []));
   const prunes = candidates.filter(({ key, live }) => !isDeclared(key) && !uids.has(live?.metadata.uid ?? ''));
   const present = new Set(prunes.map(({ key }) => key));
-  const objects = staying.map((apply) => ({ id: apply.id, object: apply.wholeBody, owners: ownersAfter(apply) }));
+  const objects = staying.map(afterApply);
   return {
     prunes: keepInUse(hasUnidentified ? prunes.map(keepForSkippedDocument) : prunes, objects, context),
     absent: [...context.inventory.entries.keys()].filter((key) => !present.has(key) && !isDeclared(key)),

@@ -9,15 +9,19 @@ import { readableDependenciesOf } from '../declare/annotations.js';
 import { keepAnnotationOf, orphaned } from './guards.js';
 
 /** An object that stays in the cluster, in the form that it will have there. */
-interface Staying {
+export interface Staying {
   id: ObjectId;
   object: KubeObject | undefined;
   owners?: OwnerReference[];
+  /** Absent when the object is yet to be created or replaced. */
+  uid?: string;
 }
 
 /** Why each object is in use, by its key, its UID or, for a CRD, its kind. The first reason stands. */
 class Usage {
   private readonly reasons = new Map<string, string>();
+
+  constructor(private readonly stayingUids: Set<string | undefined>) {}
 
   /** Deleting a Namespace or a CRD would take the object along. */
   addNamespaceAndCrdOf(id: ObjectId): void {
@@ -25,8 +29,9 @@ class Usage {
     this.add(groupKindOf(id), `${nameOf(id)} is of its kind`);
   }
 
-  /** So would deleting an owner, through the garbage collector. */
+  /** So would deleting its last owner, through the garbage collector. */
   addOwnersOf(id: ObjectId, owners: OwnerReference[] = []): void {
+    if (owners.some(({ uid }) => this.stayingUids.has(uid))) return;
     for (const { uid } of owners) this.add(uid, `${nameOf(id)} is owned by it`);
   }
 
@@ -64,7 +69,8 @@ export function keepInUse(
 ): readonly Prune[] {
   if (!prunes.some(mayBeDeleted)) return prunes;
   const { isDestroy } = policy;
-  const [byOurs, byOrphans] = [new Usage(), new Usage()];
+  const stayingUids = new Set(staying.map(({ uid }) => uid));
+  const [byOurs, byOrphans] = [new Usage(stayingUids), new Usage(stayingUids)];
   for (const one of staying) byOurs.addAllOf(one);
   if (!isDestroy) byOurs.add(namespaceKey(inventory.address.namespace), 'the inventory lives in it');
 
@@ -82,11 +88,14 @@ export function keepInUse(
   let newlyKept = prunes.filter(({ type }) => type !== 'delete' && !(isDestroy && type === 'guarded'));
   // Each object that is kept may use others in turn.
   do {
-    for (const { id, live, type } of newlyKept) {
+    for (const prune of newlyKept) {
+      const { id, live, type } = prune;
       if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: live });
       else byOrphans.addNamespaceAndCrdOf(id);
       if (type === 'keep') byOurs.addOwnersOf(id, live?.metadata.ownerReferences);
-      if (type === 'orphan' && keepAnnotationOf(live)) byOrphans.addOwnersOf(id, live.metadata.ownerReferences);
+      // One that is orphaned only because a controller has taken it over may go with that controller.
+      const isProtected = type === 'orphan' && (keepAnnotationOf(live) ?? byOrphans.reasonToKeep(prune));
+      if (isProtected) byOrphans.addOwnersOf(id, live.metadata.ownerReferences);
     }
     const before = decided;
     decided = before.map(decide);
