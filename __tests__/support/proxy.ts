@@ -119,10 +119,14 @@ export async function startProxy(
     const { method, path, body } = request;
     const headers = { ...endToEnd(request.headers), 'content-length': String(Buffer.byteLength(body)) };
     if (protocol === 'plain') headers.authorization = `Bearer ${target.token}`;
-    // A write that was sent lands even if its sender dies, as it may on a real network.
-    const options = { method, path, headers, agent, signal: request.write ? undefined : signal };
     const reply = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      https.request(target.server, options, resolve).on('error', reject).end(Buffer.from(body));
+      const sent = https.request(target.server, { method, path, headers, agent }, resolve).on('error', reject);
+      sent.end(Buffer.from(body));
+      // A write that was sent lands even if its sender dies, as it may on a real network.
+      if (request.write) return;
+      // Node's own `signal` option can raise its error on a socket that is back in the pool, where nothing listens.
+      if (signal.aborted) sent.destroy();
+      else signal.addEventListener('abort', () => sent.destroy());
     });
     request.reply = { status: reply.statusCode ?? 0, headers: reply.headers };
     return reply;
