@@ -35,7 +35,7 @@ export interface Write {
 }
 
 /** Enough to keep the connection busy, and few enough that a delete is sent soon after its guards are checked. */
-const MOST_DELETES_AT_ONCE = 256;
+const MOST_DELETES_AT_ONCE = 1024;
 
 /** The state of one plan as it is executed. */
 export class Execution {
