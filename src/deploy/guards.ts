@@ -4,7 +4,7 @@ import { isForbidden } from '../kube/forbidden.js';
 import { UserError } from '../model/errors.js';
 import type { Runner } from '../model/host.js';
 import { digestOf } from '../model/json.js';
-import { Annotation, annotationOf, isSecret, matches, nameOf, type ObjectId } from '../model/object.js';
+import { Annotation, annotationOf, isSecret, matchesAny, nameOf, type ObjectId } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { counted, listed } from '../model/text.js';
 import { deletionsOf, isInvalid, isRepair, publicDigestOf, ValueSources } from '../plan/index.js';
@@ -79,7 +79,7 @@ function sharesManifests(origin: Origin, manifests: string[]): boolean {
 /** Two deploys that share an inventory by mistake would prune each other. */
 function checkOrigin(plan: Plan, origin: Origin): string | undefined {
   const { prunes, policy } = plan;
-  const isAllowed = ({ id }: Change): boolean => policy.allowDelete.some((selector) => matches(selector, id));
+  const isAllowed = ({ id }: Change): boolean => matchesAny(policy.allowDelete, id);
   const deletions = prunes.filter((prune) => prune.type === 'delete' && !isAllowed(prune));
   const other = !policy.isDestroy && !policy.isEphemeral && otherOriginOf(plan, origin, deletions);
   if (!other) return undefined;

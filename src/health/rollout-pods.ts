@@ -3,16 +3,14 @@ import { ownsPods, updatesOnDelete } from '../kube/pods.js';
 import { podQueryOf } from '../kube/selectors.js';
 import type { Deployment, Pod, PodOwner } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import { annotationOf, controllerOf, type KubeObject } from '../model/object.js';
 import type { Evidence } from './diagnosis/evidence.js';
 import { podFailuresOf, type PodFailure } from './pod-failure.js';
 import { isObserved } from './status.js';
 
 const REVISION = 'deployment.kubernetes.io/revision';
 
-export function controllerOf(object: KubeObject): string | undefined {
-  return object.metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
-}
+const controllerUidOf = (object: KubeObject): string | undefined => controllerOf(object)?.uid;
 
 /** What a selector found, by the UID of each object's controller. */
 export interface PodIndex {
@@ -22,7 +20,7 @@ export interface PodIndex {
 }
 
 export function indexPods(pods: Iterable<Pod> = [], replicaSets?: Iterable<KubeObject>): PodIndex {
-  return { pods: groupBy(pods, controllerOf), replicaSets: replicaSets && groupBy(replicaSets, controllerOf) };
+  return { pods: groupBy(pods, controllerUidOf), replicaSets: replicaSets && groupBy(replicaSets, controllerUidOf) };
 }
 
 function newestFirst(a: Pod, b: Pod): number {
@@ -40,7 +38,7 @@ function newReplicaSetOf(deployment: Deployment, { pods, replicaSets }: PodIndex
   const isOurs = ({ metadata }: Pod): boolean =>
     metadata.ownerReferences?.[0]?.name === `${deployment.metadata.name}-${metadata.labels?.['pod-template-hash']}`;
   const [newest] = [...pods.values()].flat().filter(isOurs).sort(newestFirst);
-  return newest && controllerOf(newest);
+  return newest && controllerUidOf(newest);
 }
 
 /** The pods on which the rollout depends: not those that it is replacing anyway. */

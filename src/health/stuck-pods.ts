@@ -4,10 +4,9 @@ import { isKind, PODS } from '../kube/kinds.js';
 import { updatesOnDelete } from '../kube/pods.js';
 import { podQueryOf } from '../kube/selectors.js';
 import type { Pod, StatefulSet } from '../kube/types.js';
-import type { KubeObject } from '../model/object.js';
+import { controllerOf, type KubeObject } from '../model/object.js';
 import { partitionOf } from './kinds/stateful-set.js';
 import { isPodReady } from './pod-failure.js';
-import { controllerOf } from './rollout-pods.js';
 
 export function isOutdated(statefulSet: StatefulSet, pod: Pod): boolean {
   return pod.metadata.labels?.['controller-revision-hash'] !== statefulSet.status?.updateRevision;
@@ -36,7 +35,7 @@ export async function stuckPodsOf(cluster: Cluster, statefulSet: KubeObject, tem
   const pods = await cluster.list(PODS, podQueryOf([statefulSet])).catch(ignoring(403));
   return (pods?.items ?? []).filter(
     (pod) =>
-      controllerOf(pod) === statefulSet.metadata.uid &&
+      controllerOf(pod)?.uid === statefulSet.metadata.uid &&
       blocksUpdate(statefulSet, pod) &&
       (templateChanges || isOutdated(statefulSet, pod)),
   );

@@ -71,6 +71,10 @@ export interface KubeObject extends JsonRecord {
   metadata: ObjectMeta;
 }
 
+export function controllerOf(object: KubeObject): OwnerReference | undefined {
+  return object.metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
 export function annotationOf(object: KubeObject, name: string): string | undefined {
   return object.metadata.annotations?.[name];
 }
@@ -149,4 +153,8 @@ export function matches(selector: Selector, id: ObjectId): boolean {
     (selector.namespace ?? id.namespace) === id.namespace &&
     (selector.name ?? id.name) === id.name
   );
+}
+
+export function matchesAny(selectors: readonly Selector[], id: ObjectId): boolean {
+  return selectors.some((selector) => matches(selector, id));
 }

@@ -11,7 +11,7 @@ import {
 import { isForbidden } from '../../kube/forbidden.js';
 import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
 import { isKind, scopeOf } from '../../kube/kinds.js';
-import { Annotation, matches, nameOf, type KubeObject } from '../../model/object.js';
+import { Annotation, matchesAny, nameOf, type KubeObject } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 import { deferred, invalid, isPlanned, type Apply, type Create, type Replace, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -117,7 +117,7 @@ async function planReplace(update: Update, error: ApiError, context: PlanContext
   const replace: Replace = { ...update, type: 'replace', action: 'replace', check: 'dry-run', diff };
   const name = nameOf(id);
   const loss = await context.dataGuard.lossFromDeleting(id, live);
-  if (!context.policy.allowReplace.some((selector) => matches(selector, id))) {
+  if (!matchesAny(context.policy.allowReplace, id)) {
     const inputs = loss ? `allow-replace and allow-delete (${loss})` : 'allow-replace';
     const hook = isKind(id, 'Job.batch') ? ` ${HOOK_ADVICE}` : '';
     const advice = `Only deleting and creating it can make this change: to allow that, add ${name} to ${inputs}.${hook}`;

@@ -3,7 +3,7 @@ import { ignoring, isRejection } from '../../kube/errors.js';
 import { namespaceId, NAMESPACES } from '../../kube/kinds.js';
 import { itemsOf } from '../../kube/types.js';
 import { at } from '../../model/json.js';
-import { keyOf, matches, type ObjectId } from '../../model/object.js';
+import { keyOf, matchesAny, type ObjectId } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { mayBeInstanceOf } from '../apply/values.js';
 import { deletionOf, type Apply, type Prune } from '../change.js';
@@ -36,7 +36,7 @@ async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[
 async function readUnlistedNamespace(name: string, context: PlanContext): Promise<Prune[]> {
   const { cluster, inventory, policy } = context;
   const id = namespaceId(name);
-  const isSelected = policy.allowDelete.some((selector) => matches(selector, id));
+  const isSelected = matchesAny(policy.allowDelete, id);
   const isHome = name === inventory.address.namespace;
   if (inventory.entries.has(keyOf(id)) || !(isSelected || isHome)) return [];
   const live = await cluster.get(NAMESPACES, id).catch(ignoring(403));

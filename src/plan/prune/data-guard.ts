@@ -2,7 +2,7 @@ import type { Cluster, Discovery } from '../../cluster/api.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import { CRDS, holdsData, isCustom, isKind, NAMESPACES, PVCS, VOLUMES, type Resource } from '../../kube/kinds.js';
 import { memoized, sharedWhilePending } from '../../model/collections.js';
-import { groupOf, idOf, matches, nameOf } from '../../model/object.js';
+import { groupOf, idOf, matchesAny, nameOf } from '../../model/object.js';
 import type { KubeObject, ObjectId, OwnerReference, Selector } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 
@@ -31,7 +31,7 @@ export class DataGuard {
 
   /** What the deletion would destroy now, as a clause. Undefined when it is harmless or allowed. */
   async lossFromDeleting(id: ObjectId, live: KubeObject): Promise<string | undefined> {
-    if (this.allowed.some((selector) => matches(selector, id))) return undefined;
+    if (matchesAny(this.allowed, id)) return undefined;
     if (holdsData(id)) return WHAT_IS_LOST[id.kind] ?? 'its data would be lost';
 
     const retention = isKind(live, 'StatefulSet.apps') ? live.spec?.persistentVolumeClaimRetentionPolicy : undefined;

@@ -4,7 +4,15 @@ import { HelmAnnotation } from '../../helm/hooks.js';
 import { isRejection } from '../../kube/errors.js';
 import { isKind, STATEFUL_SETS } from '../../kube/kinds.js';
 import { at } from '../../model/json.js';
-import { Annotation, annotationOf, keyOf, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import {
+  Annotation,
+  annotationOf,
+  controllerOf,
+  keyOf,
+  nameOf,
+  type KubeObject,
+  type ObjectId,
+} from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouched } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -29,7 +37,7 @@ export function orphaned(candidate: Deletion | Guarded, message: string, { mode 
 
 /** A controller that the manifest did not itself name as the owner. */
 function newControllerOf(live: KubeObject): string | undefined {
-  const controller = live.metadata.ownerReferences?.find((owner) => owner.controller);
+  const controller = controllerOf(live);
   if (!controller || at(new Managers(live).ours, ...ownerReferencePath(controller))) return undefined;
   return `${controller.kind}/${controller.name}`;
 }
@@ -56,7 +64,7 @@ function checkPrune(candidate: Deletion, { policy }: PlanContext): Prune | undef
 
 async function checkStillStuck(pod: Deletion, { cluster }: PlanContext): Promise<Prune | undefined> {
   const { live, id } = pod;
-  const name = live.metadata.ownerReferences?.find(({ controller }) => controller)?.name ?? '';
+  const name = controllerOf(live)?.name ?? '';
   const statefulSet = await cluster.get(STATEFUL_SETS, { namespace: id.namespace, name });
   if (statefulSet && isKind(live, 'Pod') && blocksUpdate(statefulSet, live) && isOutdated(statefulSet, live))
     return undefined;
