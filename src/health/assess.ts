@@ -17,6 +17,7 @@ import { podHealth } from './kinds/pod.js';
 import { replicaSetHealth } from './kinds/replicas.js';
 import { statefulSetHealth } from './kinds/stateful-set.js';
 import { pvcHealth, volumeHealth } from './kinds/storage.js';
+import { argoRolloutHealth } from './progressive/argo-rollout.js';
 import { isBehind } from './status.js';
 
 const RULES: { [Kind in keyof BuiltInKinds]?: (object: BuiltInKinds[Kind]) => Health } = {
@@ -36,6 +37,8 @@ const RULES: { [Kind in keyof BuiltInKinds]?: (object: BuiltInKinds[Kind]) => He
   'HorizontalPodAutoscaler.autoscaling': hpaHealth,
 };
 const RULE_BY_KIND = new Map(Object.entries(RULES)) as Map<string, Assess>;
+/** Custom resources whose controllers' states are known in full. */
+const PROGRESSIVE_RULES = new Map([['Rollout.argoproj.io', argoRolloutHealth]]);
 
 /** Undefined for a custom resource. A built-in kind that has no rule is ready. */
 export function builtInHealth(object: KubeObject): Health | undefined {
@@ -51,7 +54,8 @@ function customHealth(object: KubeObject, rule: (object: KubeObject) => Health |
 export async function loadHealthRules(checks: HealthCheck[]): Promise<Assess> {
   const checkByKind = await compileHealthChecks(checks);
   return (object) => {
-    const check = checkByKind.get(groupKindOf(idOf(object)));
+    const kind = groupKindOf(idOf(object));
+    const check = checkByKind.get(kind) ?? PROGRESSIVE_RULES.get(kind);
     const health = check ? customHealth(object, check) : (builtInHealth(object) ?? customHealth(object, popularHealth));
     // A Job that has ended keeps its outcome while it is being removed.
     const hasEnded = health.final || (health.state === 'ready' && object.kind === 'Job');

@@ -15,9 +15,6 @@ const POPULAR: Record<string, FieldRule[]> = {
     ['status.scale.statusReplicas', /^(\d+)\/\1$/, ready()],
     ['status.scale.statusReplicas', /\//, progressing('Not all of its collectors are ready.')],
   ],
-  'Rollout.argoproj.io': [
-    ['status.pauseConditions.0.reason', /./, ready('Paused at a step of its rollout, which is not finished.')],
-  ],
   'VolumeSnapshot.snapshot.storage.k8s.io': [['status.readyToUse', /^$/, progressing('It is not ready to use.')]],
   'CephCluster.ceph.rook.io': [['status.ceph.health', /ERR/, failed('Ceph reports HEALTH_ERR.')]],
   'Certificate.cert-manager.io': [AWAITS_STATUS],
