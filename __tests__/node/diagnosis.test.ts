@@ -14,7 +14,12 @@ const pin = (key: string) => ({ env: [{ name: 'PIN', valueFrom: { secretKeyRef: 
 const failing = { periodSeconds: 1, failureThreshold: 1, exec: { command: ['false'] } };
 
 function deployment(name: string, container: object, podSpec: object = {}) {
-  return t.deployment(name, { image, container, podSpec: { terminationGracePeriodSeconds: 1, ...podSpec } });
+  return t.deployment(name, {
+    image,
+    probe: false,
+    container,
+    podSpec: { terminationGracePeriodSeconds: 1, ...podSpec },
+  });
 }
 
 function mounting(name: string, volume: object) {

@@ -46,6 +46,8 @@ export function pvc(name: string, spec: Json = {}): Json {
 export interface WorkloadOptions {
   image?: string;
   replicas?: number;
+  /** False leaves the readiness probe out. A pod without one must stay up for a moment, which slows a test down. */
+  probe?: boolean;
   /** The simulated kubelet's annotations, without `testbed/`. */
   simulate?: Record<string, string | number>;
   /** More fields for the container, the pod's spec and the workload's spec. */
@@ -56,13 +58,16 @@ export interface WorkloadOptions {
 
 function template(
   name: string,
-  { image = 'app:1', simulate, container, podSpec }: WorkloadOptions,
+  { image = 'app:1', probe = true, simulate, container, podSpec }: WorkloadOptions,
   restartPolicy?: string,
 ): Json {
   const annotations = Object.entries(simulate ?? {}).map(([key, value]) => [`testbed/${key}`, String(value)]);
+  const keepsRunning = (podSpec?.restartPolicy ?? restartPolicy ?? 'Always') === 'Always';
+  const readinessProbe = { exec: { command: ['true'] } };
+  const app = { name: 'app', image, ...(probe && keepsRunning && { readinessProbe }), ...container };
   return {
     metadata: { labels: { app: name }, ...(simulate && { annotations: Object.fromEntries(annotations) }) },
-    spec: { ...(restartPolicy && { restartPolicy }), containers: [{ name: 'app', image, ...container }], ...podSpec },
+    spec: { ...(restartPolicy && { restartPolicy }), containers: [app], ...podSpec },
   };
 }
 

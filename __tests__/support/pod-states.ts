@@ -102,7 +102,8 @@ export function testPodStates(kubeconfig: string): void {
     follow('events', ({ type, involvedObject, reason, message }) => {
       if (type === 'Warning') warnings.add(`${involvedObject.name}: ${reason} ${message}`);
     });
-    for (const [podName, [options]] of Object.entries(CASES)) await client.create(pod(podName, { image, ...options }));
+    for (const [podName, [options]] of Object.entries(CASES))
+      await client.create(pod(podName, { image, probe: false, ...options }));
   });
 
   test.each(Object.entries(CASES))('the kubelet reports the pod "%s"', async (podName, [, state, events]) => {

@@ -189,7 +189,7 @@ describe('a status that is silent or stale', () => {
 });
 
 describe('a container without a probe', () => {
-  const command = { container: { command: ['serve'] } };
+  const command = { probe: false, container: { command: ['serve'] } };
   const probed = { container: { command: ['serve'], readinessProbe: { tcpSocket: { port: 80 } } } };
   const rollout = (options: t.WorkloadOptions, decision: string): Moment[] => [
     [0, { object: web(0, {}, options) }, 'wait until 30'],
@@ -212,7 +212,7 @@ describe('a container without a probe', () => {
       [1, { object: web(3, {}, command) }, 'ready'],
     ],
     'one that crashed must stay ready for 3 seconds, whatever its command': [
-      [0, { object: web(0), pods: [crashed(0)] }, 'wait until 30'],
+      [0, { object: web(0), pods: [crashed(0, { probe: false })] }, 'wait until 30'],
       [1, { object: web(3), pods: [] }, 'wait until 4'],
     ],
     'a crash of a container with a probe needs no such proof': [

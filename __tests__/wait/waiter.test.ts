@@ -145,6 +145,7 @@ test.concurrent('a pod that awaits an autoscaled node is no fault', async () => 
 
 test.concurrent('a command that is ready only for the second before it crashes is no success', async () => {
   const api = t.deployment('api', {
+    probe: false,
     container: { command: ['serve'] },
     simulate: { 'exit-code': 1, 'exit-after': '1s' },
   });
