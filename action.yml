@@ -116,6 +116,10 @@ inputs:
   rollback:
     description: On failure or timeout, restores what this run changed. It waits for that, and still fails.
     default: 'false'
+  restart:
+    description: >-
+      The workloads to restart in this run, as for an image tag that is reused. `!SELECTOR` exempts workloads
+      from restarts on a change of configuration, and `none` exempts all.
   hooks:
     description: Runs hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.
     default: 'true'

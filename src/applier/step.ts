@@ -5,7 +5,16 @@ import { withValue } from '../model/json.js';
 import { Annotation, nameOf, type KubeObject } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
 import { listed } from '../model/text.js';
-import { isHook, isOurs, isPlanned, mayBeInstanceOf, publicDigestOf, Rank, type Apply } from '../plan/index.js';
+import {
+  isHook,
+  isOurs,
+  isPlanned,
+  mayBeInstanceOf,
+  publicDigestOf,
+  Rank,
+  withRestartCause,
+  type Apply,
+} from '../plan/index.js';
 import type { WaitResult } from '../wait/wait.js';
 import { applyObject, timeoutOf } from './apply.js';
 import { replanBeforeWrite } from './deferred.js';
@@ -105,7 +114,7 @@ export class StepRunner {
       // If the run were killed and the Job's time to live passed, the next run would repeat it.
       if (hasChanged && !hook) await execution.transaction.save();
     }
-    return result;
+    return { ...result, message: withRestartCause(result.message, apply) };
   }
 
   private async waitUntilReady(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {

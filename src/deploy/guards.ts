@@ -3,11 +3,27 @@ import { describeInventory, describeRunner, type Origin } from '../inventory/inv
 import { isForbidden } from '../kube/forbidden.js';
 import { UserError } from '../model/errors.js';
 import type { Runner } from '../model/host.js';
-import { digestOf } from '../model/json.js';
-import { Annotation, annotationOf, isSecret, matchesAny, nameOf, type ObjectId } from '../model/object.js';
+
+import {
+  Annotation,
+  annotationOf,
+  matches,
+  matchesAny,
+  nameOf,
+  type ObjectId,
+  type Selector,
+} from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { counted, listed } from '../model/text.js';
-import { deletionsOf, isInvalid, isRepair, publicDigestOf, ValueSources } from '../plan/index.js';
+import {
+  deletionsOf,
+  holdsSecrets,
+  isInvalid,
+  isRepair,
+  isRestartable,
+  manifestsDigestOf,
+  ValueSources,
+} from '../plan/index.js';
 import type { Apply, Change, Plan } from '../plan/index.js';
 import type { Session } from '../session/session.js';
 
@@ -121,6 +137,15 @@ function checkOutputs({ applies, rejected, policy }: Plan, { manifests, namespac
   return undeclared && `The input outputs reads ${undeclared.name}, which is not in the manifests.`;
 }
 
+/** A mistyped name would otherwise leave the old image running, under a green run. */
+function checkRestartSelectors({ applies, policy }: Plan): string | undefined {
+  const selects = (selector: Selector): boolean =>
+    applies.some(({ id, wholeBody }) => matches(selector, id) && isRestartable(wholeBody));
+  const { selector } = policy.restart.find(({ selector, exempts }) => selector && !exempts && !selects(selector)) ?? {};
+  const kinds = 'no Deployment, StatefulSet, DaemonSet or other workload in the manifests that can be restarted';
+  return selector && `The input restart has ${nameOf(selector)}, which selects ${kinds}.`;
+}
+
 function checkNotTerminating({ inventory, policy }: Plan): string | undefined {
   if (!inventory.terminating || policy.isDestroy) return undefined;
   return `The ${describeInventory(inventory.address)} is being deleted. Run destroy, or reconcile with finalizer: true, to finish that.`;
@@ -132,24 +157,21 @@ export function checkGuards(plan: Plan, session: Session): GuardResult {
     checkNotTerminating(plan) ??
     checkRunner(plan, session.host.runner) ??
     checkOrigin(plan, session.origin) ??
-    (hasInvalidObjects ? undefined : (checkDeletions(plan) ?? checkOutputs(plan, session)));
+    (hasInvalidObjects
+      ? undefined
+      : (checkDeletions(plan) ?? checkOutputs(plan, session) ?? checkRestartSelectors(plan)));
   return { hasInvalidObjects, error };
 }
 
 /** These manifests are not the ones that are deployed. */
 export class Superseded extends UserError {}
 
-/** What `reconcile` compares its manifests with. It never runs hooks, so they do not count. */
-export function manifestsDigestOf({ declared }: Plan): string {
-  return digestOf(declared.flatMap((one) => (one.options.hook ? [] : publicDigestOf(one))).sort());
-}
-
 /** The inventory holds no digest of a secret value, so the object's own digest must tell whether one has changed. */
 function changesSecretValues(apply: Apply): boolean {
   const { declared, live } = apply;
   const applied = live && annotationOf(live, Annotation.digest);
-  const holdsSecrets = isSecret(declared.object) || declared.secretFields.length > 0;
-  const isComparable = holdsSecrets && applied !== undefined && !declared.manifest.pending;
+
+  const isComparable = holdsSecrets(declared) && applied !== undefined && !declared.manifest.pending;
   return isComparable && isChange(apply) && applied !== declared.digest;
 }
 

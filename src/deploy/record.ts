@@ -3,16 +3,21 @@ import type { Execution } from '../applier/execution.js';
 import { needsRequest, resultOf } from '../applier/prune.js';
 import { messageOf } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
-import { isChange } from '../model/result.js';
-import { isHook, isOurs, isPlanned, publicDigestOf } from '../plan/index.js';
-import { manifestsDigestOf } from './guards.js';
+import { isChange, isSuccess } from '../model/result.js';
+import { isHook, isOurs, isPlanned, manifestsDigestOf, publicDigestOf } from '../plan/index.js';
+
 import type { DeployScope } from './scope.js';
 
-/** Lists every object before it is created, so that a killed run loses track of none. */
+/** Lists every object before it is created, and every restart before its cause, so that a killed run loses track of none. */
 export async function record(execution: Execution): Promise<void> {
   const { plan, transaction } = execution;
   transaction.removeAbsent(plan.absent);
   let mustSave = plan.prunes.some(isChange);
+  // Once a ConfigMap is written, nothing else would tell the next run that pods have its old values.
+  for (const { key, restart, type } of plan.applies) {
+    // A rollback may undo a restart that an earlier run left due.
+    if (restart || (type === 'update' && plan.policy.mode !== 'rollback')) transaction.setRestart(key, restart);
+  }
   for (const apply of plan.applies.filter(isPlanned)) {
     const { id, key, declared } = apply;
     mustSave ||= apply.needsWrite || isChange(apply);
@@ -35,6 +40,8 @@ export function commit(
   const { plan, transaction, applies } = execution;
   const messages = execution.failures.map(({ id, message }) => `${nameOf(id)}: ${message}`);
   if (error !== undefined) messages.push(messageOf(error));
+  for (const { key } of messages.length === 0 ? applies.values() : [])
+    if (isSuccess(execution.statusOf(key))) transaction.setRestart(key, undefined);
   if (!plan.hasUnidentified)
     transaction.keepCompletedOf(new Set([...applies.keys(), ...plan.rejected.map(({ key }) => key)]));
   const failures = messages.map((message) => session.redactor.clean(message));

@@ -117,6 +117,9 @@ export async function rollBack(failed: Execution, session: Session): Promise<Rol
     hooksNotUndone,
     error,
   };
+  // With the configuration as it was, the pods need no more restarts than they did before the run.
+  for (const key of rollback.succeeded ? failed.applies.keys() : [])
+    failed.transaction.setRestart(key, failed.plan.inventory.restarts.get(key));
   session.emit({ type: 'rolled-back', rollback });
   return rollback;
 }

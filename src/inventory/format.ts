@@ -1,9 +1,9 @@
 import { RBAC_GROUP } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { UserError } from '../model/errors.js';
-import { at, isList, isRecord, listAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
+import { at, isList, isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
 import { annotationOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
-import type { History, Inventory } from './inventory.js';
+import type { History, Inventory, Restart } from './inventory.js';
 
 const VERSION = '1';
 
@@ -38,7 +38,7 @@ export function parseInventoryKey(key: string): ObjectId {
   return { group, kind, namespace, name };
 }
 
-export type Contents = Pick<Inventory, 'entries' | 'completed' | 'history'>;
+export type Contents = Pick<Inventory, 'entries' | 'completed' | 'restarts' | 'history'>;
 
 /** What kapply stores in the ConfigMap, and none of what others may add to it. */
 export interface Body {
@@ -57,7 +57,7 @@ interface Encoded extends Body {
   parts: Buffer[];
 }
 
-export function encode({ entries, completed, history }: Contents): Encoded {
+export function encode({ entries, completed, restarts, history }: Contents): Encoded {
   const data: Record<string, string> = {};
   const others: string[] = [];
   let room = MOST_KEY_CHARACTERS;
@@ -68,9 +68,13 @@ export function encode({ entries, completed, history }: Contents): Encoded {
     else others.push(keyOf(id));
   }
   const annotations = { [Stored.format]: VERSION, [Stored.history]: JSON.stringify(history) };
-  if (others.length + completed.size === 0) return { data, annotations, parts: [] };
+  if (others.length + completed.size + restarts.size === 0) return { data, annotations, parts: [] };
 
-  const rest = JSON.stringify({ objects: others, completed: Object.fromEntries(completed) });
+  const rest = JSON.stringify({
+    objects: others,
+    completed: Object.fromEntries(completed),
+    ...(restarts.size > 0 && { restarts: Object.fromEntries(restarts) }),
+  });
   if (rest.length <= MOST_INLINE_CHARACTERS)
     return { data, annotations: { ...annotations, [Stored.rest]: rest }, parts: [] };
   const bytes = Buffer.from(rest);
@@ -106,6 +110,13 @@ function parseHistory(text: string | undefined): History {
   return history;
 }
 
+function parseRestart([key, restart]: [string, unknown]): [string, Restart] {
+  const causes = listAt(restart, 'causes');
+  if (!numberAt(restart, 'count') || causes.length === 0 || !causes.every((cause) => textAt(cause, 'reason')))
+    throw new UserError(`the restart of ${key} lacks fields`);
+  return [key, restart as Restart];
+}
+
 export function isNewerFormat(stored: KubeObject): boolean {
   return (annotationOf(stored, Stored.format) ?? VERSION) !== VERSION;
 }
@@ -120,6 +131,7 @@ export function decode(stored: ConfigMap, parts: Buffer[]): Contents {
   return {
     entries: new Map(ids.map((id) => [keyOf(id), id])),
     completed: new Map(Object.entries(recordAt(rest, 'completed')).map(([key, digest]) => [key, String(digest)])),
+    restarts: new Map(Object.entries(recordAt(rest, 'restarts')).map(parseRestart)),
     history: parseHistory(annotationOf(stored, Stored.history)),
   };
 }

@@ -33,6 +33,19 @@ export interface History {
   pendingWritesUntil?: string;
 }
 
+export interface RestartCause {
+  /** Completes "It is restarted for". */
+  reason: string;
+  /** The ConfigMap or Secret before its write. While it has this version, or none, the cause has not come about. */
+  unwritten?: { key: string; resourceVersion: string };
+}
+
+/** A restart is due until the workload's pod template has this count. */
+export interface Restart {
+  count: number;
+  causes: RestartCause[];
+}
+
 export interface Inventory {
   readonly address: Address;
   /** What the owner annotation of each object holds. */
@@ -46,6 +59,8 @@ export interface Inventory {
   readonly entries: ReadonlyMap<string, ObjectId>;
   /** Jobs and hooks that ran to success, by `keyOf`, each with the digest of the manifest that ran. */
   readonly completed: ReadonlyMap<string, string>;
+  /** Those that no deploy is known to have finished, by the key of each workload. */
+  readonly restarts: ReadonlyMap<string, Restart>;
   readonly history: Readonly<History>;
 }
 

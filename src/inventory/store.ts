@@ -16,7 +16,7 @@ const MOST_READS = 5;
 export type Undo = (options: RequestOptions) => Promise<unknown>;
 
 function noEntries(): Omit<Contents, 'history'> {
-  return { entries: new Map(), completed: new Map() };
+  return { entries: new Map(), completed: new Map(), restarts: new Map() };
 }
 
 function contentDigestOf(stored: ConfigMap | undefined): string {

@@ -5,7 +5,7 @@ import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../m
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
 import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './inventory.js';
-import type { History, Inventory, Origin } from './inventory.js';
+import type { History, Inventory, Origin, Restart } from './inventory.js';
 import type { Lock } from './lock.js';
 import type { InventoryStore, Undo } from './store.js';
 
@@ -52,6 +52,7 @@ export class InventoryTransaction {
   readonly inventory: Inventory;
   private readonly entries: Map<string, ObjectId>;
   private readonly completed: Map<string, string>;
+  private readonly restarts: Map<string, Restart>;
   private readonly history: Mutable<History>;
   /** Entries that this run added for objects that are not ours yet, and that it has not tried to write. */
   private readonly unsent = new Set<string>();
@@ -63,12 +64,11 @@ export class InventoryTransaction {
     read: Inventory,
     private readonly lock: Lock,
   ) {
-    [this.entries, this.completed, this.history] = [
-      new Map(read.entries),
-      new Map(read.completed),
-      { ...read.history },
-    ];
-    this.inventory = { ...read, entries: this.entries, completed: this.completed, history: this.history };
+    const entries = (this.entries = new Map(read.entries));
+    const completed = (this.completed = new Map(read.completed));
+    const restarts = (this.restarts = new Map(read.restarts));
+    const history = (this.history = { ...read.history });
+    this.inventory = { ...read, entries, completed, restarts, history };
   }
 
   /** Notes that a run whose lock was taken over may have writes under way. This holds even if the new run is refused. */
@@ -146,6 +146,12 @@ export class InventoryTransaction {
     return true;
   }
 
+  /** Notes that a workload is due for a restart, or no longer is. */
+  setRestart(key: string, restart: Restart | undefined): void {
+    if (restart) this.restarts.set(key, restart);
+    else this.restarts.delete(key);
+  }
+
   /** Forgets the completion of what is neither listed nor declared. */
   keepCompletedOf(declared: ReadonlySet<string>): void {
     for (const key of this.completed.keys())
@@ -160,6 +166,7 @@ export class InventoryTransaction {
   commit({ objects, failures, digest }: RunEnd, options?: RequestOptions): Promise<void> {
     const { history } = this;
     for (const key of this.unsent) this.entries.delete(key);
+    for (const key of this.restarts.keys()) if (!this.entries.has(key)) this.restarts.delete(key);
     if (this.unanswered.size > 0) this.expectWritesSentBy(this.lock.serverTime());
     history.lastRun &&= finishedRecord(history.lastRun, runCountsOf(objects, failures.length), failures);
     if (failures.length === 0 && history.lastRun?.command === 'apply' && history.lastDeploy) {

@@ -52,7 +52,7 @@ export function isInitContainer({ spec }: Pod, name: string | undefined): boolea
   return itemsOf(spec?.initContainers).some((container) => container.name === name);
 }
 
-export function runsToCompletion({ spec }: Pod): boolean {
+export function runsToCompletion({ spec }: Pick<Pod, 'spec'>): boolean {
   return (spec?.restartPolicy ?? 'Always') !== 'Always';
 }
 

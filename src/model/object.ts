@@ -23,6 +23,8 @@ export const Annotation = {
   wait: 'kapply.dev/wait',
   timeout: 'kapply.dev/timeout',
   ignore: 'kapply.dev/ignore',
+  restartOnChange: 'kapply.dev/restart-on-change',
+  restarts: 'kapply.dev/restarts',
   substitute: 'kapply.dev/substitute',
   count: 'kapply.dev/count',
   reconcilePeriod: 'kapply.dev/reconcile-period',

@@ -56,6 +56,8 @@ export interface ObjectReport extends ObjectId {
   adopted?: boolean;
   /** It was changed or deleted outside kapply. */
   drifted?: boolean;
+  /** Its pods are restarted. The message gives the cause. */
+  restarted?: boolean;
   /** It is a hook, whose creation or replacement is routine and no risk. */
   hook?: boolean;
   /** The cluster took the change, whatever the wait for health then gave. */

@@ -11,6 +11,12 @@ export interface HealthCheck {
   inProgress?: string;
 }
 
+/** An entry of the input `restart`. Without a selector it is `none`, which exempts every workload. */
+export interface RestartSelector {
+  selector?: Selector;
+  exempts: boolean;
+}
+
 /** The inputs, checked. Durations are milliseconds, and 0 means no limit. */
 export interface Settings {
   command: Command;
@@ -33,6 +39,7 @@ export interface Settings {
   allowReplace: Selector[];
   forceConflicts: boolean;
   revertEdits: boolean;
+  restart: RestartSelector[];
   hooks: boolean;
   wait: boolean;
   reconcileTimeout: number;

@@ -175,6 +175,12 @@ const TABLE = {
       default: 'false',
       description: 'On failure or timeout, restores what this run changed. It waits for that, and still fails.',
     },
+    restart: {
+      type: is.restartSelectors,
+      default: '',
+      description:
+        'The workloads to restart in this run, as for an image tag that is reused. `!SELECTOR` exempts workloads from restarts on a change of configuration, and `none` exempts all.',
+    },
     hooks: {
       type: is.boolean,
       default: 'true',

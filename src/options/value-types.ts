@@ -2,7 +2,7 @@ import { CORE_SCHEMA, FAILSAFE_SCHEMA, loadAll, YAMLException, type Schema } fro
 import { parseDuration } from '../model/duration.js';
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
 import { parseSelector, type Selector } from '../model/object.js';
-import type { HealthCheck } from '../model/settings.js';
+import type { HealthCheck, RestartSelector } from '../model/settings.js';
 import { normalName, suggestion } from '../model/text.js';
 
 /** How the text of an input becomes a setting. */
@@ -121,6 +121,16 @@ export const images = list('IMAGE', (entry) => {
 
 export const selectors = list('SELECTOR', (entry): Selector => {
   return parseSelector(entry) ?? reject(entry, 'a selector, one a line: Kind, Kind/name or Kind/namespace/name');
+});
+
+export const restartSelectors = list('SELECTOR', (entry): RestartSelector => {
+  if (normalName(entry) === 'none') return { exempts: true };
+  const selector = parseSelector(entry.replace(/^!\s*/, ''));
+  if (selector) return { selector, exempts: entry.startsWith('!') };
+  return reject(
+    entry,
+    'none or a selector, one a line: Kind, Kind/name or Kind/namespace/name, with ! before it to exempt',
+  );
 });
 
 /** Few enough that aliases of aliases cannot make an input huge. */

@@ -1,4 +1,5 @@
 // What a run does with one object. `type` tells the applier what to do, and `action` is what reports call it.
+import type { Restart } from '../inventory/inventory.js';
 import type { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/kinds.js';
 import { digestOf, type Path } from '../model/json.js';
@@ -71,6 +72,9 @@ interface BaseApply extends BaseChange {
   error?: ApiError;
   /** The key of the change that must be in effect before this one can be checked. */
   awaits?: string;
+  /** Why the workload's pods are restarted, and what they miss if they are not. */
+  restart?: Restart;
+  restartWarnings?: string[];
 }
 
 export type Create = Readonly<BaseApply & { type: 'create'; live?: never; terminating?: KubeObject }>;

@@ -1,6 +1,6 @@
 import type { Cluster } from '../cluster/api.js';
 import type { Assess } from '../health/health.js';
-import { labelOf, type Inventory } from '../inventory/inventory.js';
+import { labelOf, type Inventory, type Restart } from '../inventory/inventory.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, MUTATING_WEBHOOKS } from '../kube/kinds.js';
@@ -50,6 +50,8 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
   createdNamespaces: Set<string>;
   /** Kinds, by namespace, for which a dry run was forbidden: asking again for each object would be a waste. */
   forbidden: Set<string>;
+  /** By the key of each workload. Every later draft of it has the same restart. */
+  restarts: Map<string, Restart | undefined>;
 }
 
 /** Reads the inventory, the live objects and the webhooks side by side, in one round trip. */
@@ -94,5 +96,6 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     // Once there is an inventory, another run has got there first, and what is in the Namespace is not new.
     createdNamespaces: new Set(createdNamespace && !inventory.exists ? [createdNamespace] : []),
     forbidden: new Set(),
+    restarts: new Map(),
   };
 }

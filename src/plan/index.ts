@@ -6,7 +6,7 @@ export { mayBeInstanceOf, unchangedObjectOf, ValueSources } from './apply/values
 export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
 export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
 export type { PlannerClients, PlanRequest } from './context.js';
-export { publicDigestOf } from './declare/declarations.js';
+export { holdsSecrets, manifestsDigestOf, publicDigestOf } from './declare/declarations.js';
 export { orderDeletions, type Step } from './order/order.js';
 export { DeletionRank, Rank, rankOf } from './order/rank.js';
 export { ownershipOf } from './ownership.js';
@@ -15,3 +15,4 @@ export type { Plan } from './plan.js';
 export { Planner } from './planner.js';
 export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
+export { isRestartable, withRestartCause } from './restart/restarts.js';

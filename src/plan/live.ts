@@ -52,6 +52,11 @@ export class LiveObjects {
     return this.known.get(key);
   }
 
+  /** Empty for an object that does not exist, and undefined for one that has not been read. */
+  versionOf(key: string): string | undefined {
+    return this.known.has(key) ? (this.known.get(key)?.metadata.resourceVersion ?? '') : undefined;
+  }
+
   forget(key: string): void {
     this.known.delete(key);
   }

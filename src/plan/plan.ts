@@ -7,6 +7,7 @@ import { isApply, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
+import { withRestartCause } from './restart/restarts.js';
 
 /** What a run is to do. The command `plan` prints this value, and `apply` executes it. */
 export interface Plan {
@@ -61,9 +62,10 @@ export function reportOf(change: Change): ObjectReport {
   const { id, source, action, status, message, diff } = change;
   const report = { ...id, source, action, status, message, diff, fingerprint: fingerprintOf(change) };
   if (!isApply(change)) return report;
-  const { check, adopted, drifted } = change;
+  const { check, adopted, drifted, restart } = change;
   return {
     ...report,
+    ...(restart && isPlanned(change) && { restarted: true, message: withRestartCause(message, change) }),
     check,
     ...(adopted && { adopted }),
     ...(drifted && { drifted }),

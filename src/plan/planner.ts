@@ -20,6 +20,7 @@ import { blockersFirst, planPrunes, readCandidates } from './prune/candidates.js
 import { dryRunDeletions } from './prune/dry-run.js';
 import { checkDeletion, readAndCheckDeletion } from './prune/guards.js';
 import { keepForUnapplied, keepInUse } from './prune/in-use.js';
+import { withRestarts } from './restart/restarts.js';
 
 /** Plans all but the hooks, which depend on what the rest does. */
 async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; hooks: Declared[] }> {
@@ -48,13 +49,14 @@ export class Planner {
   async plan(): Promise<Plan> {
     const { context } = this;
     const { policy, inventory, declarations, declared } = context;
-    const [{ applies: ordinary, hooks }, candidates] = await Promise.all([
+    const [{ applies: unrestarted, hooks }, candidates] = await Promise.all([
       planDeclared(context),
       readCandidates(context),
     ]);
     const { rejected, hasUnidentified } = declarations;
-    const staying = [...ordinary, ...hooks.map((hook) => draftCreation(hook, context))];
+    const staying = [...unrestarted, ...hooks.map((hook) => draftCreation(hook, context))];
     const { prunes, absent } = planPrunes(candidates, staying, context);
+    const ordinary = await withRestarts(unrestarted, prunes, context);
     const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
 
     const withHooks = async (
@@ -64,7 +66,9 @@ export class Planner {
       const ruledOut = new Set(earlier.filter((one) => !isPlanned(one)).map(({ key }) => key));
       const planned = [...ordinary, ...(await planHooks(hooks, { changesSomething, isInstall, ruledOut }, context))];
       const errors = new DryRunErrors([...planned, ...prunes], context.redactor);
-      const { applies, steps } = orderApplies(planned.map(errors.classify), rejected, policy);
+      // A hook may be configuration too, and a change that proves invalid restarts nothing.
+      const restarted = await withRestarts(planned.map(errors.classify), prunes, context);
+      const { applies, steps } = orderApplies(restarted.map(errors.classify), rejected, policy);
       const unapplied = [...rejected, ...applies.filter((apply) => !isPlanned(apply))];
       return { applies, steps, prunes: await this.keepForUnapplied(blockersFirst(prunes, applies), unapplied) };
     };

@@ -5,7 +5,7 @@ type Mode = 'apply' | 'destroy' | 'status' | 'reconcile' | 'finalize' | 'rollbac
 
 type Inputs = Pick<
   Settings,
-  | ('validationPolicy' | 'inventoryPolicy' | 'forceConflicts' | 'revertEdits' | 'hooks' | 'rollback')
+  | ('validationPolicy' | 'inventoryPolicy' | 'forceConflicts' | 'revertEdits' | 'hooks' | 'rollback' | 'restart')
   | ('prune' | 'allowEmpty' | 'allowDelete' | 'allowReplace' | 'maxDeletes')
   | ('wait' | 'reconcileTimeout' | 'pruneTimeout' | 'failureGrace' | 'podLogs')
 >;
@@ -36,6 +36,8 @@ export function policyOf(mode: Mode, settings: Settings, { isPreview = false } =
     forceConflicts: settings.forceConflicts || is('rollback'),
     revertEdits: settings.revertEdits && !is('rollback'),
     hooks: settings.hooks && is('apply', 'base'),
+    // Each pass of `reconcile` would restart the selected workloads again, and `status` would call that drift.
+    restart: settings.restart.filter(({ exempts }) => exempts || is('apply')),
     rollback: settings.rollback && is('apply') && !isEphemeral,
     prune:
       is('destroy', 'finalize', 'rollback', 'base') || (settings.prune && !is('reconcile') && !hasNothingToCompare),

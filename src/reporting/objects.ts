@@ -70,6 +70,7 @@ export function tagsOf(object: ObjectReport): string[] {
   return [
     object.hook && 'hook',
     object.adopted && 'adopted',
+    object.restarted && 'restart',
     hasDrift && (isMissing ? 'deleted outside kapply' : 'drift'),
     object.diff.some(isTakenOver) && 'takes over fields',
     object.check === 'deferred' && object.status === 'planned' && 'not yet checked',

@@ -17,6 +17,7 @@ import { invalid, isPlanned, type Corrections, type Create, type Declared, type 
 import type { PlanContext } from '../context.js';
 import { maskOf, publicDigestOf } from '../declare/declarations.js';
 import { ownershipOf, whyNotAdoptable } from '../ownership.js';
+import { RESTART_COUNT_FIELD, withRestartCount } from '../restart/count.js';
 import { withIgnoredFields } from './ignored-fields.js';
 
 /** The object with kapply's label and annotations, as it is sent. */
@@ -56,6 +57,7 @@ function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolea
 }
 
 function toFieldChange({ otherManagers, wasOurs, isDefault, ...change }: Difference, update: Update): FieldChange {
+  if (change.path === RESTART_COUNT_FIELD) return change;
   const manager = otherManagers[0]?.manager;
   const wasEdited = wasLastApplied(update.declared, update.live) || (otherManagers.length > 0 && !wasOurs);
   return { ...change, ...(manager && { manager }), ...(wasEdited && !update.adopted && !isDefault && { drift: true }) };
@@ -126,8 +128,12 @@ async function draftUpdate(
   const { policy, inventory } = context;
   const managers = new Managers(live);
   const { sent, whole } = await withIgnoredFields(declared, managers, context);
-  const body = bodyFor(sent, declared, corrections, inventory);
-  const wholeBody = bodyFor(whole, declared, corrections, inventory);
+  const restart = context.restarts.get(key);
+  // A rollback declares the count that the workload had.
+  const counted = (object: KubeObject): KubeObject =>
+    policy.mode === 'rollback' ? object : withRestartCount(object, live, restart?.count);
+  const body = bodyFor(counted(sent), declared, corrections, inventory);
+  const wholeBody = bodyFor(counted(whole), declared, corrections, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
   const changesPods = ['apps', 'batch'].includes(id.group) && !wasLastApplied(declared, live);
   const fieldsToAdopt = union(
@@ -140,7 +146,7 @@ async function draftUpdate(
   );
   let update: Update = {
     ...{ type: 'update', action: 'none', status: 'planned', check: 'estimated', message: '', diff: [], changeHash: '' },
-    ...{ id, key, declared, source: manifest.source, live, body, wholeBody, fieldsToAdopt, corrections },
+    ...{ id, key, declared, source: manifest.source, live, body, wholeBody, fieldsToAdopt, corrections, restart },
     drifted: false,
     adopted: ownershipOf(live, inventory).owner !== 'us',
     needsWrite: Boolean(fieldsToAdopt) || !provesNoOp(body, live, managers.ours),
@@ -152,7 +158,7 @@ async function draftUpdate(
     predictApply(body, live, {
       ours: union(managers.ours, adopted),
       others: managers.othersAfter(adopted),
-      sameManifest: !adopted && wasLastApplied(declared, live),
+      sameManifest: !adopted && !restart && wasLastApplied(declared, live),
       keepsEmptyValues: isCustom(id),
     });
   if (edits && !policy.revertEdits)

@@ -2,7 +2,7 @@ import { schedulingWarnings } from '../../health/scheduling.js';
 import { stuckPodsOf } from '../../health/stuck-pods.js';
 import { isKind, PODS } from '../../kube/kinds.js';
 import type { Notice } from '../../model/events.js';
-import { nameOf } from '../../model/object.js';
+import { matches, nameOf } from '../../model/object.js';
 import { deletionOf, isPlanned, isPlannedChange, type Apply, type Deletion } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
@@ -29,8 +29,8 @@ export async function planStuckPods(applies: readonly Apply[], context: PlanCont
   return stuckPods;
 }
 
-/** Warns of new or changed workloads that no node could take, and of values that a chart would have rotated. */
-export async function warningsOn(applies: readonly Apply[], { cluster }: PlanContext): Promise<Notice[]> {
+/** Warns of workloads that no node could take or that are not restarted, and of values that a chart would have rotated. */
+export async function warningsOn(applies: readonly Apply[], { cluster, policy }: PlanContext): Promise<Notice[]> {
   const workloads = applies.filter((apply) => isPlannedChange(apply) && rankOf(apply.id) === Rank.workload);
   const unschedulable = await schedulingWarnings(
     cluster,
@@ -39,8 +39,13 @@ export async function warningsOn(applies: readonly Apply[], { cluster }: PlanCon
   const about = ({ id, source }: Apply, text: string | undefined): Notice[] =>
     text ? [{ message: `${nameOf(id)}: ${text}`, source }] : [];
   const generated = applies.filter(({ live, declared }) => live && declared.manifest.generatedPaths?.length);
+  const idleExemptions = policy.restart.flatMap(({ selector, exempts }) =>
+    selector && exempts && policy.mode === 'apply' && !applies.some(({ id }) => matches(selector, id)) ? selector : [],
+  );
   return [
+    ...idleExemptions.map((one) => ({ message: `The input restart has !${nameOf(one)}, which selects nothing.` })),
     ...workloads.flatMap((apply, index) => about(apply, unschedulable.get(index))),
+    ...applies.filter(isPlanned).flatMap((apply) => apply.restartWarnings?.flatMap((text) => about(apply, text)) ?? []),
     ...generated.flatMap((apply) =>
       about(apply, 'The chart generates values for it on each render. The live ones are kept.'),
     ),

@@ -10,6 +10,7 @@ import { suggestion } from '../../model/text.js';
 export interface ObjectOptions {
   dependsOn: ObjectId[];
   wait: boolean;
+  restartOnChange?: boolean;
   timeout?: number;
   ignore: Path[];
   hook?: Hook;
@@ -81,9 +82,10 @@ function ignoredFieldsOf(manifest: Manifest): Path[] {
   );
 }
 
-function isAwaited(manifest: Manifest): boolean {
-  const text = annotationOf(manifest.object, Annotation.wait) ?? 'true';
-  if (!/^(true|false)$/i.test(text)) reject(manifest, Annotation.wait, text, 'write "true" or "false"');
+function booleanOf(manifest: Manifest, name: string): boolean | undefined {
+  const text = annotationOf(manifest.object, name);
+  if (text === undefined) return undefined;
+  if (!/^(true|false)$/i.test(text)) reject(manifest, name, text, 'write "true" or "false"');
   return text.toLowerCase() === 'true';
 }
 
@@ -113,7 +115,8 @@ export function optionsOf(manifest: Manifest): ObjectOptions {
   return {
     dependsOn: dependenciesOf(manifest),
     ignore: ignoredFieldsOf(manifest),
-    wait: isAwaited(manifest),
+    wait: booleanOf(manifest, Annotation.wait) ?? true,
+    restartOnChange: booleanOf(manifest, Annotation.restartOnChange),
     timeout: timeoutOf(manifest),
     hook: hookOf(manifest),
   };

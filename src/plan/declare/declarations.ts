@@ -4,7 +4,7 @@ import { CRD, isCustom, isKind } from '../../kube/kinds.js';
 import { UserError } from '../../model/errors.js';
 import { digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
 import type { Manifest, ObjectLookup, ValidationError } from '../../model/manifest.js';
-import { annotationOf, idOf, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import { annotationOf, idOf, isSecret, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { fieldPathsOf, Mask } from '../../ssa/mask.js';
 import { isInvalid, skipped, type Declared, type Identified, type Rejected } from '../change.js';
 import { optionsOf, sourceOfField } from './annotations.js';
@@ -38,6 +38,15 @@ export function publicDigestOf(declared: Declared): string {
   if (isKind(id, CRD) && secretFields.length === 0 && !declared.manifest.generatedPaths?.length) return digest;
   const masked = maskOf(declared).apply(object);
   return masked === object ? digest : digestOf(masked);
+}
+
+/** What `reconcile` compares its manifests with. It never runs hooks, so they do not count. */
+export function manifestsDigestOf({ declared }: { declared: readonly Declared[] }): string {
+  return digestOf(declared.flatMap((one) => (one.options.hook ? [] : publicDigestOf(one))).sort());
+}
+
+export function holdsSecrets({ object, secretFields }: Declared): boolean {
+  return isSecret(object) || secretFields.length > 0;
 }
 
 function normalForm(object: KubeObject, id: ObjectId, { resource }: RestMapping): KubeObject {
