@@ -1,12 +1,13 @@
 import type { Cluster, Query, WatchEvent } from '../cluster/api.js';
 import { hasCode } from '../kube/errors.js';
 import type { Resource } from '../kube/kinds.js';
+import { sharedWhilePending } from '../model/collections.js';
 import { Label, type KubeObject } from '../model/object.js';
 import { listAndWatch } from './list-and-watch.js';
 
 export interface ObjectHandler {
-  /** The same state may come twice, and an older one after a newer. */
-  onUpdate(object: KubeObject): void;
+  /** The same state may come twice, and an older one after a newer. Gives whether this one was news. */
+  onUpdate(object: KubeObject): boolean;
   /** No object has that name now. */
   onDelete(): void;
   onError(error: unknown): void;
@@ -15,11 +16,15 @@ export interface ObjectHandler {
 const POLL_MS = 250;
 const POLL_MS_PER_OBJECT = 20;
 const LONGEST_POLL_MS = 3000;
+/** A list also brings the objects that nobody waits for, so up to this many are read one by one. */
+const MOST_SINGLE_READS = 10;
 
 /** Watches the inventory's objects of one kind in one namespace, or one object that lacks the inventory's label. */
 class ObjectWatch {
   /** Resolves once no later change can be missed. */
   readonly started: Promise<void>;
+  /** Reads every awaited object afresh, and never rejects. Gives whether any had changed, or undefined for none. */
+  readonly resync = sharedWhilePending(() => this.readAll());
   private readonly handlers = new Map<string, Set<ObjectHandler>>();
   /** Objects that are about to be written, with the last event of each. */
   private readonly expected = new Map<string, WatchEvent | undefined>();
@@ -37,15 +42,21 @@ class ObjectWatch {
       const list = async (): Promise<string | undefined> => {
         const version = await this.currentVersion();
         // The first watch has nothing to catch up with. A later one may have missed anything.
-        if (this.hasStarted) await this.resync();
+        if (this.hasStarted) {
+          for (const [name, last] of this.expected) if (last?.type !== 'DELETED') this.expected.delete(name);
+          await this.readAll();
+        }
         this.hasStarted = true;
         start();
         return version;
       };
-      const watch = (resourceVersion: string): Promise<void> =>
-        cluster.watch(resource, { ...query, resourceVersion }, (event) => this.onEvent(event));
+      const watch = (resourceVersion: string, onEvent: () => void): Promise<void> =>
+        cluster.watch(resource, { ...query, resourceVersion }, (event) => {
+          onEvent();
+          this.onEvent(event);
+        });
       const pause = (): number => Math.min(POLL_MS + POLL_MS_PER_OBJECT * this.handlers.size, LONGEST_POLL_MS);
-      void listAndWatch({ list, watch, pause }, query.signal);
+      void listAndWatch({ list, watch, resync: this.resync, pause }, query.signal);
       query.signal.addEventListener('abort', () => start(), { once: true });
     });
   }
@@ -83,15 +94,28 @@ class ObjectWatch {
     }
   }
 
-  private async resync(): Promise<void> {
-    for (const [name, last] of this.expected) if (last?.type !== 'DELETED') this.expected.delete(name);
-    await Promise.all([...this.handlers.keys()].map((name) => this.read(name)));
+  private async readAll(): Promise<boolean | undefined> {
+    const names = [...this.handlers.keys()];
+    if (names.length === 0) return undefined;
+    const isListed = this.mayList && names.length > MOST_SINGLE_READS;
+    const list = isListed ? await this.cluster.list(this.resource, this.query).catch(() => undefined) : undefined;
+    const listed = new Map(list?.items.map((object) => [object.metadata.name, object]));
+    // An object that the list lacks may only have lost the label.
+    const news = names.map(async (name) => {
+      const object = listed.get(name);
+      return object ? this.deliver(object) : this.read(name);
+    });
+    return (await Promise.all(news)).includes(true);
+  }
+
+  private deliver(object: KubeObject, handlers = [...(this.handlers.get(object.metadata.name) ?? [])]): boolean {
+    return handlers.map((handler) => handler.onUpdate(object)).includes(true);
   }
 
   private onEvent(event: WatchEvent): void {
     const { name } = event.object.metadata;
     if (this.expected.has(name)) this.expected.set(name, event);
-    for (const handler of this.handlers.get(name) ?? []) handler.onUpdate(event.object);
+    this.deliver(event.object);
     // A watch also reports DELETED for an object that only lost the label, so a read must tell which it is.
     if (event.type === 'DELETED') void this.read(name);
   }
@@ -101,21 +125,22 @@ class ObjectWatch {
     this.polls.set(name, setTimeout(() => void this.read(name), POLL_MS).unref());
   }
 
-  private async read(name: string): Promise<void> {
+  /** Gives whether the answer was news. */
+  private async read(name: string): Promise<boolean> {
     const handlers = [...(this.handlers.get(name) ?? [])];
-    if (handlers.length === 0) return;
+    if (handlers.length === 0) return false;
     const { namespace, signal, labelSelector } = this.query;
     try {
       const object = await this.cluster.get(this.resource, { namespace, name }, { signal });
       // Someone took the label off, which hides the object from the watch.
       if (object && labelSelector && labelSelector !== inventorySelectorOf(object)) this.readSoon(name);
-      for (const handler of handlers) {
-        if (object) handler.onUpdate(object);
-        else handler.onDelete();
-      }
+      if (object) return this.deliver(object, handlers);
+      for (const handler of handlers) handler.onDelete();
+      return true;
     } catch (error) {
       for (const handler of handlers) handler.onError(error);
       this.readSoon(name);
+      return false;
     }
   }
 }

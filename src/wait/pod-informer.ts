@@ -1,4 +1,4 @@
-import type { Cluster, Query } from '../cluster/api.js';
+import type { Cluster, ObjectList, Query } from '../cluster/api.js';
 import type { Evidence } from '../health/diagnosis/evidence.js';
 import { indexPods, type PodIndex } from '../health/rollout-pods.js';
 import { ignoring } from '../kube/errors.js';
@@ -7,7 +7,7 @@ import { podQueryOf, selectorShapeOf } from '../kube/selectors.js';
 import type { Pod, PodOwner, ReplicaSet } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';
 import type { KubeObject } from '../model/object.js';
-import { listAndWatch } from './list-and-watch.js';
+import { isOlder, listAndWatch } from './list-and-watch.js';
 
 type OwnerBatch = [PodOwner, ...PodOwner[]];
 
@@ -67,24 +67,41 @@ export class PodInformer {
 
   private sync<T extends KubeObject>(resource: Resource<T>, query: Query, cache: Map<string, T>): void {
     const { signal } = this.stopper;
+    /** How far the cache has got. Beside a watch that lags, an event and a list may each be the older one. */
+    let version: string | undefined;
+    const replace = ({ items, resourceVersion }: ObjectList<T>): boolean => {
+      const isKnown = ({ metadata }: T): boolean =>
+        cache.get(metadata.name)?.metadata.resourceVersion === metadata.resourceVersion;
+      version = resourceVersion;
+      if (items.length === cache.size && items.every(isKnown)) return false;
+      cache.clear();
+      for (const item of items) cache.set(item.metadata.name, item);
+      this.index = undefined;
+      return true;
+    };
     const list = async (): Promise<string | undefined> => {
       if (this.forbidden.has(resource)) return undefined;
       const found = await this.cluster.list(resource, { ...query, signal }).catch(ignoring(403));
       if (!found) this.forbidden.add(resource);
       if (this.forbidden.has(PODS)) this.evidence.warnForbidden('list pods');
-      cache.clear();
-      for (const item of found?.items ?? []) cache.set(item.metadata.name, item);
+      replace(found ?? { items: [], resourceVersion: '' });
       this.unlisted.delete(resource);
-      this.index = undefined;
       return found?.resourceVersion;
     };
-    const watch = (resourceVersion: string): Promise<void> =>
+    const resync = async (): Promise<boolean> => {
+      const found = await this.cluster.list(resource, { ...query, signal });
+      return !isOlder(found.resourceVersion, version) && replace(found);
+    };
+    const watch = (resourceVersion: string, onEvent: () => void): Promise<void> =>
       this.cluster.watch(resource, { ...query, signal, resourceVersion }, ({ type, object }) => {
+        if (isOlder(object.metadata.resourceVersion, version)) return;
+        onEvent();
+        version = object.metadata.resourceVersion;
         if (type === 'DELETED') cache.delete(object.metadata.name);
         else cache.set(object.metadata.name, object);
         this.index = undefined;
       });
     this.unlisted.add(resource);
-    void listAndWatch({ list, watch, pause: () => POLL_MS }, signal);
+    void listAndWatch({ list, watch, resync, pause: () => POLL_MS }, signal);
   }
 }

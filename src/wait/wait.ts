@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { whyNotGone } from '../health/diagnosis/causes.js';
 import type { Diagnoser } from '../health/diagnosis/diagnoser.js';
 import type { Evidence } from '../health/diagnosis/evidence.js';
@@ -10,7 +11,11 @@ import { idOf, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Diagnosis } from '../model/report.js';
 import type { DeployActivity } from './grace.js';
+import { isOlder } from './list-and-watch.js';
 import type { ObjectHandler, WatchOf } from './object-watch.js';
+
+/** How long a wait whose time is up gives its last read. */
+const LAST_READ_MS = 2000;
 
 export interface WaitResult {
   status: 'ready' | 'done' | 'failed' | 'timed-out';
@@ -51,19 +56,30 @@ export abstract class Wait implements ObjectHandler {
       [this.resolve, this.reject] = [resolve, reject];
       this.review();
       if (this.isOver) return;
-      const unsubscribe = this.context.watchOf(resource, this.object).subscribe(this.object.metadata.name, this);
-      const timer = timeout > 0 ? setTimeout(() => this.end(() => this.timeOut()), timeout) : undefined;
+      const watch = this.context.watchOf(resource, this.object);
+      const unsubscribe = watch.subscribe(this.object.metadata.name, this);
+      // The watch may have missed the change that would have ended the wait in time.
+      const expire = async (): Promise<void> => {
+        await Promise.race([watch.resync(), sleep(LAST_READ_MS, undefined, { ref: false })]);
+        this.end(() => this.timeOut());
+      };
+      const timer = timeout > 0 ? setTimeout(() => void expire(), timeout) : undefined;
       this.cleanUps.push(unsubscribe, () => clearTimeout(timer));
     });
   }
 
-  onUpdate(object: KubeObject): void {
-    // Resource versions count upwards. Where they are not numbers, no update is taken for stale.
-    if (this.isOver || Number(object.metadata.resourceVersion) < Number(this.object.metadata.resourceVersion)) return;
+  onUpdate(object: KubeObject): boolean {
+    const { resourceVersion, uid } = this.object.metadata;
+    if (this.isOver || isOlder(object.metadata.resourceVersion, resourceVersion)) return false;
     this.readError = undefined;
-    if (object.metadata.uid !== this.object.metadata.uid) return this.onDelete();
+    if (object.metadata.uid !== uid) {
+      this.onDelete();
+      return true;
+    }
+    const isNews = object.metadata.resourceVersion !== resourceVersion;
     this.object = object;
     this.review();
+    return isNews;
   }
 
   onError(error: unknown): void {
