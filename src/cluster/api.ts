@@ -21,6 +21,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** For the lock's own requests: they pass the queue and the write guard. */
   urgent?: boolean;
+  /** For a read that the run can do without: it is retried only briefly, and its error affects no other request. */
+  optional?: boolean;
 }
 
 export interface WriteOptions extends RequestOptions {
@@ -40,10 +42,17 @@ export interface Query extends RequestOptions {
   metadataOnly?: boolean;
 }
 
+export interface ListQuery<T = KubeObject> extends Query {
+  /** Reads pages of this size, and only until the items so far are enough. */
+  paging?: { size: number; isEnough: (items: T[]) => boolean };
+}
+
 export interface ObjectList<T = KubeObject> {
   /** Each with its `apiVersion` and `kind`, which the server leaves out. */
   items: T[];
   resourceVersion: string;
+  /** `paging` has left some out. */
+  isPartial?: boolean;
 }
 
 export interface WatchEvent<T = KubeObject> {
@@ -113,8 +122,8 @@ export interface Cluster {
 
   /** Undefined when there is no such object. */
   get<T extends KubeObject>(resource: Resource<T>, address: Address, options?: RequestOptions): Promise<T | undefined>;
-  /** Every page. */
-  list<T extends KubeObject>(resource: Resource<T>, query?: Query): Promise<ObjectList<T>>;
+  /** Every page, unless the query has `paging`. */
+  list<T extends KubeObject>(resource: Resource<T>, query?: ListQuery<T>): Promise<ObjectList<T>>;
   /**
    * Reports each change after `resourceVersion`, across broken connections, until the signal aborts; then it resolves.
    * It rejects with 410 when the version has expired, for the caller to read afresh, and with any lasting error.

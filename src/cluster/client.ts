@@ -12,6 +12,7 @@ import type {
   DeleteOptions,
   Discovery,
   JsonPatchOperation,
+  ListQuery,
   LogQuery,
   ObjectList,
   Query,
@@ -88,16 +89,16 @@ export class Client implements Cluster {
     );
   }
 
-  async list<T extends KubeObject>(resource: Resource<T>, query: Query = {}): Promise<ObjectList<T>> {
+  async list<T extends KubeObject>(resource: Resource<T>, query: ListQuery<T> = {}): Promise<ObjectList<T>> {
     if (!query.metadataOnly) return this.listAll(resource, query);
     // Some gateways, such as Teleport, cannot pass such a list on.
     const list = await this.listAll(resource, query).catch(ignoring(({ code }) => code !== 401 && code !== 403));
     return list ?? this.listAll(resource, { ...query, metadataOnly: false });
   }
 
-  private async listAll<T extends KubeObject>(resource: Resource<T>, query: Query): Promise<ObjectList<T>> {
+  private async listAll<T extends KubeObject>(resource: Resource<T>, query: ListQuery<T>): Promise<ObjectList<T>> {
     for (let attempt = 0; attempt < PAGED_ATTEMPTS; attempt++) {
-      const list = await this.pages(resource, query, PAGE_SIZE).catch(ignoring(410));
+      const list = await this.pages(resource, query, query.paging?.size ?? PAGE_SIZE).catch(ignoring(410));
       if (list) return list;
     }
     // The pages keep expiring before the last is read. One reply cannot.
@@ -114,10 +115,10 @@ export class Client implements Cluster {
 
   async logs(
     pod: Address,
-    { container, tailLines, previous, signal = this.signal, urgent }: LogQuery,
+    { container, tailLines, previous, signal = this.signal, urgent, optional }: LogQuery,
   ): Promise<string> {
     const path = withQuery(objectPath(PODS, pod, 'log'), { container, tailLines, previous, limitBytes: LOG_BYTES });
-    const call = { method: 'GET', path, accept: '*/*', signal, urgent, acceptsUnavailable: true } as const;
+    const call = { method: 'GET', path, accept: '*/*', signal, urgent, optional, acceptsUnavailable: true } as const;
     return (await this.transport.send(call)).text;
   }
 
@@ -215,7 +216,7 @@ export class Client implements Cluster {
 
   private async pages<T extends KubeObject>(
     resource: Resource<T>,
-    query: Query,
+    query: ListQuery<T>,
     limit: number | undefined,
   ): Promise<ObjectList<T>> {
     const items: T[] = [];
@@ -224,7 +225,9 @@ export class Client implements Cluster {
       const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query, 'List') }, query);
       for (const item of page.items ?? []) items.push(withType(resource, item));
       token = page.metadata.continue;
-      if (!token) return { items, resourceVersion: page.metadata.resourceVersion ?? '' };
+      const list = { items, resourceVersion: page.metadata.resourceVersion ?? '' };
+      if (!token) return list;
+      if (query.paging?.isEnough(items)) return { ...list, isPartial: true };
     }
   }
 
@@ -240,9 +243,9 @@ export class Client implements Cluster {
 
   private async read<T>(
     call: Partial<Call> & { path: string },
-    { signal = this.signal, urgent }: RequestOptions = {},
+    { signal = this.signal, urgent, optional }: RequestOptions = {},
   ): Promise<T> {
-    return this.parse(await this.transport.send({ method: 'GET', ...call, signal, urgent }));
+    return this.parse(await this.transport.send({ method: 'GET', ...call, signal, urgent, optional }));
   }
 
   private write(call: Call, { signal, urgent, dryRun }: WriteOptions): Promise<Reply> {

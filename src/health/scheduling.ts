@@ -1,6 +1,5 @@
 // The scheduler's filters, for an empty node. The pod's spec may come from a manifest that nothing has validated.
 import type { Cluster } from '../cluster/api.js';
-import { ignoring } from '../kube/errors.js';
 import { isCustom, isKind, NODES } from '../kube/kinds.js';
 import { containersOf, isReplicated, podTemplatesOf } from '../kube/pods.js';
 import { parseQuantity } from '../kube/quantity.js';
@@ -13,9 +12,29 @@ import { counted, listed } from '../model/text.js';
 import { sentence } from './health.js';
 import { replicasOf } from './kinds/replicas.js';
 
+export const NODES_PER_PAGE = 100;
+/** The plan's warning is only advice. It is left out where it would take more nodes than this, or more time. */
+const MOST_NODES = 500;
+const READ_TIMEOUT_MS = 2000;
+
 /** Why one node cannot take a pod, in words that complete "1 node …". */
 type NodeFilter = (node: KubeNode) => string | undefined;
 type TaintTest = (taint: Taint) => boolean;
+
+/** Autoscalers know a machine by this ID, so they manage no node that lacks it. */
+export function hasProviderId({ spec }: KubeNode): boolean {
+  return Boolean(spec?.providerID);
+}
+
+/**
+ * These taints come and go with a node's condition, or while it joins or is being removed, so a toleration is no remedy.
+ * Kubernetes adds tolerations for several of them by itself.
+ */
+function isTransient({ key = '' }: Taint): boolean {
+  return /^(node\.(cloudprovider\.)?kubernetes\.io|karpenter\.sh)\/|^ToBeDeletedByClusterAutoscaler$|\/agent-not-ready$/.test(
+    key,
+  );
+}
 
 function labelOf({ metadata }: KubeNode, key: string | undefined): string | undefined {
   return stringOf(metadata.labels?.[stringOf(key) ?? '']);
@@ -100,8 +119,7 @@ function taintFilter({ tolerations }: PodSpec, ignores?: TaintTest): NodeFilter 
   return ({ spec }) => {
     const taint = untoleratedTaint(itemsOf(spec?.taints), itemsOf(tolerations), counts);
     if (!taint) return undefined;
-    // Kubernetes sets these taints on a node that is cordoned or unhealthy, where a toleration is no remedy.
-    if (taint.key?.startsWith('node.kubernetes.io/')) return `with the taint ${formatTaint(taint)}`;
+    if (isTransient(taint)) return `with the taint ${formatTaint(taint)}`;
     return `with the taint ${formatTaint(taint)} (the toleration ${tolerationFor(taint)} would fit)`;
   };
 }
@@ -128,20 +146,20 @@ function podSpecToSchedule(object: KubeObject): PodSpec | undefined {
   return spec?.nodeName ? undefined : spec;
 }
 
-/** These taints come and go with a node's condition, and Kubernetes adds tolerations for several of them by itself. */
-function isTransient({ key = '' }: Taint): boolean {
-  return /^node\.(cloudprovider\.)?kubernetes\.io\//.test(key);
-}
-
-/** A sentence for each workload that no node could take, by its index. Silent without permission to list nodes. */
+/** A sentence for each workload that no node could take, by its index. Silent if the nodes cannot all be read. */
 export async function schedulingWarnings(cluster: Cluster, workloads: KubeObject[]): Promise<Map<number, string>> {
   const warnings = new Map<number, string>();
   const specs = workloads.map(podSpecToSchedule);
   if (!specs.some(Boolean)) return warnings;
-  const nodes = (await cluster.list(NODES).catch(ignoring(403, 404)))?.items ?? [];
-  specs.forEach((spec, index) => {
-    const why = spec ? whyNoNodeFits(spec, nodes, isTransient) : undefined;
-    if (why) warnings.set(index, sentence('No node could take its pods', why));
-  });
+  const reasonsOn = (nodes: KubeNode[]): (string | undefined)[] =>
+    specs.map((spec) => spec && whyNoNodeFits(spec, nodes, isTransient));
+  const isEnough = (nodes: KubeNode[]): boolean => nodes.length >= MOST_NODES || !reasonsOn(nodes).some(Boolean);
+  const query = { paging: { size: NODES_PER_PAGE, isEnough }, optional: true, urgent: true };
+  const list = await cluster
+    .list(NODES, { ...query, signal: AbortSignal.timeout(READ_TIMEOUT_MS) })
+    .catch(() => undefined);
+  if (!list || list.isPartial) return warnings;
+  const lead = `No node could take its pods${list.items.some(hasProviderId) ? ' unless an autoscaler adds one' : ''}`;
+  reasonsOn(list.items).forEach((why, index) => why && warnings.set(index, sentence(lead, why)));
   return warnings;
 }

@@ -104,6 +104,8 @@ export class Transport {
       if (error instanceof ApiError) error.isInDoubt = retries.isInDoubt;
       if (hasCode(error, 401) && !retries.renewed && credentials.discard(credential)) {
         retries.renewed = true;
+      } else if (call.optional && (hasCode(error, 401) || retries.failures + 1 >= ATTEMPTS_IF_UNKNOWN)) {
+        throw error;
       } else if (inDoubt && (!error || mayComeFromStartUp(error))) {
         retries.awaitedStart = true;
         await lifetime.join(() => this.started());

@@ -40,7 +40,7 @@ async function whyUnschedulable(evidence: Evidence, failure: PodFailure, events:
     return { detail: `is waiting for a node${scaling ? `: ${scaling.message}` : ''}`, isFault: false };
   }
   if (/unbound .*PersistentVolumeClaims/.test(detail)) return whyUnbound(evidence, pod);
-  const why = whyNoNodeFits(pod.spec ?? {}, (await evidence.nodes()) ?? []);
+  const why = whyNoNodeFits(pod.spec ?? {}, (await evidence.nodes())?.items ?? []);
   if (why) return { detail: `cannot be scheduled: ${why}`, isFault: true };
   // The scheduler's remarks on preemption only repeat the rest.
   return { detail: detail.replace(/ (no new claims|preemption:)[^]*/, ''), isFault: true };

@@ -1,9 +1,10 @@
-import type { Address, Cluster, LogQuery, Query } from '../../cluster/api.js';
+import type { Address, Cluster, LogQuery, ObjectList, Query, RequestOptions } from '../../cluster/api.js';
 import { hasCode } from '../../kube/errors.js';
 import { EVENTS, NODES, type Resource } from '../../kube/kinds.js';
 import type { CoreEvent, KubeNode } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
 import { isOurEntry, type KubeObject } from '../../model/object.js';
+import { hasProviderId, NODES_PER_PAGE } from '../scheduling.js';
 
 export interface ClusterEvent {
   isWarning: boolean;
@@ -19,6 +20,8 @@ export interface ClusterEvent {
 const READ_TIMEOUT_MS = 5000;
 /** How long an answer is cached, as many objects tend to fail together. */
 const CACHE_MS = 1000;
+/** Nodes are large, and what is asked of them seldom changes. */
+const NODES_CACHE_MS = 30_000;
 /** The server reads all of a namespace's events for any query, so past this many objects one list serves them all. */
 const MOST_EVENT_QUERIES = 20;
 
@@ -55,21 +58,28 @@ export class Evidence {
   /** Null when there is no such object. */
   get<T extends KubeObject>(resource: Resource<T>, address: Address): Promise<T | null | undefined> {
     return this.cached(`${resource.plural}/${address.namespace}/${address.name}`, () =>
-      this.attempt(async (signal) => (await this.cluster.get(resource, address, { signal })) ?? null),
+      this.attempt(async (options) => (await this.cluster.get(resource, address, options)) ?? null),
     );
   }
 
   /** With `permission`, a 403 gives a warning that names it. */
   list<T extends KubeObject>(resource: Resource<T>, query: Query, permission?: string): Promise<T[] | undefined> {
-    return this.attempt(async (signal) => (await this.cluster.list(resource, { ...query, signal })).items, permission);
+    return this.attempt(
+      async (options) => (await this.cluster.list(resource, { ...query, ...options })).items,
+      permission,
+    );
   }
 
-  nodes(): Promise<KubeNode[] | undefined> {
-    return this.cached('nodes', () => this.list(NODES, {}));
+  /** Only as many as it takes to find one with a `providerID`. */
+  nodes(): Promise<ObjectList<KubeNode> | undefined> {
+    const paging = { size: NODES_PER_PAGE, isEnough: (nodes: KubeNode[]) => nodes.some(hasProviderId) };
+    const read = (options: RequestOptions): Promise<ObjectList<KubeNode>> =>
+      this.cluster.list(NODES, { ...options, paging });
+    return this.cached('nodes', () => this.attempt(read), NODES_CACHE_MS);
   }
 
   logs(pod: Address, query: LogQuery): Promise<string | undefined> {
-    return this.attempt((signal) => this.cluster.logs(pod, { ...query, signal }), 'get pods/log');
+    return this.attempt((options) => this.cluster.logs(pod, { ...query, ...options }), 'get pods/log');
   }
 
   /** Oldest first. */
@@ -105,19 +115,19 @@ export class Evidence {
     return add(1);
   }
 
-  private cached<T>(key: string, read: () => Promise<T>): Promise<T> {
+  private cached<T>(key: string, read: () => Promise<T>, keptFor = CACHE_MS): Promise<T> {
     const known = this.cache.get(key) as Promise<T> | undefined;
     if (known) return known;
-    const answer = read().finally(() => setTimeout(() => this.cache.delete(key), CACHE_MS).unref());
+    const answer = read().finally(() => setTimeout(() => this.cache.delete(key), keptFor).unref());
     this.cache.set(key, answer);
     return answer;
   }
 
-  private async attempt<T>(read: (signal: AbortSignal) => Promise<T>, permission?: string): Promise<T | undefined> {
+  private async attempt<T>(read: (options: RequestOptions) => Promise<T>, permission?: string): Promise<T | undefined> {
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), READ_TIMEOUT_MS);
     try {
-      return await read(AbortSignal.any([this.signal, deadline.signal]));
+      return await read({ signal: AbortSignal.any([this.signal, deadline.signal]), optional: true });
     } catch (error) {
       if (permission && hasCode(error, 403)) this.warnForbidden(permission);
       return undefined;
