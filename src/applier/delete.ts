@@ -40,8 +40,10 @@ export async function deleteObject(
   const { id } = planned;
   const { uid = '' } = planned.live.metadata;
 
+  const onWait = (message: string): void => execution.clients.emit({ type: 'waiting', id, message });
+
   const send = async ({ isRepeat, isContended }: Attempt): Promise<DeleteResult> => {
-    const change = await planner.checkDeletion(planned, { readAgain: isRepeat });
+    const change = await planner.checkDeletion(planned, { readAgain: isRepeat, seen: execution.objects, onWait });
     if (!change) {
       // It is gone, perhaps by an earlier attempt whose reply was lost.
       if (planned.type === 'delete') await execution.write(planned, planned.live, () => Promise.resolve());

@@ -117,8 +117,10 @@ function checkDeletions(plan: Plan): string | undefined {
     return `The manifests hold no objects${effect}. If that is meant, set allow-empty: true.`;
   }
   const guarded = prunes.filter(({ type }) => type === 'guarded');
-  if (policy.isDestroy && guarded.length > 0)
-    return `Nothing is deleted, as destroying ${namesOf(guarded, 10)} would lose data. To go ahead, add ${allowDeleteAdvice(guarded)}.`;
+  if (policy.isDestroy && guarded.length > 0) {
+    const harms = new Set(guarded.map(({ isInUse }) => (isInUse ? 'break pods that stay' : 'lose data')));
+    return `Nothing is deleted, as destroying ${namesOf(guarded, 10)} would ${listed([...harms])}. To go ahead, add ${allowDeleteAdvice(guarded)}.`;
+  }
   if (deletions.length <= (policy.maxDeletes ?? Infinity)) return undefined;
   return `This run would delete ${count} (${namesOf(deletions)}), and max-deletes is ${policy.maxDeletes}. To go ahead, set max-deletes: ${deletions.length}.`;
 }

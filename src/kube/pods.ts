@@ -1,5 +1,5 @@
 import { isList, isRecord, type Path } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { controllerOf, type KubeObject } from '../model/object.js';
 import { isKind } from './kinds.js';
 import { itemsOf } from './types.js';
 import type { Container, DaemonSet, Pod, PodOwner, PodSpec, Replicated, StatefulSet } from './types.js';
@@ -54,6 +54,20 @@ export function isInitContainer({ spec }: Pod, name: string | undefined): boolea
 
 export function runsToCompletion({ spec }: Pick<Pod, 'spec'>): boolean {
   return (spec?.restartPolicy ?? 'Always') !== 'Always';
+}
+
+/** A ReplicaSet is named after its Deployment and the hash of its template. */
+export function deploymentNameOf(pod: KubeObject): string | undefined {
+  const { kind, name = '' } = controllerOf(pod) ?? {};
+  const suffix = `-${pod.metadata.labels?.['pod-template-hash']}`;
+  return kind === 'ReplicaSet' && name.endsWith(suffix) ? name.slice(0, -suffix.length) : undefined;
+}
+
+/** The kubelet kills a pod's containers when its grace period ends. One that is listed this much later has lost its node. */
+const OVERDUE_MS = 30_000;
+
+export function isOverdue({ metadata }: Pod): boolean {
+  return Date.now() > Date.parse(metadata.deletionTimestamp ?? '') + OVERDUE_MS;
 }
 
 /** An object of the core group, in the pod's namespace, that a pod uses. */

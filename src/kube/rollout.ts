@@ -29,6 +29,13 @@ export function rollsOut(object: KubeObject): boolean {
   return isKind(object, 'Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps', 'Rollout.argoproj.io');
 }
 
+/** Whether its status counts pods of another template than the one that its controller has last seen. */
+export function hasOldPods(workload: KubeObject): boolean {
+  const count = (field: string): number => numberAt(workload, 'status', field) ?? 0;
+  if (isKind(workload, 'DaemonSet.apps')) return count('currentNumberScheduled') > count('updatedNumberScheduled');
+  return rollsOut(workload) && count('replicas') > count('updatedReplicas');
+}
+
 /** Why all its pods stay on the old template when that changes, as a clause. */
 export function whyStaysOld(workload: KubeObject): string | undefined {
   if (at(workload, 'spec', 'paused') === true) return 'it is paused';

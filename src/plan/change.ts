@@ -102,8 +102,13 @@ export type Rejected = Readonly<BaseChange & { type: 'rejected'; live?: never }>
 /** The cause decides which guards apply. `create-namespace` is a Namespace that this input made. */
 type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'hook-delete-policy' | 'stuck-pod';
 
-interface LiveCandidate extends BaseChange {
+interface BaseCandidate extends BaseChange {
   cause: DeleteCause;
+  /** It would be deleted, if pods did not use it for now. */
+  isInUse?: boolean;
+}
+
+interface LiveCandidate extends BaseCandidate {
   resource: Resource;
   live: KubeObject;
   /** Lower ranks are deleted first. */
@@ -116,7 +121,7 @@ export type Guarded = Readonly<LiveCandidate & { type: 'guarded' }>;
 /** It stays in the cluster, leaves the inventory, and loses kapply's label and annotations. */
 export type Orphan = Readonly<LiveCandidate & { type: 'orphan' }>;
 /** It is not touched. `keep` stays in the inventory for a later prune, and `forget` is not ours and leaves it. */
-export type Untouched = Readonly<BaseChange & { type: 'keep' | 'forget'; cause: DeleteCause; live?: KubeObject }>;
+export type Untouched = Readonly<BaseCandidate & { type: 'keep' | 'forget'; live?: KubeObject }>;
 
 export type Prune = Deletion | Guarded | Orphan | Untouched;
 

@@ -14,6 +14,7 @@ import { Declarations } from './declare/declarations.js';
 import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
+import { PodGuard } from './prune/pod-guard.js';
 
 export interface PlanRequest {
   policy: Policy;
@@ -44,6 +45,7 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
   autoscalers: Autoscalers;
   mutatingWebhooks: WebhookConfiguration[];
   dataGuard: DataGuard;
+  podGuard: PodGuard;
   /** Namespaces that this run has yet to create. */
   missingNamespaces: Set<string>;
   /** Namespaces that this run has created. What a controller has put there since belongs to nobody else. */
@@ -93,6 +95,7 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     autoscalers: new Autoscalers(cluster, declared, isPruned),
     mutatingWebhooks: webhooks?.items ?? [],
     dataGuard: new DataGuard(cluster, catalog.discovery, policy.allowDelete),
+    podGuard: new PodGuard({ cluster, catalog, policy, declared }),
     // Once there is an inventory, another run has got there first, and what is in the Namespace is not new.
     createdNamespaces: new Set(createdNamespace && !inventory.exists ? [createdNamespace] : []),
     forbidden: new Set(),

@@ -53,9 +53,14 @@ export function deletionsOf(plan: Plan): Change[] {
 }
 
 function fingerprintOf(change: Change): string | undefined {
-  if (!isPlannedChange(change)) return undefined;
+  // Pods come and go between a plan and its deploy, so the approval covers the deletion whenever they allow it.
+  const isPutOff = change.type === 'keep' && change.isInUse;
+  if (!isPlannedChange(change) && !isPutOff) return undefined;
   // Whether a hook is created or replaced depends on the time to live of its last Job.
-  return digestOf([change.key, isHook(change) ? 'run' : change.action, change.changeHash]).slice(0, 16);
+  return digestOf([change.key, isHook(change) ? 'run' : isPutOff ? 'delete' : change.action, change.changeHash]).slice(
+    0,
+    16,
+  );
 }
 
 export function reportOf(change: Change): ObjectReport {

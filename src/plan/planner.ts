@@ -18,7 +18,7 @@ import type { Plan } from './plan.js';
 import { backOff, propagationTime } from './propagation.js';
 import { blockersFirst, planPrunes, readCandidates } from './prune/candidates.js';
 import { dryRunDeletions } from './prune/dry-run.js';
-import { checkDeletion, readAndCheckDeletion } from './prune/guards.js';
+import { checkDeletionNow, type DeletionCheck } from './prune/guards.js';
 import { keepForUnapplied, keepInUse } from './prune/in-use.js';
 import { withRestarts } from './restart/restarts.js';
 
@@ -55,7 +55,7 @@ export class Planner {
     ]);
     const { rejected, hasUnidentified } = declarations;
     const staying = [...unrestarted, ...hooks.map((hook) => draftCreation(hook, context))];
-    const { prunes, absent } = planPrunes(candidates, staying, context);
+    const { prunes, absent } = await planPrunes(candidates, staying, context);
     const ordinary = await withRestarts(unrestarted, prunes, context);
     const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
 
@@ -142,9 +142,9 @@ export class Planner {
   }
 
   /** Checks a deletion against its guards, at the moment it is to be sent. Undefined when the object is gone. */
-  async checkDeletion(planned: Deletion | Orphan, { readAgain }: { readAgain: boolean }): Promise<Prune | undefined> {
+  async checkDeletion(planned: Deletion | Orphan, options: DeletionCheck): Promise<Prune | undefined> {
     const { context, keptSincePlan } = this;
-    let now = await (readAgain ? readAndCheckDeletion : checkDeletion)(planned, context);
+    let now = await checkDeletionNow(planned, options, context);
     if (!now || (planned.cause !== 'prune' && planned.cause !== 'create-namespace')) return now;
     if (now.type === 'delete' && keptSincePlan.length > 0)
       now = keepInUse([...keptSincePlan, now], [], context).at(-1) ?? now;

@@ -52,6 +52,7 @@ export async function readCandidates(context: PlanContext): Promise<Prune[]> {
   const declaredKeys = new Set([...declared, ...declarations.rejected].map(({ key }) => key));
   const ids = [...inventory.entries].flatMap(([key, id]) => (declaredKeys.has(key) ? [] : id));
   const namespaces = policy.isDestroy ? [...new Set([namespace, inventory.address.namespace])] : [];
+  context.podGuard.preload(ids);
   const preloaded = context.live.preload(ids.map((id) => [id, catalog.discovery.find(id.group, id.kind)]));
   const found = await Promise.all([
     preloaded.then(() => Promise.all(ids.map((id) => readCandidate(id, context)))),
@@ -71,12 +72,12 @@ function afterApply(apply: Apply): Staying {
   return { id, object, uid, owners: [...declared, ...given] };
 }
 
-/** Weighs the candidates against all that is declared. */
-export function planPrunes(
+/** Weighs the candidates against all that is declared, and all that runs. */
+export async function planPrunes(
   candidates: Prune[],
   staying: Apply[],
   context: PlanContext,
-): Pick<Plan, 'prunes' | 'absent'> {
+): Promise<Pick<Plan, 'prunes' | 'absent'>> {
   const { rejected, hasUnidentified } = context.declarations;
   const keys = new Set([...staying, ...rejected].map(({ key }) => key));
   const counted = staying.filter(({ declared }) => declared.manifest.pending?.countUnknown);
@@ -87,8 +88,10 @@ export function planPrunes(
   const prunes = candidates.filter(({ key, live }) => !isDeclared(key) && !uids.has(live?.metadata.uid ?? ''));
   const present = new Set(prunes.map(({ key }) => key));
   const objects = staying.map(afterApply);
+  const undeclared = keepInUse(hasUnidentified ? prunes.map(keepForSkippedDocument) : prunes, objects, context);
+  const unused = await context.podGuard.plan(undeclared, staying);
   return {
-    prunes: keepInUse(hasUnidentified ? prunes.map(keepForSkippedDocument) : prunes, objects, context),
+    prunes: unused.some((prune, index) => prune !== undeclared[index]) ? keepInUse(unused, objects, context) : unused,
     absent: [...context.inventory.entries.keys()].filter((key) => !present.has(key) && !isDeclared(key)),
   };
 }

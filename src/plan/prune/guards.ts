@@ -1,4 +1,5 @@
 // What stops the deletion of one object. The plan asks here, and so does each delete when it is sent.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { blocksUpdate, isOutdated } from '../../health/stuck-pods.js';
 import { HelmAnnotation } from '../../helm/hooks.js';
 import { isRejection } from '../../kube/errors.js';
@@ -18,6 +19,7 @@ import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouc
 import type { PlanContext } from '../context.js';
 import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
 import type { Policy } from '../policy.js';
+import { keptForPods } from './pod-guard.js';
 
 const KEEP_ANNOTATIONS = [
   [Annotation.onRemove, 'keep'],
@@ -106,10 +108,7 @@ export function unreadable(id: ObjectId, why: string): Untouched {
 }
 
 /** For an object that has changed since it was last read. Undefined when it is gone, or another has its name. */
-export async function readAndCheckDeletion(
-  planned: Deletion | Orphan,
-  context: PlanContext,
-): Promise<Prune | undefined> {
+async function readAndCheckDeletion(planned: Deletion | Orphan, context: PlanContext): Promise<Prune | undefined> {
   const { cluster } = context;
   const { id, cause } = planned;
   // This run may have changed which versions of the kind are served.
@@ -125,5 +124,34 @@ export async function readAndCheckDeletion(
   } catch (error) {
     if (!isRejection(error) || cause !== 'prune') throw error;
     return unreadable(id, error.message);
+  }
+}
+
+const POLL_PODS_MS = 500;
+
+export interface DeletionCheck {
+  /** The object has changed since it was last read. */
+  readAgain: boolean;
+  /** The declared objects as the run last saw them. */
+  seen: ReadonlyMap<string, KubeObject>;
+  onWait: (message: string) => void;
+}
+
+/** Every guard, at the moment that the delete is to be sent. It waits for the pods that use the object and are stopping. */
+export async function checkDeletionNow(
+  planned: Deletion | Orphan,
+  { readAgain, seen, onWait }: DeletionCheck,
+  context: PlanContext,
+): Promise<Prune | undefined> {
+  const { podGuard, policy, signal } = context;
+  const deadline = performance.now() + (policy.pruneTimeout || Infinity);
+  for (let reported; ; await sleep(POLL_PODS_MS, undefined, { signal })) {
+    const [now, use] = await Promise.all([
+      (readAgain ? readAndCheckDeletion : checkDeletion)(planned, context),
+      planned.type === 'delete' ? podGuard.check(planned, seen) : undefined,
+    ]);
+    if (now?.type !== 'delete' || !use || (use.isStopping && !policy.wait)) return now;
+    if (!use.isStopping || performance.now() > deadline) return keptForPods(now, use);
+    if (reported !== use.reason) onWait(`${(reported = use.reason)}, and is stopping.`);
   }
 }

@@ -7,8 +7,7 @@ import { groupBy } from '../../model/collections.js';
 import { Annotation, nameOf, type KubeObject } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 
-import { Managers } from '../../ssa/managers.js';
-import { predictApply } from '../../ssa/predict.js';
+import { predictedObjectOf } from '../apply/draft.js';
 import { planObject } from '../apply/plan-object.js';
 import { isHook, isPlanned, type Apply, type Change, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -76,14 +75,12 @@ interface Decision {
 }
 
 function decide(update: Update, reads: ChangedRead[], context: PlanContext): Decision {
-  const { id, live, body, declared } = update;
+  const { id, body, declared } = update;
   const earlier = causesStillDue(update, context);
   const isRequested = restartSelectorFor(id, context.policy.restart)?.exempts === false && isRestartable(body);
   if (reads.length + earlier.length === 0 && !isRequested) return { causes: [], warnings: [] };
 
-  const managers = new Managers(live);
-  const ownership = { ours: managers.ours, others: managers.othersAfter(update.fieldsToAdopt) };
-  const after = predictApply(body, live, { ...ownership, sameManifest: false, keepsEmptyValues: true });
+  const after = predictedObjectOf(update);
   const whyNone = isRequested ? undefined : whyNoRestart(update, after, context);
   const causes = [...(isRequested ? [REQUESTED] : []), ...(whyNone ? [] : earlier)];
   const missed = whyNone ? earlier.map(({ reason }) => ({ reason, why: whyNone, isLate: false })) : [];
