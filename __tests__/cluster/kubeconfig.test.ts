@@ -115,7 +115,7 @@ describe('says what is wrong, and quotes no credential', () => {
     ['it holds a line break', withUser({ token: `${bed.token}\nx-injected: 1` })],
     ['Use gke-gcloud-auth-plugin', withUser({ 'auth-provider': { name: 'gcp' } })],
     [
-      '(401 Unauthorized): the token of the user "test" in the input kubeconfig. It is wrong or has expired.',
+      '(401 Unauthorized): the token of the user "test" in the input kubeconfig. It is wrong, has expired or was revoked.',
       withUser({ token: `${bed.token}x` }),
     ],
     ['It expired at 2001-09-09T01:46:40Z.', withUser({ token: expired })],

@@ -60,6 +60,7 @@ test.concurrent('resumes from a bookmark, which it does not report', async () =>
 test.concurrent.each<[string, Fault]>([
   ['an expiry within the stream', errorEvent(410)],
   ['an expiry in its place', { status: 410 }],
+  ['an expiry as Teleport passes it on', { status: 200, body: '{"kind":"Status","apiVersion":"v1","code":410}\n' }],
   ['a version that the server has yet to reach', errorEvent(504, { causes: [{ reason: 'ResourceVersionTooLarge' }] })],
 ])('rejects with 410 on %s', async (_, fault) => {
   const { cluster, proxy } = await proxied(bed);
@@ -91,14 +92,14 @@ test.concurrent('rejects with what its listener throws', async () => {
   await expect(cluster.watch(CONFIG_MAPS, { namespace, resourceVersion }, listener)).rejects.toThrow('bug');
 });
 
-test.concurrent('can ask for metadata alone, and ends when the cluster is closed', async () => {
+test.concurrent('gives whole objects whatever the query says, and ends when the cluster is closed', async () => {
   const { cluster } = await open({ kubeconfig });
   const { events, ended, set, seen } = await following(cluster, { metadataOnly: true });
-  await set('hidden');
+  await set('whole');
   await seen(1);
   cluster.close();
   await ended;
-  expect(events).toEqual(['ADDED ConfigMap undefined']);
+  expect(events).toEqual(['ADDED ConfigMap whole']);
 });
 
 test.concurrent('300 watches all hear, and starve no request', async () => {

@@ -1,5 +1,6 @@
 import { hasCode, isNamespaceMissing, isNotFound } from '../kube/errors.js';
 import type { Resource } from '../kube/kinds.js';
+import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 
 /** Where an object lives. The namespace is ignored for a cluster-wide kind. */
@@ -38,7 +39,7 @@ export interface Query extends RequestOptions {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
-  /** Asks for `metadata` alone, and takes whole objects where that is refused. */
+  /** A list asks for `metadata` alone, and takes whole objects where that is refused. A watch always gives whole ones. */
   metadataOnly?: boolean;
 }
 
@@ -71,6 +72,9 @@ export interface LogQuery extends RequestOptions {
   tailLines: number;
   previous?: boolean;
 }
+
+/** The server refuses the credential, and its source has no better one. No further request is sent. */
+export class Unauthorized extends UserError {}
 
 /** No object has this version, so an apply that carries it can create but never update. */
 export const ONLY_IF_ABSENT = '1';
@@ -112,6 +116,11 @@ export interface Cluster {
   readonly server: string;
   /** The namespace of the kubeconfig's context, or of the pod that kapply runs in. */
   readonly defaultNamespace: string | undefined;
+  /**
+   * Aborts when the client gives up on the server or the credential. Every request under way fails with its reason. Later
+   * requests try again, under a new signal, unless the reason is `Unauthorized`.
+   */
+  readonly lost: AbortSignal;
 
   /** Asked once and remembered, unless `refresh` is set. */
   discover(options?: { refresh?: boolean }): Promise<Discovery>;

@@ -55,6 +55,10 @@ export class Client implements Cluster {
     this.defaultNamespace = transport.options.login.namespace;
   }
 
+  get lost(): AbortSignal {
+    return this.transport.lost;
+  }
+
   discover({ refresh = false } = {}): Promise<Discovery> {
     if (refresh) this.answers.delete('discovery');
     // A server that is still starting leaves kinds out, and they would be taken for gone.
@@ -91,8 +95,9 @@ export class Client implements Cluster {
 
   async list<T extends KubeObject>(resource: Resource<T>, query: ListQuery<T> = {}): Promise<ObjectList<T>> {
     if (!query.metadataOnly) return this.listAll(resource, query);
-    // Some gateways, such as Teleport, cannot pass such a list on.
-    const list = await this.listAll(resource, query).catch(ignoring(({ code }) => code !== 401 && code !== 403));
+    // Teleport answers 400, or 500 in older versions, when it must filter a list of a type that it does not know:
+    // https://github.com/gravitational/teleport/blob/master/lib/kube/proxy/resource_filters.go
+    const list = await this.listAll(resource, query).catch(ignoring(400, 406, 415, 500, 501));
     return list ?? this.listAll(resource, { ...query, metadataOnly: false });
   }
 
@@ -222,7 +227,7 @@ export class Client implements Cluster {
     const items: T[] = [];
     for (let token: string | undefined; ;) {
       const path = queryPath(resource, query, { limit, continue: token });
-      const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query, 'List') }, query);
+      const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query), isSlow: true }, query);
       for (const item of page.items ?? []) items.push(withType(resource, item));
       token = page.metadata.continue;
       const list = { items, resourceVersion: page.metadata.resourceVersion ?? '' };

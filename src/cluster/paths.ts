@@ -48,9 +48,7 @@ export function queryPath(resource: Resource, query: Query, parameters: QueryPar
   return withQuery(collectionPath(resource, namespace), { labelSelector, fieldSelector, ...parameters });
 }
 
-/** The Accept header that asks for `metadata` alone. A server that cannot do that sends whole objects. */
-export function acceptFor({ metadataOnly }: Query, shape: '' | 'List'): string | undefined {
-  return metadataOnly
-    ? `application/json;as=PartialObjectMetadata${shape};g=meta.k8s.io;v=v1,application/json`
-    : undefined;
+/** The Accept header of a list of `metadata` alone. A server that cannot do that sends whole objects. */
+export function acceptFor({ metadataOnly }: Query): string | undefined {
+  return metadataOnly ? 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json' : undefined;
 }

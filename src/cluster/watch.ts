@@ -4,9 +4,9 @@ import { at } from '../model/json.js';
 import { apiVersionOf, type KubeObject } from '../model/object.js';
 import type { Query, WatchEvent } from './api.js';
 import { tryDecodeJson } from './codec.js';
-import { acceptFor, queryPath } from './paths.js';
+import { queryPath } from './paths.js';
 import type { Lifetime } from './transport/aborts.js';
-import { errorFromStatus } from './transport/replies.js';
+import { errorFromStatus, isStatus } from './transport/replies.js';
 import { backoff, classifyError } from './transport/retry.js';
 import type { Transport } from './transport/transport.js';
 
@@ -47,7 +47,9 @@ export function watch<T extends KubeObject>(
     };
     const stream = byLine((line) => {
       try {
-        const event = tryDecodeJson(line);
+        const decoded = tryDecodeJson(line);
+        // Teleport passes the Status of an error on without the event around it.
+        const event = isStatus(decoded) ? { type: 'ERROR', object: decoded } : decoded;
         if (!at(event, 'object', 'kind'))
           throw new ApiError(`A watch of ${resource.plural} gave something other than events.`, 502);
         if (!stop.signal.aborted) onEvent(event as RawEvent<T>);
@@ -57,7 +59,8 @@ export function watch<T extends KubeObject>(
     });
     const parameters = { watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds: STREAM_SECONDS };
     const path = queryPath(resource, query, parameters);
-    const call = { method: 'GET', path, accept: acceptFor(query, ''), signal: stop.signal, stream } as const;
+    // Whole objects: Teleport would end a stream of metadata at its first event, and give no error.
+    const call = { method: 'GET', path, signal: stop.signal, stream } as const;
     await lifetime.run((resolve, reject) => {
       transport.send(call).then(resolve, reject);
       return () => stop.abort();

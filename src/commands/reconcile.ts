@@ -1,3 +1,4 @@
+import { Unauthorized } from '../cluster/api.js';
 import { deploy } from '../deploy/deploy.js';
 import { checkWasLastApplied, Superseded, type GuardResult } from '../deploy/guards.js';
 import { describeInventory, type Inventory } from '../inventory/inventory.js';
@@ -79,7 +80,8 @@ export async function reconcile(session: Session): Promise<Outcome> {
         emit({ type: 'note', message: error.message });
         return 'succeeded';
       }
-      if ((isFirst && !hasPassedGuards) || period === 0 || signal.aborted || !(error instanceof UserError)) throw error;
+      const mayPass = error instanceof UserError && !(error instanceof Unauthorized);
+      if ((isFirst && !hasPassedGuards) || period === 0 || signal.aborted || !mayPass) throw error;
       if (error instanceof Superseded) {
         warn(`Stopping, as another deploy has taken place. ${error.message}`);
         return 'succeeded';

@@ -2,8 +2,9 @@
 import { deleteObject, explainDeleteError } from '../applier/delete.js';
 import type { Execution, ObjectResult } from '../applier/execution.js';
 import { pruneAll, reportIfChanged } from '../applier/prune.js';
+import { Unauthorized } from '../cluster/api.js';
 import type { Undo } from '../inventory/store.js';
-import { hasCode, ignoring, isAdmissionDenial } from '../kube/errors.js';
+import { isAccessDenied } from '../kube/forbidden.js';
 import { BINDING_KINDS, isKind, namespaceKey } from '../kube/kinds.js';
 import { roleKeyOf } from '../kube/references.js';
 import { itemsOf } from '../kube/types.js';
@@ -53,23 +54,19 @@ function gcOwnerPriority({ id }: Deletion): number {
   return (isKind(id, 'Namespace') ? 4 : 0) + (id.namespace ? 0 : 2) + (isKind(id, ...BINDING_KINDS) ? 1 : 0);
 }
 
-class LastDeletions {
-  private isLoggedOut = false;
+/** Undefined when the request comes after the deployer's permissions, or its ServiceAccount, are gone. */
+function ifStillAllowed<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => {
+    if (error instanceof Unauthorized || isAccessDenied(error)) return undefined;
+    throw error;
+  });
+}
 
+class LastDeletions {
   constructor(
     private readonly execution: Execution,
     private readonly scope: DeployScope,
   ) {}
-
-  /** Undefined when the request comes after the deployer's permissions, or its ServiceAccount, are gone. */
-  async ifStillAllowed<T>(request: () => Promise<T>): Promise<T | undefined> {
-    // The server hangs up on a dead credential, which makes each further request look like an outage worth waiting out.
-    if (this.isLoggedOut) return undefined;
-    return request().catch((error: unknown) => {
-      this.isLoggedOut = hasCode(error, 401);
-      return ignoring(401, (denied) => denied.code === 403 && !isAdmissionDenial(denied))(error);
-    });
-  }
 
   /** Makes one object the owner of the rest, so that one request deletes them all, though it ends the permission for more. */
   async deleteAsOne(group: Deletion[]): Promise<void> {
@@ -79,7 +76,11 @@ class LastDeletions {
     const undo: Undo[] = [];
     try {
       await this.setOwner(gcOwner, dependents, undo);
-      const deleteOwner = (): Promise<ObjectResult> => this.delete(gcOwner).then(() => this.waitUntilGone(gcOwner));
+      const deleteOwner = async (): Promise<ObjectResult> => {
+        await this.delete(gcOwner);
+        this.scope.expectLogout();
+        return this.waitUntilGone(gcOwner);
+      };
       if (!(await execution.attempt(gcOwner, deleteOwner))) return;
     } finally {
       // While the references stay, whoever deletes the owner later would take the others, and the inventory, along.
@@ -87,9 +88,7 @@ class LastDeletions {
     }
     for (const dependent of dependents) {
       await execution.attempt(dependent, async () => {
-        await execution.write(dependent, dependent.live, () =>
-          this.ifStillAllowed(() => deleteObject(dependent, execution)),
-        );
+        await execution.write(dependent, dependent.live, () => ifStillAllowed(deleteObject(dependent, execution)));
         return this.waitUntilGone(dependent);
       });
     }
@@ -131,7 +130,7 @@ class LastDeletions {
     const { execution } = this;
     const { wait, pruneTimeout } = execution.policy;
     for (const started = performance.now(); wait; await execution.sleep(POLL_MS)) {
-      const found = await this.ifStillAllowed(() => execution.cluster.get(resource, id));
+      const found = await ifStillAllowed(execution.cluster.get(resource, id));
       if (!found || found.metadata.uid !== live.metadata.uid) break;
       if (pruneTimeout > 0 && performance.now() - started > pruneTimeout)
         return execution.waiter.gone(resource, found, { timeout: 1 });
@@ -162,5 +161,5 @@ export async function destroyAll(execution: Execution, scope: DeployScope): Prom
   for (const [namespace, group] of groups) if (namespace !== home) await deletions.deleteAsOne(group);
   await deletions.deleteAsOne(groups.get(home) ?? []);
   if (execution.hasFailed) return;
-  await (last.length > 0 ? deletions.ifStillAllowed(() => transaction.delete()) : transaction.delete());
+  await (last.length > 0 ? ifStillAllowed(transaction.delete()) : transaction.delete());
 }

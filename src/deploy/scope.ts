@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { Unauthorized } from '../cluster/api.js';
 import { describeRunner } from '../inventory/inventory.js';
 import { Lock } from '../inventory/lock.js';
 import { messageOf, UserError } from '../model/errors.js';
@@ -24,6 +25,8 @@ export interface DeployScope {
   cleanupSignal: AbortSignal;
   /** Stops all work, and resolves once the writes under way have been answered or given up. */
   stop: (reason: unknown) => Promise<void>;
+  /** From now on a refused credential does not stop the deploy, which has deleted what the credential may rest on. */
+  expectLogout: () => void;
 }
 
 /** However `work` ends, nothing of it goes on and the lock is free. */
@@ -43,6 +46,15 @@ export async function withDeployScope<T>(
   });
   outer.signal.throwIfAborted();
   outer.signal.addEventListener('abort', () => stopper.abort(outer.signal.reason), { signal });
+
+  // A wait may make no request that would meet the error, and a watch stays open when its credential is revoked.
+  const { lost } = outer.cluster;
+  let isLogoutExpected = false;
+  const onLost = (): void => {
+    if (!(isLogoutExpected && lost.reason instanceof Unauthorized)) stopper.abort(lost.reason);
+  };
+  lost.addEventListener('abort', onLost, { signal });
+  const expectLogout = (): void => void (isLogoutExpected = true);
 
   const fold = new ResultFold(settings.command);
   const emit: Emit = (event) => {
@@ -67,7 +79,7 @@ export async function withDeployScope<T>(
   };
 
   try {
-    return await work({ session, lock, result: fold.result, cleanupSignal: cleanup.signal, stop });
+    return await work({ session, lock, result: fold.result, cleanupSignal: cleanup.signal, stop, expectLogout });
   } catch (error) {
     throw signal.aborted ? signal.reason : error;
   } finally {

@@ -1,9 +1,16 @@
+import { setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { Interrupted, messageOf } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
 import type { Result } from '../model/result.js';
 
 /** A command has cleaned up 4 s after an abort, and the report is due after 5. */
 const CLEAN_UP_MS = 4500;
+
+/**
+ * For GitHub and for downloads. Node drops each address of a host but the last after 250 ms, too soon for a far one. This
+ * covers a slow link, and one lost packet on it.
+ */
+const CONNECT_ATTEMPT_MS = 2500;
 
 /** The work, or the reason that there can be none. */
 type Work = ((emit: Emit, signal: AbortSignal) => Promise<void>) | string;
@@ -52,6 +59,7 @@ export async function exit(status: number): Promise<never> {
 export async function runToExit(reporter: { emit: Emit; finish(): Promise<Result> }, work: Work): Promise<never> {
   // If the event loop empties before the report is written, the process must not exit with 0.
   process.exitCode = 1;
+  setDefaultAutoSelectFamilyAttemptTimeout(CONNECT_ATTEMPT_MS);
   // A reader that goes away, such as `head`, must not end a deploy halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
   await supervise(work, (event) => reporter.emit(event));

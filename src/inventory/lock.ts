@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ONLY_IF_ABSENT, retryOnConflict, type Address, type Cluster, type RequestOptions } from '../cluster/api.js';
-import { ApiError, ignoring } from '../kube/errors.js';
+import { ApiError, ignoring, isWebhookFailure } from '../kube/errors.js';
+import { isAccessDenied } from '../kube/forbidden.js';
 import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { formatDuration } from '../model/duration.js';
@@ -16,7 +17,8 @@ const EXPIRES_AFTER_MS = 20_000;
 /** A longer gap between two reads counts as this much: the server may have been down, for the holder too. */
 const LONGEST_GAP_MS = 2000;
 const POLL_MS = 300;
-const MOST_FAILED_RENEWALS = 200;
+/** How long a write waits for a renewal that keeps failing. */
+const RETRY_FOR_MS = 60_000;
 
 interface LockOptions {
   /** Tells a waiting run who this is. */
@@ -182,7 +184,13 @@ export class Lock {
   }
 
   private renew(): Promise<void> {
-    this.renewal ??= this.renewOnce().finally(() => (this.renewal = undefined));
+    this.renewal ??= this.renewOnce()
+      .catch((error: unknown) => {
+        // A permission can be away for a moment, as when its binding is made anew.
+        if (!isAccessDenied(error) || this.isTrusted()) throw error;
+        this.lose(`it may no longer renew it. ${error.message}`);
+      })
+      .finally(() => (this.renewal = undefined));
     return this.renewal;
   }
 
@@ -191,10 +199,13 @@ export class Lock {
     // The conflict may be with our own renewal, whose reply was lost.
     const lock = await this.read();
     this.held = lock && this.isOurs(lock) ? lock : undefined;
-    if (this.held) return;
-    const taker = lock ? `${lock.data?.holder} has taken it` : 'it expired or was deleted';
-    this.lost = new UserError(
-      `This run lost the lock on ${describeInventory(this.inventory)} and stopped writing: ${taker}.`,
+    if (!this.held) this.lose(lock ? `${lock.data?.holder} has taken it.` : 'it expired or was deleted.');
+  }
+
+  private lose(why: string): void {
+    this.held = undefined;
+    this.lost ??= new UserError(
+      `This run lost the lock on ${describeInventory(this.inventory)} and stopped writing: ${why}`,
     );
     clearInterval(this.timer);
     this.options.onLost(this.lost);
@@ -207,10 +218,15 @@ export class Lock {
   }
 
   private async confirm(): Promise<void> {
-    for (let attempt = 1; this.held && !this.isTrusted(); attempt++) {
-      if (attempt > 1) await sleep(POLL_MS, undefined, { signal: this.options.cleanupSignal });
-      await this.renew().catch((error: unknown) => {
-        if (!(error instanceof ApiError) || attempt === MOST_FAILED_RENEWALS) throw error;
+    for (const started = performance.now(); this.held && !this.isTrusted();) {
+      await this.renew().catch(async (error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        const { message } = error;
+        if (performance.now() - started < RETRY_FOR_MS)
+          return sleep(POLL_MS, undefined, { signal: this.options.cleanupSignal });
+        // The writer knows how long to wait for a webhook. After any other error, each write would wait anew.
+        if (isWebhookFailure(error)) throw error;
+        this.lose(`it could not renew it for ${formatDuration(RETRY_FOR_MS)}. ${message}`);
       });
     }
     if (this.lost) throw this.lost;

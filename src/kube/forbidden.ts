@@ -11,6 +11,11 @@ export function isForbidden(error: unknown): error is ApiError {
   return hasCode(error, 403) && /\bcannot \w+ (resource|path) "/.test(error.message) && !isAdmissionDenial(error);
 }
 
+/** The user is turned away, by the server or by a gateway in words of its own, and admission is not the cause. */
+export function isAccessDenied(error: unknown): error is ApiError {
+  return hasCode(error, 401, 403) && !isAdmissionDenial(error);
+}
+
 /** The server's own words name the user, the verb, the resource and the namespace. */
 export function explainForbidden({ message }: ApiError): string {
   return `A permission is missing: ${message}`;

@@ -36,13 +36,16 @@ export function providerSource({ fields, folder, origin }: Entry, context: Login
   maskCredential(context, textAt(config, 'client-secret'));
   maskCredential(context, tokens.refreshToken);
 
+  let isUsed = false;
   async function fetch(): Promise<Credential> {
-    if ((expiryOf(tokens.token) ?? 0) < Date.now() && tokens.refreshToken) {
+    // It is asked again only when the token is about to expire, or has been refused.
+    if ((isUsed || (expiryOf(tokens.token) ?? 0) < Date.now()) && tokens.refreshToken) {
       tokens = await refresh(provider, tokens.refreshToken, context).catch((error: unknown) => {
         throw new UserError(`Cannot renew ${description}: ${messageOf(error)}`);
       });
       maskCredential(context, tokens.refreshToken);
     }
+    isUsed = true;
     return { token: tokens.token, expires: expiryOf(tokens.token) };
   }
   return { description, renewable: true, fetch };
@@ -72,7 +75,7 @@ async function askIssuer(provider: Entry, context: LoginContext, url: string, fo
   const pool = new Pool(endpoint, TIMING);
   const { status, text } = await Lifetime.during([context.closed], async (lifetime) => {
     const wire = await lifetime.join(() => pool.take(undefined).ready);
-    return exchange(wire, request, { lifetime, limit: TIMING.reply });
+    return exchange(wire, request, { lifetime, limit: TIMING.retryLimit });
   }).finally(() => pool.close());
   const body = tryDecodeJson(text);
   if (status !== 200) throw new UserError(`the issuer answered ${textAt(body, 'error') ?? status}. Log in again.`);

@@ -54,11 +54,9 @@ export class Credentials {
     return this.fresh ?? (this.pending ??= this.renew().finally(() => (this.pending = undefined)));
   }
 
-  /** Drops a credential that the server rejected. False when the source cannot give another. */
-  discard(rejected: Credential): boolean {
-    if (!this.source.renewable) return false;
-    if (this.current === rejected) this.renewAt = this.goodUntil = 0;
-    return true;
+  /** Drops a credential that the server rejected, if the source can give another. */
+  discard(rejected: Credential): void {
+    if (this.source.renewable && this.current === rejected) this.renewAt = this.goodUntil = 0;
   }
 
   explainUnauthorized(server: string): string {
@@ -69,7 +67,7 @@ export class Credentials {
     const cause =
       expiry && expiry < Date.now()
         ? `It expired at ${new Date(expiry).toISOString().replace(/\.\d+/, '')}`
-        : 'It is wrong or has expired';
+        : 'It is wrong, has expired or was revoked';
     return `The cluster at ${server} refused the credential (401 Unauthorized): ${description}. ${cause}.`;
   }
 

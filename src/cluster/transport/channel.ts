@@ -2,11 +2,12 @@ import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
 import type { Lifetime } from './aborts.js';
+import { runningTime, type Budget } from './budget.js';
 import { exchange, type Reply } from './exchange.js';
 import { Pool } from './pool.js';
 import { warningsIn } from './replies.js';
-import { networkError } from './retry.js';
-import { isLoopback, type Timing } from './wire.js';
+import { networkError, Silence } from './retry.js';
+import { isLoopback, type Timing, type Wire } from './wire.js';
 
 export interface Message {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -16,14 +17,26 @@ export interface Message {
   body?: { type: string; text: () => string };
   /** Set for a watch: receives the body as it arrives. */
   stream?: (chunk: Buffer) => void;
+  /** Set for a list, which may keep the server busy for all of the call's time. */
+  isSlow?: boolean;
   /** Once it is sent, how long its reply is still awaited after an abort. */
   grace?: number;
+}
+
+interface Attempt {
+  credential: Credential;
+  lifetime: Lifetime;
+  budget: Budget;
+  /** Awaited last, right before the request is sent. */
+  guard?: () => Promise<void>;
 }
 
 /** Makes single attempts, and remembers what they show about the server. */
 export class Channel {
   /** When the server itself, not a gateway on its behalf, last answered. */
   lastAnswer: number | undefined;
+  /** When a connection was last lost, or a gateway said that the server was away. */
+  lastOutage = -Infinity;
   /** Set when a connection is lost, as the server may come back half started. */
   mayBeStarting = false;
   private readonly pool: Pool;
@@ -44,22 +57,16 @@ export class Channel {
     this.pool.release(this.pool.take(login.credentials.keyPair));
   }
 
-  /** `guard` is awaited last, right before the request is sent. */
-  async attempt(
-    message: Message,
-    credential: Credential,
-    lifetime: Lifetime,
-    guard?: () => Promise<void>,
-  ): Promise<Reply> {
+  async attempt(message: Message, { credential, lifetime, budget, guard }: Attempt): Promise<Reply> {
     const { method, path, body, stream, grace } = message;
     const headers = this.headersOf(message, credential);
     const request = { method, path: this.prefix + path, headers, body: body?.text() };
     const connection = this.pool.take(credential.keyPair);
     try {
-      const wire = connection.wire ?? (await lifetime.join(() => connection.ready));
+      const wire = connection.wire ?? (await budget.spend(this.within(budget.left, connection.ready, lifetime)));
       if (guard) await lifetime.join(guard);
-      const options = { lifetime, limit: this.timing.reply, grace, onHead: this.onHead, stream };
-      return await exchange(wire, request, options).catch((error: unknown) => {
+      const options = { lifetime, limit: this.limitOf(message, budget), grace, onHead: this.onHead, stream };
+      return await budget.spend(exchange(wire, request, options)).catch((error: unknown) => {
         lifetime.throwIfAborted();
         // A connection that failed one request is not trusted with the next.
         this.pool.retire(connection);
@@ -73,6 +80,21 @@ export class Channel {
 
   close(): void {
     this.pool.close();
+  }
+
+  private within(limit: number, ready: Promise<Wire>, lifetime: Lifetime): Promise<Wire> {
+    let timer: NodeJS.Timeout | undefined;
+    return lifetime
+      .run<Wire>((resolve, reject) => {
+        timer = setTimeout(() => reject(networkError(this.login.endpoint, new Silence(limit), false)), limit);
+        ready.then(resolve, reject);
+      })
+      .finally(() => clearTimeout(timer));
+  }
+
+  private limitOf({ stream, isSlow }: Message, { left }: Budget): number {
+    if (stream) return this.timing.stream;
+    return isSlow ? left : Math.min(left, this.timing.reply);
   }
 
   private headersOf(
@@ -89,7 +111,7 @@ export class Channel {
   private readonly onHead = (status: number, headers: IncomingHttpHeaders): void => {
     const unavailable = status === 502 || status === 503 || status === 504;
     // A Retry-After header shows that the server itself answered.
-    if (unavailable ? headers['retry-after'] : status !== 401) this.lastAnswer = performance.now();
+    if (unavailable ? headers['retry-after'] : status !== 401) this.lastAnswer = runningTime();
     if (unavailable) this.noteOutage();
     for (const warning of warningsIn(headers)) {
       if (!this.warned.has(warning)) this.warn(warning);
@@ -98,6 +120,7 @@ export class Channel {
   };
 
   private noteOutage(): void {
+    this.lastOutage = runningTime();
     this.mayBeStarting = this.lastAnswer !== undefined;
   }
 }

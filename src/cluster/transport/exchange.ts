@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { formatDuration } from '../../model/duration.js';
+
 import type { Lifetime } from './aborts.js';
+import { Silence } from './retry.js';
 import type { Outgoing, Wire } from './wire.js';
 
 export interface Reply {
@@ -45,7 +46,7 @@ export async function exchange(wire: Wire, request: Outgoing, options: ExchangeO
         fail,
       });
       timer = setTimeout(() => {
-        fail(new Error(`no reply within ${formatDuration(limit)}`));
+        fail(new Silence(limit));
         cancel();
       }, limit);
       return cancel;

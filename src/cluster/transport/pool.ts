@@ -63,7 +63,7 @@ export class Pool {
     const current = this.dialers.at(-1);
     if (current && current.keyPair?.cert === keyPair?.cert) return current;
     for (const connection of this.connections) this.retire(connection);
-    const dialer = new Dialer(this.endpoint, keyPair, this.timing.handshake);
+    const dialer = new Dialer(this.endpoint, keyPair, this.timing);
     this.dialers.push(dialer);
     return dialer;
   }

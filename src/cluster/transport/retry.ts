@@ -1,4 +1,5 @@
 import { ApiError, isAdmissionBusy, isPermanentServerError, isStorageUnavailable } from '../../kube/errors.js';
+import { formatDuration } from '../../model/duration.js';
 import { messageOf, UserError } from '../../model/errors.js';
 import { addressOf, type Endpoint } from './wire.js';
 
@@ -21,6 +22,8 @@ export function classifyError(error: unknown, call: RetryHints, hasRetryAfter = 
   if (!(error instanceof ApiError)) return 'permanent';
   const { code } = error;
   if (code === 429) return 'transient';
+  // The credential has just been renewed, or found to be good.
+  if (code === 401) return 'unknown';
   if (code === 503 && acceptsUnavailable && !hasRetryAfter) return 'permanent';
   if (code === 403 || code === 409)
     return isAdmissionBusy(error) && !path.includes('/resourcequotas') ? 'transient' : 'permanent';
@@ -42,8 +45,17 @@ export class NetworkError extends UserError {
     readonly permanent: boolean,
     /** The server may have carried the request out. */
     readonly sent: boolean,
+    /** The time for it ran out. */
+    readonly isSilent: boolean,
   ) {
     super(message);
+  }
+}
+
+/** The server has said nothing in the time that a request had. */
+export class Silence extends Error {
+  constructor(limit: number) {
+    super(`no reply within ${formatDuration(limit)}`);
   }
 }
 
@@ -81,5 +93,6 @@ export function networkError({ server, proxy }: Endpoint, error: unknown, sent: 
   const cause = permanent ?? causeIn(TRANSIENT) ?? reason ?? messageOf(error);
   const route = proxy ? ` through the proxy ${proxy.protocol}//${proxy.host}` : '';
   const message = `Cannot reach the server at ${addressOf(server)}${route}: ${cause}.`;
-  return new NetworkError(message, permanent !== undefined || error instanceof PermanentError, sent);
+  const isPermanent = permanent !== undefined || error instanceof PermanentError;
+  return new NetworkError(message, isPermanent, sent, error instanceof Silence);
 }

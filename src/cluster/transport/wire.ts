@@ -43,18 +43,27 @@ export interface Wire {
 
 /** In milliseconds. */
 export const TIMING = {
-  /** For the name look-up, the proxy, TCP and TLS together. */
-  handshake: 7_000,
+  /**
+   * For the name look-up, TCP and any proxy. kubectl allows as much, and then 10 s for TLS:
+   * https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/client-go/transport/cache.go
+   */
+  connect: 30_000,
+  /** For TLS. */
+  handshake: 15_000,
   /** A connection that says nothing for this long, pings notwithstanding, is dead. */
   silence: 15_000,
-  /** The server ends any request after 60 s, so one that stays quiet for longer is lost. */
-  reply: 70_000,
+  /** The server ends a write after 34 s, so a request that stays quiet for longer is lost. A list may take a minute. */
+  reply: 35_000,
+  /** The server ends each stream of a watch after a minute, so one that stays quiet for longer is lost. */
+  stream: 70_000,
   /** How long a request is retried while the server has never answered. */
   firstContact: 3_000,
-  /** How long it is retried after that, which covers a restart. */
+  /** How long a request may take after that, over all its attempts. It covers a restart. */
   retryLimit: 60_000,
   /** How long a server that is back may take to become ready, before its 401, 403 and 404 count. */
   startUp: 20_000,
+  /** How long a server must refuse a credential that it has accepted before, for that to count. */
+  refusal: 3_000,
 };
 export type Timing = typeof TIMING;
 
