@@ -130,6 +130,7 @@ test.each<[Record<string, string>, string]>([
   [{ locals: `a: &a x\nb: [${'*a,'.repeat(21)}]` }, 'is not valid YAML'],
   [{ 'health-checks': 'kind: K' }, 'must be a YAML list'],
   [{ 'health-checks': '- {apiVersion: v1, kind: K}' }, 'number 1, that lacks current'],
+  [{ 'health-checks': '- {apiVersion: example.com, current: x}' }, 'has no version in apiVersion'],
   [{ 'health-checks': '- {in-progress: x}' }, 'Did you mean inProgress?'],
   [{ manifests: '' }, 'The command apply needs the input manifests'],
   [{ command: 'reconcile', manifests: '' }, 'The command reconcile needs the input manifests'],

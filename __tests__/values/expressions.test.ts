@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { compileCel } from '../../src/values/cel.js';
+import { compilePredicate } from '../../src/values/predicate.js';
 import { UserError } from '../../src/model/errors.js';
 import { configMap, load, loadText } from '../manifests/support.js';
 import { clusterOf, thing } from './support.js';
@@ -134,8 +134,9 @@ test('a var is text, and flows through a local to an output', async () => {
   expect(outputs(clusterOf())).toEqual({ c: 'true:true/true:true' });
 });
 
-test('compileCel explains a syntax error and a failed evaluation in one line', () => {
-  expect(compileCel('status.?ready.orValue(false)')({ status: { ready: true } })).toBe(true);
-  expect(() => compileCel('a +')).toThrow(UserError);
-  expect(() => compileCel('a.b')({ a: {} })).toThrow(/^No such key: b$/);
+test('a predicate explains a syntax error and a failed evaluation in one line', () => {
+  const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, status: { ready: true } };
+  expect(compilePredicate('status.?ready.orValue(false)')(object)).toBe(true);
+  expect(() => compilePredicate('a +')).toThrow(UserError);
+  expect(compilePredicate('status.b')(object)).toEqual({ error: 'No such key: b', isBroken: false });
 });

@@ -52,10 +52,10 @@ function customHealth(object: KubeObject, rule: (object: KubeObject) => Health |
 
 /** The user's checks come first, then the rules for built-in kinds, those for popular ones, and the general ones. */
 export async function loadHealthRules(checks: HealthCheck[]): Promise<Assess> {
-  const checkByKind = await compileHealthChecks(checks);
+  const checkFor = await compileHealthChecks(checks);
   return (object) => {
     const kind = groupKindOf(idOf(object));
-    const check = checkByKind.get(kind) ?? PROGRESSIVE_RULES.get(kind);
+    const check = checkFor(object) ?? PROGRESSIVE_RULES.get(kind);
     const health = check ? customHealth(object, check) : (builtInHealth(object) ?? customHealth(object, popularHealth));
     // A Job that has ended keeps its outcome while it is being removed.
     const hasEnded = health.final || (health.state === 'ready' && object.kind === 'Job');

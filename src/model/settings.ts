@@ -5,7 +5,8 @@ export type Command = 'plan' | 'apply' | 'destroy' | 'plan-destroy' | 'status' |
 /** CEL expressions over an object, in the form that Flux uses. */
 export interface HealthCheck {
   apiVersion: string;
-  kind: string;
+  /** Without it, the check is for every kind of the group. */
+  kind?: string;
   current: string;
   failed?: string;
   inProgress?: string;

@@ -178,9 +178,9 @@ export const templateMapping: ValueType<JsonRecord> = {
   parse: (texts) => Object.fromEntries(texts.flatMap((text) => entriesOf(text, CORE_SCHEMA, false))),
 };
 
-const REQUIRED_KEYS = ['apiVersion', 'kind', 'current'];
-const CHECK_KEYS = [...REQUIRED_KEYS, 'failed', 'inProgress'];
-const CHECK_SHAPE = 'apiVersion, kind and current, and optionally failed and inProgress';
+const REQUIRED_KEYS = ['apiVersion', 'current'];
+const CHECK_KEYS = [...REQUIRED_KEYS, 'kind', 'failed', 'inProgress'];
+const CHECK_SHAPE = 'apiVersion and current, and optionally kind, failed and inProgress';
 
 function asHealthCheck(item: unknown, index: number): HealthCheck {
   const fail = (problem: string, hint = ''): never => {
@@ -192,6 +192,8 @@ function asHealthCheck(item: unknown, index: number): HealthCheck {
     if (typeof value !== 'string' || value.trim() === '') fail(`has no text for ${key}`);
   }
   for (const key of REQUIRED_KEYS) if (!(key in item)) fail(`lacks ${key}`);
+  // A group alone would be read as a version of the core group, and the check would meet the wrong objects.
+  if (!/\/|^v\d\w*$/.test(item.apiVersion as string)) fail('has no version in apiVersion, as in example.com/v1');
   return item as unknown as HealthCheck;
 }
 

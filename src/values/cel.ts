@@ -1,28 +1,27 @@
-import { Environment, type ParseResult } from '@marcbachmann/cel-js';
+import { Environment } from '@marcbachmann/cel-js';
 import { messageOf, UserError } from '../model/errors.js';
-import { textAt } from '../model/json.js';
+import { withExtensions } from './cel-extensions.js';
 
 export function celEnvironment(): Environment {
-  return new Environment({
-    unlistedVariablesAreDyn: true,
-    enableOptionalTypes: true,
-    homogeneousAggregateLiterals: false,
-  });
+  return withExtensions(
+    new Environment({
+      unlistedVariablesAreDyn: true,
+      enableOptionalTypes: true,
+      homogeneousAggregateLiterals: false,
+    }),
+  );
 }
 
-let plain: Environment | undefined;
+/** A CEL error as one line, without the library's drawing of the expression. */
+export function summaryOf(error: unknown): string {
+  return messageOf(error).replace(/\n[^]*/, '');
+}
 
-/** Runs `work`, and turns CEL's errors into one line without the library's drawing of the expression. */
+/** Runs `work`, and turns CEL's errors into a `UserError`. */
 export function explainingCel<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw new UserError(textAt(error, 'summary') ?? messageOf(error).replace(/\n[^]*/, ''));
+    throw new UserError(summaryOf(error));
   }
-}
-
-/** Compiling, and each evaluation, throws a `UserError`. Load this module with `await import()`. */
-export function compileCel(text: string): (variables: Record<string, unknown>) => unknown {
-  const program: ParseResult = explainingCel(() => (plain ??= celEnvironment()).parse(text));
-  return (variables) => explainingCel((): unknown => program(variables));
 }

@@ -32,24 +32,13 @@ interface Expression {
   run: (variables: Record<string, unknown>, findObject: (selector: string) => unknown) => unknown;
 }
 
-class Base64 {}
-
 let findCurrentObject: (selector: string) => unknown;
 let environment: Environment | undefined;
 
-/** `replace` and `base64` are as in CEL's standard extensions, which the library lacks. */
 function valuesEnvironment(): Environment {
-  return (environment ??= celEnvironment()
-    .registerFunction('object(string): dyn', (selector: string) => findCurrentObject(selector))
-    .registerFunction('string.replace(string, string): string', (text: string, from: string, to: string) =>
-      text.replaceAll(from, () => to),
-    )
-    .registerType('Base64', Base64)
-    .registerConstant('base64', 'Base64', new Base64())
-    .registerFunction('Base64.encode(bytes): string', (_: Base64, bytes: Uint8Array) =>
-      Buffer.from(bytes).toString('base64'),
-    )
-    .registerFunction('Base64.decode(string): bytes', (_: Base64, text: string) => Buffer.from(text, 'base64')));
+  return (environment ??= celEnvironment().registerFunction('object(string): dyn', (selector: string) =>
+    findCurrentObject(selector),
+  ));
 }
 
 function textOf(node: ASTNode): string | undefined {

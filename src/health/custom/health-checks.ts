@@ -1,51 +1,62 @@
-import { messageOf, UserError } from '../../model/errors.js';
-import { groupKindOf, groupOf, type KubeObject } from '../../model/object.js';
+// The input `health-checks`, with Flux's meaning: https://github.com/fluxcd/pkg/tree/e2cfd1a2/runtime/cel
+import { rewording, UserError } from '../../model/errors.js';
+import { numberAt } from '../../model/json.js';
+import { groupKindOf, groupOf, idOf, type KubeObject } from '../../model/object.js';
 import type { HealthCheck } from '../../model/settings.js';
-import type { compileCel } from '../../values/cel.js';
-import { failed, progressing, ready, sentence, type Assess } from '../health.js';
+import type { compilePredicate } from '../../values/predicate.js';
+import { failed, progressing, ready, sentence, UNOBSERVED, type Assess } from '../health.js';
 
-/** As in Flux, the first expression that holds decides. */
+/** The first expression that holds decides. */
 const ORDER = ['inProgress', 'failed', 'current'] as const;
+const ANY_KIND = '*';
 
-function compileCheck(check: HealthCheck, compile: typeof compileCel): Assess {
+function isAboutAnotherGeneration({ metadata: { generation }, status }: KubeObject): boolean {
+  return generation !== undefined && (numberAt(status, 'observedGeneration') ?? generation) !== generation;
+}
+
+function compileCheck(check: HealthCheck, compile: typeof compilePredicate): Assess {
   const tests = ORDER.flatMap((name) => {
     const text = check[name];
-    try {
-      return text ? [{ name, text, holds: compile(text) }] : [];
-    } catch (error) {
-      throw new UserError(sentence(`In health-checks, "${name}" of ${check.kind} is not valid CEL`, messageOf(error)));
-    }
+    const lead = `In health-checks, "${name}" of ${check.kind ?? check.apiVersion} is not valid CEL`;
+    const reword = ({ message }: Error): UserError => new UserError(sentence(lead, message));
+    return text ? [{ name, text, ask: rewording(() => compile(text), reword) }] : [];
   });
-  return (object: KubeObject) => {
-    for (const { name, text, holds } of tests) {
-      let outcome: unknown;
-      try {
-        outcome = holds({ spec: {}, status: {}, ...object });
-      } catch (error) {
-        // Most often a field that the controller has yet to write.
-        return progressing(sentence(`Its health check "${name}" cannot be evaluated`, messageOf(error)));
+  // Flux's own checks have the form `conditions.filter(…).all(…)`, which holds for `failed` and for `current` alike
+  // while the condition is not there yet. Flux tries again later, so here that failure gets `failure-grace`.
+  const mayAwaitCondition = (object: KubeObject): boolean =>
+    check.failed?.includes('.all(') === true && tests.at(-1)?.ask(object) === true;
+
+  return (object) => {
+    if (isAboutAnotherGeneration(object)) return UNOBSERVED;
+    for (const { name, text, ask } of tests) {
+      const answer = ask(object);
+      const subject = `Its health check "${name}"`;
+      if (answer === false) continue;
+      if (answer !== true) {
+        if (answer.isBroken) return failed(sentence(`${subject} is broken`, answer.error), { final: true });
+        return progressing(sentence(`${subject} cannot be evaluated`, answer.error));
       }
-      if (typeof outcome !== 'boolean') {
-        return failed(`Its health check "${name}" must give true or false.`, { final: true });
-      }
-      if (!outcome) continue;
       if (name === 'current') return ready();
-      const message = sentence(`Its health check "${name}" holds`, text);
-      return name === 'failed' ? failed(message, { gaveUp: object.status ?? {} }) : progressing(message);
+      const message = sentence(`${subject} holds`, text);
+      if (name === 'inProgress') return progressing(message);
+      return failed(message, mayAwaitCondition(object) ? {} : { gaveUp: object.status ?? {} });
     }
     return progressing(sentence('Its health check "current" does not hold', check.current));
   };
 }
 
-/** The input `health-checks`, by kind and group. A check covers every version of its kind. */
-export async function compileHealthChecks(checks: HealthCheck[]): Promise<Map<string, Assess>> {
+/** Gives the way to find an object's check: that of its kind, or else that of its group, in any version. */
+export async function compileHealthChecks(checks: HealthCheck[]): Promise<(object: KubeObject) => Assess | undefined> {
+  if (checks.length === 0) return () => undefined;
+  const { compilePredicate } = await import('../../values/predicate.js');
   const byKind = new Map<string, Assess>();
-  if (checks.length === 0) return byKind;
-  const { compileCel } = await import('../../values/cel.js');
   for (const check of checks) {
-    const kind = groupKindOf({ group: groupOf(check.apiVersion), kind: check.kind });
+    const kind = groupKindOf({ group: groupOf(check.apiVersion), kind: check.kind ?? ANY_KIND });
     if (byKind.has(kind)) throw new UserError(`In health-checks, ${kind} has more than one entry.`);
-    byKind.set(kind, compileCheck(check, compileCel));
+    byKind.set(kind, compileCheck(check, compilePredicate));
   }
-  return byKind;
+  return (object) => {
+    const id = idOf(object);
+    return byKind.get(groupKindOf(id)) ?? byKind.get(groupKindOf({ ...id, kind: ANY_KIND }));
+  };
 }
