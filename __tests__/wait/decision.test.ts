@@ -4,7 +4,7 @@ import { podFailuresOf } from '../../src/health/pod-failure.js';
 import { idOf, keyOf } from '../../src/model/object.js';
 import { decide, initialState, type EvidenceLookup, type WaitDecision } from '../../src/wait/decision.js';
 import { staysAtZero, type WaitStart } from '../../src/wait/freshness.js';
-import { startingUntil } from '../../src/wait/grace.js';
+import { isStarting } from '../../src/wait/grace.js';
 import * as t from '../support/objects.js';
 
 // Every time in this file is in seconds from the start of the wait.
@@ -50,7 +50,7 @@ interface News {
   /** To the last lookup. Null stands for reads that failed. */
   answer?: boolean | null;
   progressedAt?: number;
-  startingUntil?: number;
+  isStarting?: boolean;
   wrote?: any;
 }
 type Moment = [at: number, news: News, decision: string];
@@ -72,13 +72,13 @@ function play(moments: Moment[], { grace = 30, ...start }: Options = {}) {
   let [object, pods] = [moments[0][1].object, [] as any[]];
   let state = initialState({ live: object, written: true, hasStatus: true, startedAt: START, ...start }, grace * 1000);
   let lookup: EvidenceLookup | undefined;
-  const deploy = { progressedAt: 0, startingUntil: 0, writtenAt: new Map<string, number>() };
+  const deploy = { progressedAt: 0, isStarting: false, writtenAt: new Map<string, number>() };
   const decisions = moments.map(([at, news]) => {
     [object, pods] = [news.object ?? object, news.pods ?? pods];
     if (news.progressedAt) deploy.progressedAt = ms(news.progressedAt);
-    if (news.startingUntil) deploy.startingUntil = ms(news.startingUntil);
+    deploy.isStarting = news.isStarting ?? deploy.isStarting;
     if (news.wrote) deploy.writtenAt.set(keyOf(idOf(live(news.wrote))), ms(at));
-    const assessment = { object, health: assess(object), podFailures: podFailuresOf(pods) };
+    const assessment = { object, health: assess(object), pods, podFailures: podFailuresOf(pods) };
     const evidence = news.answer === undefined ? undefined : { ...lookup!, answer: news.answer ?? undefined };
     const [next, decision] = decide(freeze(state), freeze({ assessment, deploy: { ...deploy }, evidence }), ms(at));
     state = next;
@@ -189,35 +189,103 @@ describe('a status that is silent or stale', () => {
 });
 
 describe('a container without a probe', () => {
-  const command = { probe: false, container: { command: ['serve'] } };
-  const probed = { container: { command: ['serve'], readinessProbe: { tcpSocket: { port: 80 } } } };
+  const bare = { probe: false };
+  const sidecar = (more = {}) => ({
+    podSpec: { initContainers: [{ name: 'proxy', restartPolicy: 'Always', ...more }] },
+  });
+  /** A ready Deployment whose status was last written at that time. */
+  const up = (at: number, options: t.WorkloadOptions = bare, status = {}) => {
+    const object = web(3, status, options);
+    return {
+      ...object,
+      metadata: { ...object.metadata, creationTimestamp: stamp(-99), managedFields: [{ time: stamp(at) }] },
+    };
+  };
+  const running = (since: number, restartCount = 0) => {
+    const one = pod({ running: { startedAt: stamp(since) } }, { ...bare, restartCount });
+    return { ...one, status: { ...one.status, ...says('Ready', 'True') } };
+  };
+  const three = (since: number, restarts = 0) => [running(-60), running(-60), running(since, restarts)];
   const rollout = (options: t.WorkloadOptions, decision: string): Moment[] => [
     [0, { object: web(0, {}, options) }, 'wait until 30'],
-    [1, { object: web(3, {}, options) }, decision],
+    [1, { object: up(1, options) }, decision],
   ];
+  const unobserved = up(0, bare, { observedGeneration: 1 });
+  const daemons = (count: number) =>
+    live(t.daemonSet('a', bare), {
+      observedGeneration: 2,
+      desiredNumberScheduled: count,
+      updatedNumberScheduled: count,
+      numberAvailable: count,
+    });
+  const set = live(
+    t.statefulSet('a', bare),
+    { observedGeneration: 2, replicas: 1, readyReplicas: 1, updatedReplicas: 1, updateRevision: 'new' },
+    { managedFields: [{ time: stamp(0) }] },
+  );
   rules({
-    "with the manifest's own command, it must stay ready for 3 seconds": [
-      ...rollout(command, 'wait until 4'),
-      [4, {}, 'ready'],
+    'it must stay ready for 3 seconds': [...rollout(bare, 'wait until 4'), [4, {}, 'ready']],
+    'so must a sidecar': rollout(sidecar(), 'wait until 4'),
+    'so must a bare Pod': [[0, { object: running(0) }, 'wait until 3']],
+    "so must a DaemonSet's pods": [[0, { object: daemons(2) }, 'wait until 3']],
+    'an init container need not': rollout(sidecar({ restartPolicy: undefined }), 'ready'),
+    'a readiness probe makes that needless': rollout({}, 'ready'),
+    'a startup probe makes that needless': rollout(sidecar({ startupProbe: {} }), 'ready'),
+    'enough minReadySeconds make that needless': rollout({ ...bare, spec: { minReadySeconds: 3 } }, 'ready'),
+    'fewer minReadySeconds shorten it': rollout({ ...bare, spec: { minReadySeconds: 1 } }, 'wait until 3'),
+    'a DaemonSet with no pods is ready at once': [[0, { object: daemons(0) }, 'ready']],
+    'a Deployment with no pods is ready at once': [
+      [0, { object: web(0, { replicas: 0, updatedReplicas: 0 }, { ...bare, replicas: 0 }) }, 'ready'],
     ],
     'the 3 seconds start again after it was unready': [
-      ...rollout(command, 'wait until 4'),
-      [2, { object: web(0, {}, command) }, 'wait until 30'],
-      [3, { object: web(3, {}, command) }, 'wait until 6'],
+      ...rollout(bare, 'wait until 4'),
+      [2, { object: web(0, {}, bare) }, 'wait until 30'],
+      [3, { object: up(3) }, 'wait until 6'],
     ],
-    'a probe makes that needless': rollout(probed, 'ready'),
-    'minReadySeconds makes that needless': rollout({ ...command, spec: { minReadySeconds: 5 } }, 'ready'),
-    'one that was never seen unready is ready at once': [
-      [0, { object: web(3, { observedGeneration: 1 }, command) }, 'wait until 30'],
-      [1, { object: web(3, {}, command) }, 'ready'],
+    'they start again after a restart that the status skipped': [
+      ...rollout(bare, 'wait until 4'),
+      [1, { pods: three(1) }, 'wait until 4'],
+      [2, { pods: three(2, 1) }, 'wait until 5'],
     ],
-    'one that crashed must stay ready for 3 seconds, whatever its command': [
-      [0, { object: web(0), pods: [crashed(0, { probe: false })] }, 'wait until 30'],
-      [1, { object: web(3), pods: [] }, 'wait until 4'],
+    'they do not end while a container is down': [
+      ...rollout(bare, 'wait until 4'),
+      [4, { pods: [crashed(4, bare)] }, 'wait until 34'],
     ],
-    'a crash of a container with a probe needs no such proof': [
-      [0, { object: web(0), pods: [crashed(0, probed)] }, 'wait until 30'],
-      [1, { object: web(3), pods: [] }, 'ready'],
+    'they count from the start of the youngest container': [
+      ...rollout(bare, 'wait until 4'),
+      [1, { pods: three(-2) }, 'wait until 2'],
+      [1, { pods: three(-3) }, 'ready'],
+    ],
+    'but only once all pods are known': [
+      ...rollout(bare, 'wait until 4'),
+      [1, { pods: [running(-60)] }, 'wait until 4'],
+    ],
+    "and not from a StatefulSet's pod that has since been replaced": [
+      [0, { object: set, pods: [running(-60)] }, 'wait until 3'],
+    ],
+    "a node's clock that is ahead does not lengthen them": [
+      ...rollout(bare, 'wait until 4'),
+      [4, { pods: three(99) }, 'ready'],
+    ],
+    'a new template needs them although it was never seen unready': [
+      { before: up(-60, { ...bare, image: 'app:0' }) },
+      [0, { object: unobserved }, 'wait until 30'],
+      [1, { object: up(1) }, 'wait until 4'],
+    ],
+    'more replicas need them too': [
+      { before: up(-60, { ...bare, replicas: 2 }) },
+      [0, { object: up(0) }, 'wait until 3'],
+    ],
+    'a change that starts no pod does not': [
+      { before: up(-60) },
+      [0, { object: unobserved }, 'wait until 30'],
+      [1, { object: up(1) }, 'ready'],
+    ],
+    'an unchanged workload that has long been ready does not': [{ written: false }, [0, { object: up(-4) }, 'ready']],
+    'one that has only just become ready gets the rest': [{ written: false }, [0, { object: up(-2) }, 'wait until 2']],
+    'a container that a webhook added needs them once it has restarted': [
+      [0, { object: web(0), pods: [crashed(0, bare)] }, 'wait until 30'],
+      [1, { object: up(1, {}), pods: three(1, 1) }, 'wait until 4'],
     ],
   });
 });
@@ -262,12 +330,37 @@ describe('the grace of a fault', () => {
         [at, { answer: false }, `wait until ${times[index + 1] ?? 75}`],
       ]),
     ],
-    'a crash waits while another object is starting': [
-      [0, { object: web(0), pods: [crashed(0)], startingUntil: 120 }, 'wait until 30'],
-      [119, {}, 'wait until 30'],
-      [120, {}, 'is-fault'],
+    'a fault that a lookup did not find before gets a grace of its own': [
+      [0, { object: web(0), pods: [unschedulable] }, 'wait until 30'],
+      [30, {}, 'is-fault'],
+      [30, { answer: false }, 'wait until 31'],
+      [31, {}, 'is-fault'],
+      [31, { answer: true }, 'wait until 61'],
+      [61, {}, 'is-fault'],
+      [61, { answer: true }, 'fail'],
     ],
-    'a failed pull does not wait for other objects': [pulling, [30, { startingUntil: 120 }, 'is-fault']],
+    ...Object.fromEntries(
+      Object.entries({
+        crash: crashed(0),
+        'lack of room': unschedulable,
+        'missing volume': waiting('ContainerCreating'),
+      }).map(([name, failing]): [string, Moment[]] => [
+        `a ${name} waits for as long as another object is starting`,
+        [
+          [0, { object: web(0), pods: [failing], isStarting: true }, 'wait until 30'],
+          [600, {}, 'is-fault'],
+          [600, { answer: true }, 'wait until 30'],
+          [600.5, {}, 'wait until 30'],
+          [600.5, { isStarting: false }, 'is-fault'],
+          [600.5, { answer: true }, 'fail'],
+        ],
+      ]),
+    ),
+    'a failed pull does not wait for other objects': [
+      pulling,
+      [30, { isStarting: true }, 'is-fault'],
+      [30, { answer: true }, 'fail'],
+    ],
     'a container that crashed before the last progress gets its next restart': [
       [0, { object: web(0), pods: [crashed(0, { restartCount: 4 })] }, 'wait until 30'],
       [5, { progressedAt: 5 }, 'wait until 95'],
@@ -316,17 +409,31 @@ describe('the grace of a fault', () => {
 
 describe('what a wait tells the others', () => {
   const slow: Moment = [0, { object: web(0) }, 'wait until 30'];
-  const healed: Moment[] = [slow, [5, { pods: PULL }, 'wait until 35'], [10, { pods: [] }, 'wait until 30']];
-  test.each<[string, Moment[], number, number | undefined]>([
-    ['a slow workload is starting for four graces', [slow], 1, 120],
-    ['they count from its last progress', [slow, [10, { object: web(1) }, 'wait until 40']], 11, 130],
-    ['a slow custom resource is starting', [[0, { object: gadget(says('Ready', 'False')) }, 'wait']], 1, 120],
-    ['a PVC runs nothing, so it is not', [[0, { object: pvc() }, 'wait until 30']], 1, undefined],
-    ['a workload with a fault is not', [slow, [5, { pods: PULL }, 'wait until 35']], 60, undefined],
-    ['nor is one within a grace of its fault', healed, 40, undefined],
-    ['after that grace it is again', healed, 41, 120],
+  const crashing: Moment = [5, { pods: [crashed(5)] }, 'wait until 35'];
+  const healed: Moment[] = [slow, crashing, [10, { pods: [] }, 'wait until 30']];
+  const examined = (pods: any[], answer: boolean, next: number): Moment[] => [
+    [0, { object: web(0), pods, isStarting: true }, 'wait until 30'],
+    [30, {}, 'is-fault'],
+    [30, { answer }, `wait until ${next}`],
+  ];
+  test.each<[string, Moment[], number, boolean]>([
+    ['a slow workload is starting, however long it takes', [slow], 600, true],
+    ['a slow custom resource is starting', [[0, { object: gadget(says('Ready', 'False')) }, 'wait']], 1, true],
+    [
+      'one that must stay up for a moment is starting',
+      [[0, { object: web(3, {}, { probe: false }) }, 'wait until 3']],
+      1,
+      true,
+    ],
+    ['a PVC runs nothing, so it is not', [[0, { object: pvc() }, 'wait until 30']], 1, false],
+    ['a workload with a fault is not', [slow, [5, { pods: PULL }, 'wait until 35']], 60, false],
+    ['nor is one within a grace of a crash', healed, 40, false],
+    ['after that grace it is again', healed, 41, true],
+    ['one that awaits a node is starting', examined([unschedulable], false, 31), 30, true],
+    ['one that was refused a node is not', examined([unschedulable], true, 30), 30, false],
+    ['one whose pull is under way again is starting', examined(PULL, false, 31), 30, true],
   ])('%s', (_, moments, at, expected) => {
-    expect(startingUntil(play(moments).state.grace, ms(at))).toBe(expected ? ms(expected) : 0);
+    expect(isStarting(play(moments).state.grace, ms(at))).toBe(expected);
   });
 
   test('becoming ready is progress, and being ready from the start is not', () => {

@@ -2,6 +2,7 @@ import { containerNamed, isInitContainer, runsToCompletion } from '../kube/pods.
 import { itemsOf, stringOf, type Container, type ContainerStatus, type Pod, type Termination } from '../kube/types.js';
 import { counted } from '../model/text.js';
 import { conditionOf } from './status.js';
+import { isTransientError } from './transient.js';
 
 /** The worst first. From `creating` on, the pod may just be slow. */
 const FAILURE_KINDS = ['pull', 'config', 'crash', 'unschedulable', 'creating', 'unready'] as const;
@@ -58,12 +59,15 @@ function containerFailureOf(pod: Pod, status: ContainerStatus): PodFailure | und
   const { reason = '', message = '' } = waiting ?? {};
   const spec = containerNamed(pod, container);
   if (PULL_REASON.test(reason)) {
-    const detail = withPullCause(`cannot pull the image ${stringOf(spec?.image)} (${reason})`, message);
-    return { kind: 'pull', pod, container, detail, summary: 'its image cannot be pulled' };
+    const lead = `cannot pull the image ${stringOf(spec?.image)} (${reason})`;
+    const detail = withPullCause(lead, message);
+    const mayPass = reason === 'RegistryUnavailable' || isTransientError(detail.slice(lead.length));
+    return { kind: mayPass ? 'creating' : 'pull', pod, container, detail, summary: 'its image cannot be pulled' };
   }
   if (CONFIG_REASON.test(reason)) {
     const detail = `cannot start: ${message || reason}`;
-    return { kind: 'config', pod, container, detail, summary: 'a container cannot start' };
+    const kind = isTransientError(message) ? 'creating' : 'config';
+    return { kind, pod, container, detail, summary: 'a container cannot start' };
   }
   const mayEnd = runsToCompletion(pod) || isInitContainer(pod, container);
   if (mayEnd && terminated?.exitCode === 0) return undefined;

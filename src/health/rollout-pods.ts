@@ -54,19 +54,19 @@ function rolloutPodsOf(owner: PodOwner, index: PodIndex): Pod[] {
   return alive.filter(({ metadata }) => metadata.labels?.['pod-template-generation'] === generation);
 }
 
-/** The failures of a Pod itself, or of a workload's rollout. */
-export function rolloutFailuresOf(object: KubeObject, index?: PodIndex): PodFailure[] {
-  if (isKind(object, 'Pod')) return podFailuresOf([object]);
-  return index && ownsPods(object) ? podFailuresOf(rolloutPodsOf(object, index)) : [];
+/** A Pod itself, or the pods of a workload's rollout, and their failures. */
+export function rolloutOf(object: KubeObject, index?: PodIndex): { pods: Pod[]; podFailures: PodFailure[] } {
+  const pods = isKind(object, 'Pod') ? [object] : index && ownsPods(object) ? rolloutPodsOf(object, index) : [];
+  return { pods, podFailures: podFailuresOf(pods) };
 }
 
-/** The same, from a fresh list of the workload's pods. */
+/** Those failures, from a fresh list of the workload's pods. */
 export async function readRolloutFailures(evidence: Evidence, object: KubeObject): Promise<PodFailure[]> {
-  if (!ownsPods(object)) return rolloutFailuresOf(object);
+  if (!ownsPods(object)) return rolloutOf(object).podFailures;
   const query = podQueryOf([object]);
   const [pods, replicaSets] = await Promise.all([
     evidence.list(PODS, query, 'list pods'),
     isKind(object, 'Deployment.apps') ? evidence.list(REPLICA_SETS, query) : undefined,
   ]);
-  return rolloutFailuresOf(object, indexPods(pods, replicaSets));
+  return rolloutOf(object, indexPods(pods, replicaSets)).podFailures;
 }

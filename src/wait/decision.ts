@@ -3,10 +3,18 @@ import type { Assessment } from '../health/diagnosis/causes.js';
 import { AWAITS_FIRST_POD, mayAwaitFirstPod } from '../health/diagnosis/pvc.js';
 import { sentence, UNKNOWN, UNOBSERVED } from '../health/health.js';
 import { ownsPods } from '../kube/pods.js';
-import { FIRST_STATUS_MS, gaveUpEarlier, holdOf, trackReadiness } from './freshness.js';
-import type { ReadinessHistory, WaitStart } from './freshness.js';
-import { graceEndsAt, initialGrace, mayBeFixedByOthers, trackFaults, withoutRetriedPods } from './grace.js';
+import { FIRST_STATUS_MS, gaveUpEarlier, holdOf, type WaitStart } from './freshness.js';
+import {
+  graceEndsAt,
+  hasFault,
+  initialGrace,
+  mayBeFixedByOthers,
+  trackFaults,
+  trackLookup,
+  withoutRetriedPods,
+} from './grace.js';
 import type { DeployActivity, GraceState } from './grace.js';
+import { staysUpUntil, trackUptime, type Uptime } from './stay-up.js';
 
 const PVC_LOOKUP_EVERY_MS = 2000;
 const FIRST_FAULT_LOOKUP_DELAY_MS = 1000;
@@ -37,18 +45,18 @@ export interface WaitState {
   grace: GraceState;
   /** As last observed, and what a timeout explains. */
   assessment: Assessment;
-  readiness: ReadinessHistory;
+  uptime: Uptime;
   isLookingUp?: boolean;
   pvcLookupAt: number;
   faultLookupAt: number;
-  /** How many lookups have found no fault behind a symptom. */
-  falseAlarms: number;
+  /** How many lookups of a fault have ended. */
+  faultLookups: number;
 }
 
 export function initialState(start: WaitStart, failureGrace: number): WaitState {
   const grace = initialGrace(failureGrace, start.startedAt);
   const assessment = { object: start.live, health: UNOBSERVED, podFailures: [] };
-  return { start, grace, assessment, readiness: {}, pvcLookupAt: 0, faultLookupAt: 0, falseAlarms: 0 };
+  return { start, grace, assessment, uptime: {}, pvcLookupAt: 0, faultLookupAt: 0, faultLookups: 0 };
 }
 
 /** Gives a new state, so `decide` may amend it. */
@@ -57,17 +65,18 @@ function remember(previous: WaitState, { assessment, evidence }: Observation, no
     ...previous,
     assessment,
     grace: trackFaults(previous.grace, withoutRetriedPods(assessment), now),
-    readiness: trackReadiness(previous.readiness, assessment, now),
+    uptime: trackUptime(previous.uptime, previous.start, assessment, now),
     isLookingUp: previous.isLookingUp && !evidence,
   };
-  if (evidence?.question !== 'is-fault' || evidence.answer) return state;
-  const delay = Math.min(FIRST_FAULT_LOOKUP_DELAY_MS * 2 ** state.falseAlarms, LONGEST_FAULT_LOOKUP_DELAY_MS);
-  return { ...state, faultLookupAt: now + delay, falseAlarms: state.falseAlarms + 1 };
+  if (evidence?.question !== 'is-fault') return state;
+  const grace = trackLookup(state.grace, evidence.assessment, evidence.answer === true, now);
+  const delay = Math.min(FIRST_FAULT_LOOKUP_DELAY_MS * 2 ** state.faultLookups, LONGEST_FAULT_LOOKUP_DELAY_MS);
+  return { ...state, grace, faultLookupAt: now + delay, faultLookups: state.faultLookups + 1 };
 }
 
 function waitingMessageOf({ object, health, podFailures: [worst] }: Assessment): string {
   if (!worst || !ownsPods(object)) return health.message;
-  return `${health.message} ${sentence(`Pod ${worst.pod.metadata.name}`, worst.summary)}`;
+  return `${health.message} ${sentence(`Pod ${worst.pod.metadata.name}`, worst.summary)}`.trim();
 }
 
 export function decide(previous: WaitState, observation: Observation, now: number): [WaitState, WaitDecision] {
@@ -77,7 +86,7 @@ export function decide(previous: WaitState, observation: Observation, now: numbe
   const { start, grace } = state;
   if (health.final || (health.gaveUp && !gaveUpEarlier(start, health))) return [state, { action: 'fail', assessment }];
 
-  const hold = holdOf(start, state.readiness, assessment);
+  const hold = holdOf(start, assessment, staysUpUntil(state.uptime, assessment));
   if (hold && now >= hold.until) {
     // An object that was ready from the start is no progress of the deploy.
     if (health.state === 'ready' && object !== start.live) state.grace = { ...grace, progressedAt: now };
@@ -87,17 +96,20 @@ export function decide(previous: WaitState, observation: Observation, now: numbe
   if (evidence?.question === 'awaits-first-pod' && (evidence.answer ?? now > start.startedAt + FIRST_STATUS_MS))
     return [state, { action: 'ready', message: AWAITS_FIRST_POD }];
 
-  const faultAt = Math.max(graceEndsAt(grace, deploy), state.faultLookupAt);
-  const isGraceOver = now >= faultAt && !mayBeFixedByOthers(grace, deploy, now);
-  if (isGraceOver && evidence?.question === 'is-fault')
+  const endsAt = graceEndsAt(grace, deploy);
+  const isHopeless = hasFault(grace) && !mayBeFixedByOthers(grace, deploy);
+  if (now >= endsAt && isHopeless && evidence?.question === 'is-fault' && evidence.answer)
     return [state, { action: 'fail', assessment: evidence.assessment }];
+  // Lookups back off while they cannot end the wait. They go on, as others ask whether this object is starting.
+  const lookupAt = Math.max(endsAt, isHopeless ? 0 : state.faultLookupAt);
+  const faultAt = hasFault(grace) ? endsAt : lookupAt;
 
   // While a hold lasts, a timeout gives its reason in place of the good status.
   if (hold) state.assessment = { ...assessment, health: { state: 'unknown', message: hold.why } };
   const pvcAt = !hold && mayAwaitFirstPod(object) ? state.pvcLookupAt : Infinity;
   const message = hold?.why ?? waitingMessageOf(assessment);
   const wait = { action: 'wait', message, reviewAt: Math.min(hold?.until ?? Infinity, faultAt, pvcAt) } as const;
-  if (state.isLookingUp || (now < pvcAt && !isGraceOver)) return [state, wait];
+  if (state.isLookingUp || now < Math.min(pvcAt, lookupAt)) return [state, wait];
 
   const question = now >= pvcAt ? 'awaits-first-pod' : 'is-fault';
   if (now >= pvcAt) state.pvcLookupAt = now + PVC_LOOKUP_EVERY_MS;

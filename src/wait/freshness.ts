@@ -1,12 +1,9 @@
 // Whether a status can be believed: it may be left from before the write, or be too young to mean much. Pure.
 import type { Assessment } from '../health/diagnosis/causes.js';
 import { UNOBSERVED, UNREPORTED, type Health } from '../health/health.js';
-import { isScaledToZero, replicasOf } from '../health/kinds/replicas.js';
-import type { PodFailure } from '../health/pod-failure.js';
+import { isScaledToZero } from '../health/kinds/replicas.js';
 import { conditionsIn, isObserved } from '../health/status.js';
-import { isCustom, isKind } from '../kube/kinds.js';
-import { containerNamed, isReplicated, ownsPods, podTemplatesOf, runsToCompletion } from '../kube/pods.js';
-import type { Container } from '../kube/types.js';
+import { isKind } from '../kube/kinds.js';
 import { toJson } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 
@@ -16,8 +13,8 @@ export const FIRST_STATUS_MS = 5000;
 const TENTATIVE_STATUS_MS = 20_000;
 /** A controller that has reported nothing for this long is not going to. */
 const NO_CONTROLLER_MS = 60_000;
-/** A container without a probe is ready for an instant between any two crashes, so it must stay ready this long. */
-const MIN_READY_MS = 3000;
+/** The cluster's times are cut to whole seconds. */
+export const CLOCK_STEP_MS = 1000;
 
 /** The object when its wait began, and what this run did to it. */
 export interface WaitStart {
@@ -30,13 +27,8 @@ export interface WaitStart {
   startedAt: number;
 }
 
-export interface ReadinessHistory {
-  readySince?: number;
-  sawUnready?: boolean;
-  sawUnprobedCrash?: boolean;
-}
-
-function changedAt({ metadata }: KubeObject): number {
+/** By the cluster's clock. It includes changes to the status. */
+export function changedAt({ metadata }: KubeObject): number {
   const times = [metadata.creationTimestamp, ...(metadata.managedFields ?? []).map(({ time }) => time)];
   return Math.max(...times.map((time) => Date.parse(time ?? '') || 0));
 }
@@ -69,41 +61,17 @@ export function staysAtZero(before: KubeObject, live: KubeObject): boolean {
   return isAtZero(before) && isAtZero(live) && (isObserved(before) || before.metadata.generation === 1);
 }
 
-function hasProbe(container: Container | undefined): boolean {
-  return Boolean(container?.readinessProbe ?? container?.startupProbe);
-}
-
-function isUnprobedCrash({ kind, pod, container }: PodFailure): boolean {
-  return kind === 'crash' && !runsToCompletion(pod) && !hasProbe(containerNamed(pod, container));
-}
-
-/** A container that exits at once most often runs the manifest's own `command` or `args`. */
-function hasUnprobedCommand(object: KubeObject): boolean {
-  if (isCustom(object) || (isReplicated(object) && replicasOf(object) === 0)) return false;
-  if (ownsPods(object) && !isKind(object, 'Job.batch') && object.spec?.minReadySeconds) return false;
-  const { restartPolicy, containers = [] } = podTemplatesOf(object)[0]?.spec ?? {};
-  return restartPolicy === 'Always' && containers.some((each) => (each.command ?? each.args) && !hasProbe(each));
-}
-
-export function trackReadiness(seen: ReadinessHistory, assessment: Assessment, now: number): ReadinessHistory {
-  const { health, podFailures } = assessment;
-  return {
-    readySince: health.state === 'ready' ? (seen.readySince ?? now) : undefined,
-    sawUnready: seen.sawUnready || (health.state !== 'ready' && health !== UNOBSERVED),
-    sawUnprobedCrash: seen.sawUnprobedCrash || podFailures.some(isUnprobedCrash),
-  };
-}
-
 type Hold = { until: number; why: string };
 
-/** For a status that is good or silent: until when the object is not yet called ready, and why. */
-export function holdOf(start: WaitStart, seen: ReadinessHistory, assessment: Assessment): Hold | undefined {
-  const { object, health } = assessment;
+/**
+ * For a status that is good or silent: until when the object is not yet called ready, and why.
+ * `upUntil` is how long its pods must stay up, or undefined if it is not ready.
+ */
+export function holdOf(start: WaitStart, assessment: Assessment, upUntil: number | undefined): Hold | undefined {
+  const { health } = assessment;
   if (health.tentative) return { until: statusDueAt(start, TENTATIVE_STATUS_MS), why: health.message };
   if (health.state === 'unknown') return { until: statusDueAt(start, FIRST_STATUS_MS), why: UNREPORTED.message };
-  if (seen.readySince === undefined) return undefined;
+  if (upUntil === undefined) return undefined;
   if (isAboutOldSpec(start, assessment)) return { until: start.startedAt + FIRST_STATUS_MS, why: UNOBSERVED.message };
-  const mustStayUp = seen.sawUnprobedCrash || (seen.sawUnready && hasUnprobedCommand(object));
-  const why = 'It has no readiness probe, so it must stay up for a moment.';
-  return { until: mustStayUp ? seen.readySince + MIN_READY_MS : 0, why };
+  return { until: upUntil, why: 'It has no readiness probe, so it must stay up for a moment.' };
 }

@@ -6,17 +6,16 @@ import { isCustom, isKind } from '../kube/kinds.js';
 import { ownsPods, referencesOf } from '../kube/pods.js';
 import type { Pod } from '../kube/types.js';
 import { keyOf } from '../model/object.js';
+import { CLOCK_STEP_MS } from './freshness.js';
 
 /** What may be wrong with an object. */
 type Symptom = Exclude<PodFailure['kind'], 'unready'> | 'status' | 'unbound' | 'no-pods';
 
-/** These are faults whatever the events say. */
-const CERTAIN: (Symptom | undefined)[] = ['pull', 'config', 'crash', 'status'];
-/** Another object of the deploy may fix these by coming up, such as a database, or an operator that makes a Secret. */
-const FIXABLE: (Symptom | undefined)[] = ['crash', 'config', 'status', 'unbound'];
+/** These are taken for faults until a lookup says otherwise. The others are faults only once one says so. */
+const PRESUMED: (Symptom | undefined)[] = ['pull', 'config', 'crash', 'status'];
+/** These come and go while their cause stays. */
+const RECURRING: (Symptom | undefined)[] = ['crash', 'status'];
 
-/** An object that shows no fault is taken to be starting for this many grace periods after its last progress. */
-const GRACES_TO_START = 4;
 /** A Job may fail this often before it counts as crashing. */
 const JOB_RETRIES = 2;
 
@@ -25,15 +24,13 @@ const FIRST_BACKOFF_MS = 10_000;
 const LONGEST_BACKOFF_MS = 300_000;
 /** Once a back-off is over, the kubelet acts at its next sync. */
 const KUBELET_SYNC_MS = 15_000;
-/** The cluster's times are cut to whole seconds. */
-const CLOCK_STEP_MS = 1000;
 
 /** What the deploy as a whole has done lately. */
 export interface DeployActivity {
   /** When any object was last written, advanced, became ready or went away. */
   progressedAt: number;
-  /** Until when some object that shows no fault may still be starting. */
-  startingUntil: number;
+  /** Some object that shows no fault is still starting. */
+  isStarting: boolean;
   /** When each object was written, by its key. */
   writtenAt: Map<string, number>;
 }
@@ -48,10 +45,12 @@ export interface GraceState {
   podFailure?: PodFailure;
   /** When each symptom, and each crash, was first seen. */
   firstSeen: Record<string, number>;
-  /** When a certain fault was last seen. */
+  /** What the last lookup found behind the present symptom. */
+  isFault?: boolean;
+  /** When a recurring symptom was last seen. */
   faultyAt: number;
-  /** The object runs pods or is a custom resource, and is on its way up. */
-  isStarting: boolean;
+  /** The object runs pods or is a custom resource, and its status shows no failure. */
+  isUnderWay: boolean;
   /** The distinct messages of a workload's status so far, such as "1 of 3 pods ready." */
   counts: string[];
   /** When the object last advanced, or 0. */
@@ -59,7 +58,7 @@ export interface GraceState {
 }
 
 export function initialGrace(length: number, startedAt: number): GraceState {
-  return { length, startedAt, firstSeen: {}, faultyAt: -Infinity, isStarting: false, counts: [], progressedAt: 0 };
+  return { length, startedAt, firstSeen: {}, faultyAt: -Infinity, isUnderWay: false, counts: [], progressedAt: 0 };
 }
 
 /** Leaves out the pods that have ended, as their controller makes new ones, unless a Job does nothing but fail. */
@@ -78,7 +77,7 @@ function symptomOf({ object, health, podFailures }: Assessment): Symptom | undef
   if (health.state === 'failed' && !(health.gaveUp && ownsPods(object))) return 'status';
   if (kind) return kind === 'creating' ? kind : undefined;
   if (isPendingPvc(object)) return 'unbound';
-  return ownsPods(object) ? 'no-pods' : undefined;
+  return ownsPods(object) && health.state !== 'ready' ? 'no-pods' : undefined;
 }
 
 function crashKeyOf({ pod, container, restarts }: PodFailure): string {
@@ -92,23 +91,39 @@ export function trackFaults(previous: GraceState, assessment: Assessment, now: n
   const firstSeen = { ...previous.firstSeen };
   if (symptom) firstSeen[symptom] ??= now;
   if (podFailure?.kind === 'crash') firstSeen[crashKeyOf(podFailure)] ??= now;
-  const faultyAt = CERTAIN.includes(symptom) || CERTAIN.includes(previous.symptom) ? now : previous.faultyAt;
-  const isStarting = health.state === 'progressing' && (ownsPods(object) || isKind(object, 'Pod') || isCustom(object));
+  const faultyAt = RECURRING.includes(symptom) || RECURRING.includes(previous.symptom) ? now : previous.faultyAt;
+  const isUnderWay = health.state !== 'failed' && (ownsPods(object) || isKind(object, 'Pod') || isCustom(object));
   // A count is progress only the first time, or a pod that keeps restarting would put off the failure for ever.
-  const isNewCount = isStarting && ownsPods(object) && !previous.counts.includes(health.message);
+  const isNewCount = health.state === 'progressing' && ownsPods(object) && !previous.counts.includes(health.message);
   const counts = isNewCount ? [...previous.counts, health.message] : previous.counts;
   const progressedAt = isNewCount && counts.length > 1 ? now : previous.progressedAt;
-  return { ...previous, symptom, podFailure, firstSeen, faultyAt, isStarting, counts, progressedAt };
+  const isFault = symptom === previous.symptom ? previous.isFault : undefined;
+  return { ...previous, symptom, isFault, podFailure, firstSeen, faultyAt, isUnderWay, counts, progressedAt };
 }
 
-/** Until when the object may be starting, and so may be what another object's fault is waiting for. */
-export function startingUntil(grace: GraceState, now: number): number {
-  if (!grace.isStarting || CERTAIN.includes(grace.symptom) || now - grace.faultyAt <= grace.length) return 0;
-  return Math.max(grace.startedAt, grace.progressedAt) + GRACES_TO_START * grace.length;
+/** A fault that an earlier lookup did not find is new, and gets a grace of its own. */
+export function trackLookup(grace: GraceState, examined: Assessment, isFault: boolean, now: number): GraceState {
+  const { symptom, firstSeen } = grace;
+  if (!symptom || symptom !== symptomOf(examined)) return grace;
+  const isNew = isFault && grace.isFault === false;
+  return { ...grace, isFault, firstSeen: isNew ? { ...firstSeen, [symptom]: now } : firstSeen };
 }
 
-export function mayBeFixedByOthers({ symptom }: GraceState, deploy: DeployActivity, now: number): boolean {
-  return FIXABLE.includes(symptom) && now < deploy.startingUntil;
+export function hasFault({ isFault, symptom }: GraceState): boolean {
+  return isFault ?? PRESUMED.includes(symptom);
+}
+
+/** Whether the object is on its way up, and so may be what another object's fault is waiting for. */
+export function isStarting(grace: GraceState, now: number): boolean {
+  return grace.isUnderWay && !hasFault(grace) && now - grace.faultyAt > grace.length;
+}
+
+/**
+ * A database ends a crash loop, an operator makes a Secret, and a finished rollout frees room. Waiting for that costs
+ * little, as the run waits for the other object anyway. But no object brings an image.
+ */
+export function mayBeFixedByOthers({ symptom }: GraceState, deploy: DeployActivity): boolean {
+  return deploy.isStarting && symptom !== 'pull';
 }
 
 /** The earliest time at which the symptom may fail the wait. Later activity of the deploy only puts it off. */

@@ -1,6 +1,6 @@
-import { causeOf } from '../health/diagnosis/causes.js';
+import { causeOf, type Assessment } from '../health/diagnosis/causes.js';
 import { awaitsFirstPod } from '../health/diagnosis/pvc.js';
-import { readRolloutFailures, rolloutFailuresOf, type PodIndex } from '../health/rollout-pods.js';
+import { readRolloutFailures, rolloutOf, type PodIndex } from '../health/rollout-pods.js';
 import { isKind } from '../kube/kinds.js';
 import { ownsPods } from '../kube/pods.js';
 import { decide, initialState, type EvidenceLookup, type Observation, type WaitState } from './decision.js';
@@ -57,8 +57,7 @@ export class ReadinessWait extends Wait {
     const { assess, deploy } = context;
     const [pods, last] = [this.informer?.current(), this.state.assessment];
     const isUnchanged = pods && pods === this.pods && object === last.object;
-    const podFailures = isUnchanged ? last.podFailures : rolloutFailuresOf(object, pods);
-    const assessment = { object, health: assess(object), podFailures };
+    const assessment = { ...(isUnchanged ? last : rolloutOf(object, pods)), object, health: assess(object) };
     this.pods = pods;
     const [state, decision] = decide(this.state, { assessment, deploy, evidence }, Date.now());
     this.state = state;
@@ -80,11 +79,15 @@ export class ReadinessWait extends Wait {
   }
 
   private async lookUp({ question, assessment }: EvidenceLookup): Promise<void> {
-    const { evidence } = this.context;
-    const answer =
-      question === 'is-fault'
-        ? (await causeOf(evidence, assessment)).isFault
-        : await awaitsFirstPod(evidence, assessment.object);
+    const answer = await (question === 'is-fault'
+      ? this.isFault(assessment)
+      : awaitsFirstPod(this.context.evidence, assessment.object));
     this.review({ question, assessment, answer });
+  }
+
+  private async isFault(assessment: Assessment): Promise<boolean> {
+    const { evidence, producers } = this.context;
+    const { isFault, lacks = [] } = await causeOf(evidence, assessment);
+    return isFault && !(await producers.maySupply(assessment.object, lacks));
   }
 }

@@ -13,6 +13,7 @@ import type { Diagnosis } from '../model/report.js';
 import type { DeployActivity } from './grace.js';
 import { isOlder } from './list-and-watch.js';
 import type { ObjectHandler, WatchOf } from './object-watch.js';
+import type { Producers } from './producers.js';
 
 /** How long a wait whose time is up gives its last read. */
 const LAST_READ_MS = 2000;
@@ -31,6 +32,7 @@ export interface WaitContext {
   evidence: Evidence;
   diagnoser: Diagnoser;
   watchOf: WatchOf;
+  producers: Producers;
   deploy: DeployActivity;
   failureGrace: number;
   redactor: Redactor;

@@ -12,9 +12,10 @@ import { idOf, keyOf, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 import { staysAtZero } from './freshness.js';
-import { startingUntil } from './grace.js';
+import { isStarting } from './grace.js';
 import { sharedWatches } from './object-watch.js';
 import { startPodInformers } from './pod-informer.js';
+import { Producers } from './producers.js';
 import { ReadinessWait } from './readiness-wait.js';
 import { DeletionWait, type Wait, type WaitContext, type WaitResult } from './wait.js';
 
@@ -52,14 +53,16 @@ export class Waiter {
     const evidence = new Evidence(cluster, this.signal, (message) => emit({ type: 'warning', message }));
     const diagnoser = new Diagnoser(evidence, redactor, podLogs);
     const watchOf = sharedWatches(cluster, this.signal);
-    const deploy = { progressedAt: 0, startingUntil: 0, writtenAt: new Map<string, number>() };
-    this.context = { assess, evidence, diagnoser, watchOf, deploy, failureGrace, redactor, emit };
+    const deploy = { progressedAt: 0, isStarting: false, writtenAt: new Map<string, number>() };
+    const producers = new Producers(evidence, assess);
+    this.context = { assess, evidence, diagnoser, watchOf, producers, deploy, failureGrace, redactor, emit };
   }
 
   /** To be awaited before the object is written, so that no later change is missed. */
   async prepare(resource: Resource, desired: KubeObject): Promise<void> {
     this.signal.throwIfAborted();
     this.context.deploy.writtenAt.set(keyOf(idOf(desired)), Date.now());
+    if (hasStatus(resource)) this.context.producers.add(resource, desired);
     const { state } = this.context.assess(desired);
     if (state === 'ready' || (state === 'unknown' && !hasStatus(resource))) return;
     const watch = this.context.watchOf(resource, desired);
@@ -76,6 +79,7 @@ export class Waiter {
     if (before && staysAtZero(before, live) && this.context.assess(before).state === 'ready') {
       return { status: 'ready', message: '', object: live };
     }
+    if (hasStatus(resource)) this.context.producers.add(resource, live);
     const start = { live, written, before, hasStatus: hasStatus(resource), startedAt: Date.now() };
     return this.run(new ReadinessWait(this.context, start), resource, timeout);
   }
@@ -130,7 +134,7 @@ export class Waiter {
     const requests = waits.flatMap((wait) => wait.needsPods(now) ?? []);
     startPodInformers(this.cluster, evidence, requests);
     for (const wait of waits) wait.reviewIfPodsChanged();
-    deploy.startingUntil = waits.reduce((last, { state }) => Math.max(last, startingUntil(state.grace, now)), 0);
+    deploy.isStarting = waits.some(({ state }) => isStarting(state.grace, now));
     for (const wait of waits) wait.reviewIfDue(now);
   }
 }

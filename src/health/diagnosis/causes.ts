@@ -1,60 +1,47 @@
-import { isKind, PVCS } from '../../kube/kinds.js';
-import { containerNamed, isInitContainer, ownsPods, referencesOf } from '../../kube/pods.js';
+import { isKind } from '../../kube/kinds.js';
+import { containerNamed, isInitContainer, isReplicated, ownsPods } from '../../kube/pods.js';
 import type { Pod, Probe } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 import { sentence, type Health } from '../health.js';
-import { cannotCreatePods } from '../kinds/replicas.js';
-import { EXIT_SIGKILL, EXIT_SIGTERM, withPullCause, type PodFailure } from '../pod-failure.js';
-import { whyNoNodeFits } from '../scheduling.js';
+import { cannotCreatePods, replicaFailure } from '../kinds/replicas.js';
+import { EXIT_SIGKILL, EXIT_SIGTERM, type PodFailure } from '../pod-failure.js';
 import { conditionsIn } from '../status.js';
+import { isTransientError } from '../transient.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
+import { whyCreating, whyNotConfigured, whyNotPulled } from './not-started.js';
 import { bindingErrorOf, isPendingPvc } from './pvc.js';
+import { hasStoppingPods, whyUnschedulable } from './unschedulable.js';
 
 /** An object, its health, and the failures of its pods, the worst first. */
 export interface Assessment {
   object: KubeObject;
   health: Health;
   podFailures: PodFailure[];
+  /** The pods on which its rollout depends, as far as they are known. */
+  pods?: Pod[];
 }
 
-/** `isFault` is false when the object may just be slow. */
-type UnreadyCause = { message: string; isFault: boolean };
+/** A Secret, ConfigMap or PVC for want of which a pod cannot start. */
+export interface Lack {
+  name: string;
+  /** It could not be read, so it may exist by now. */
+  isUnread?: boolean;
+}
 
-/** What events add to a pod's failure. This `detail` takes the place of the failure's own. */
-type PodCause = { detail?: string; isFault: boolean };
+interface Finding {
+  /** False when the object may just be slow. */
+  isFault: boolean;
+  lacks?: Lack[];
+}
 
-/** The cluster autoscaler's event, and Karpenter's. */
-const SCALES_UP = /^(TriggeredScaleUp|Nominated)$/;
-const CANNOT_SCALE_UP = /^(NotTriggerScaleUp|FailedScaleUp)$/;
+type UnreadyCause = Finding & { message: string };
+
+/** What further reads add to a pod's failure. This `detail` takes the place of the failure's own. */
+export type PodCause = Finding & { detail?: string };
 
 export function isAlike(a: PodFailure, b: PodFailure): boolean {
   return a.kind === b.kind && a.container === b.container && a.termination?.exitCode === b.termination?.exitCode;
-}
-
-async function whyUnschedulable(evidence: Evidence, failure: PodFailure, events: ClusterEvent[]): Promise<PodCause> {
-  const { pod, detail } = failure;
-  const scaling = events.findLast(({ reason }) => SCALES_UP.test(reason) || CANNOT_SCALE_UP.test(reason));
-  // The scheduler nominates a node while it preempts other pods there.
-  if (SCALES_UP.test(scaling?.reason ?? '') || pod.status?.nominatedNodeName) {
-    return { detail: `is waiting for a node${scaling ? `: ${scaling.message}` : ''}`, isFault: false };
-  }
-  if (/unbound .*PersistentVolumeClaims/.test(detail)) return whyUnbound(evidence, pod);
-  const why = whyNoNodeFits(pod.spec ?? {}, (await evidence.nodes())?.items ?? []);
-  if (why) return { detail: `cannot be scheduled: ${why}`, isFault: true };
-  // The scheduler's remarks on preemption only repeat the rest.
-  return { detail: detail.replace(/ (no new claims|preemption:)[^]*/, ''), isFault: true };
-}
-
-async function whyUnbound(evidence: Evidence, pod: Pod): Promise<PodCause> {
-  const namespace = pod.metadata.namespace ?? '';
-  for (const { kind, name } of referencesOf(pod.spec)) {
-    const pvc = kind === 'PersistentVolumeClaim' && (await evidence.get(PVCS, { namespace, name }));
-    if (!pvc || !isPendingPvc(pvc)) continue;
-    const error = await bindingErrorOf(evidence, pvc);
-    return { detail: `is waiting for the unbound PVC ${name}${error ? `: ${error}` : ''}`, isFault: Boolean(error) };
-  }
-  return { isFault: false };
 }
 
 function describeProbe({ httpGet, tcpSocket, grpc, exec }: Probe): string {
@@ -63,11 +50,9 @@ function describeProbe({ httpGet, tcpSocket, grpc, exec }: Probe): string {
   return port === undefined ? (exec?.command ?? []).join(' ') : `port ${JSON.stringify(port)}`;
 }
 
-/** The messages of a pod's events, without those about its other containers. */
-function messagesAbout({ container }: PodFailure, events: ClusterEvent[]): string[] {
-  return events.flatMap(({ fieldPath, message }) =>
-    !fieldPath || fieldPath.endsWith(`{${container}}`) ? message : [],
-  );
+/** A pod's events, without those about its other containers. */
+function eventsAbout({ container }: PodFailure, events: ClusterEvent[]): ClusterEvent[] {
+  return events.filter(({ fieldPath }) => !fieldPath || fieldPath.endsWith(`{${container}}`));
 }
 
 /** `pattern` captures the probe's name. The probe's output is left out, as it may echo a secret. */
@@ -77,19 +62,15 @@ function failingProbe({ pod, container }: PodFailure, messages: string[], patter
   return name && `fails its ${name} probe${probe ? ` (${describeProbe(probe)})` : ''}`;
 }
 
-async function podCauseOf(evidence: Evidence, failure: PodFailure): Promise<PodCause> {
+async function podCauseOf(evidence: Evidence, assessment: Assessment, failure: PodFailure): Promise<PodCause> {
   const { kind, pod, container, restarts, termination: { exitCode, reason } = {} } = failure;
   const events = (await evidence.eventsOf(pod)) ?? [];
-  const messages = messagesAbout(failure, events);
+  const messages = eventsAbout(failure, events).map(({ message }) => message);
   switch (kind) {
     case 'unschedulable':
-      return whyUnschedulable(evidence, failure, events);
-    case 'creating': {
-      const warning = events.findLast((event) => event.isWarning && event.reason !== 'FailedScheduling');
-      // A volume that is slow to attach, or a network that is short of addresses, usually recovers.
-      const isFault = warning?.reason === 'FailedMount' && /not found|non-existent/.test(warning.message);
-      return { detail: warning && `cannot start: ${warning.message}`, isFault };
-    }
+      return whyUnschedulable(evidence, assessment, failure);
+    case 'creating':
+      return whyCreating(evidence, failure, events);
     case 'unready': {
       const failing = failingProbe(failure, messages, /^(Readiness|Liveness|Startup) probe (failed|errored)/);
       const probe = restarts ? undefined : containerNamed(pod, container)?.readinessProbe;
@@ -104,14 +85,10 @@ async function podCauseOf(evidence: Evidence, failure: PodFailure): Promise<PodC
         (wasKilled ? failingProbe(failure, messages, /^(Liveness|Startup) probe failed/) : undefined);
       return { detail: probe && `keeps being restarted because it ${probe}`, isFault: true };
     }
-    case 'pull': {
-      // An older kubelet leaves the cause out of the status while it backs off, so only an earlier event has it.
-      const error = messages.findLast((message) => message.startsWith('Failed to pull image'));
-      const [lead = '', cause] = failure.detail.split(': ');
-      return { detail: error && !cause ? withPullCause(lead, error) : undefined, isFault: true };
-    }
+    case 'pull':
+      return whyNotPulled(evidence, failure, eventsAbout(failure, events));
     case 'config':
-      return { isFault: true };
+      return whyNotConfigured(evidence, failure);
   }
 }
 
@@ -128,11 +105,17 @@ async function causeInPods(evidence: Evidence, assessment: Assessment): Promise<
   const { object, health, podFailures } = assessment;
   const [worst] = podFailures;
   if (!worst) return undefined;
-  const { detail = worst.detail, isFault } = await podCauseOf(evidence, worst);
+  const { detail = worst.detail, ...finding } = await podCauseOf(evidence, assessment, worst);
   const clause = `${describePod(worst, podFailures)} ${detail}`;
-  if (!health.final || !isKind(object, 'Job.batch')) return { message: sentence(clause), isFault };
+  if (!health.final || !isKind(object, 'Job.batch')) return { message: sentence(clause), ...finding };
   const lead = health.message.replace(/: (.*)\.$/, ' ($1)');
-  return { message: sentence(lead, clause.charAt(0).toLowerCase() + clause.slice(1)), isFault };
+  return { message: sentence(lead, clause.charAt(0).toLowerCase() + clause.slice(1)), ...finding };
+}
+
+/** A controller keeps trying to create pods, so a webhook that is down, or a quota that old pods fill, may pass. */
+async function whyNotCreated(evidence: Evidence, object: KubeObject, { message }: Health): Promise<UnreadyCause> {
+  const isQuotaFreed = message.includes('exceeded quota') && (await hasStoppingPods(evidence, object));
+  return { message, isFault: !isQuotaFreed && !isTransientError(message) };
 }
 
 /** Why the object is not ready, in one sentence. */
@@ -144,12 +127,17 @@ export async function causeOf(evidence: Evidence, assessment: Assessment): Promi
   if (inPods && (inPods.isFault || !hasFailed || health.gaveUp)) return inPods;
   if (isPendingPvc(object)) {
     const error = await bindingErrorOf(evidence, object);
-    if (error) return { message: sentence('The PVC cannot be bound', error), isFault: true };
+    if (error)
+      return {
+        message: sentence(error.isFinal ? 'The PVC cannot be bound' : 'The PVC is not bound yet', error.message),
+        isFault: error.isFinal,
+      };
   } else if (ownsPods(object) && !hasFailed && !(isKind(object, 'Job.batch') && object.status?.active)) {
     // Only Deployments and ReplicaSets put FailedCreate in their status. Other workloads send an event.
     const last = (await evidence.recentEventsOf(object)).at(-1);
-    if (last?.reason === 'FailedCreate') return { message: cannotCreatePods(last.message).message, isFault: true };
+    if (last?.reason === 'FailedCreate') return whyNotCreated(evidence, object, cannotCreatePods(last.message));
   }
+  if (hasFailed && isReplicated(object) && replicaFailure(object)) return whyNotCreated(evidence, object, health);
   return { message: health.message, isFault: hasFailed };
 }
 

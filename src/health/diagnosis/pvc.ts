@@ -1,7 +1,8 @@
 import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
 import type { Pvc } from '../../kube/types.js';
 import { annotationOf, type KubeObject } from '../../model/object.js';
-import type { Evidence } from './evidence.js';
+import { isTransientError } from '../transient.js';
+import type { ClusterEvent, Evidence } from './evidence.js';
 
 export const AWAITS_FIRST_POD = 'The PVC awaits its first pod, and is bound only then.';
 
@@ -23,10 +24,35 @@ export async function awaitsFirstPod(evidence: Evidence, pvc: KubeObject): Promi
   return (await evidence.eventsOf(pvc))?.at(-1)?.reason.startsWith('WaitFor');
 }
 
-/** What keeps a PVC from binding, or undefined while a volume may yet be on its way. */
-export async function bindingErrorOf(evidence: Evidence, pvc: KubeObject): Promise<string | undefined> {
+/**
+ * After these, the driver may still be making the volume, as large ones take minutes. See `checkError` in
+ * https://github.com/kubernetes-csi/external-provisioner/blob/master/pkg/controller/controller.go
+ */
+const IN_PROGRESS = /^(Canceled|DeadlineExceeded|Unavailable|Aborted)$/;
+/** Before it calls the driver, the provisioner waits for the PVC's snapshot or source, and for a new node's topology. */
+const NOT_YET = /error getting handle for DataSource|error generating accessibility requirements/;
+
+async function isFinalError(evidence: Evidence, pvc: KubeObject, { message }: ClusterEvent): Promise<boolean> {
+  const code = /rpc error: code = (\w+)/.exec(message)?.[1] ?? '';
+  if (code === 'InvalidArgument') return true;
+  if (IN_PROGRESS.test(code) || NOT_YET.test(message) || isTransientError(message)) return false;
+  // Where the PVC follows its pod, the scheduler then tries another node.
+  return code !== 'ResourceExhausted' || !(await awaitsFirstPod(evidence, pvc));
+}
+
+/** The last error in binding a PVC. It is final unless a volume may yet be on its way. */
+export async function bindingErrorOf(
+  evidence: Evidence,
+  pvc: KubeObject,
+): Promise<{ message: string; isFinal: boolean } | undefined> {
   const events = (await evidence.eventsOf(pvc)) ?? [];
   const failure = events.findLast(({ reason }) => /^(ProvisioningFailed|FailedBinding|VolumeMismatch)$/.test(reason));
-  // A provisioner's call that times out goes on in the background, as large volumes take minutes.
-  return failure && !/DeadlineExceeded/.test(failure.message) ? failure.message : undefined;
+  if (!failure) return undefined;
+  // The volume controller repeats ExternalProvisioning whatever the provisioner does, so it outdates only its own errors.
+  const isAboutClass = /storageclass\S* "[^"]*" not found|no storage class is set/.test(failure.message);
+  const sequel = isAboutClass
+    ? /^(Provisioning(Succeeded)?|ExternalProvisioning|WaitFor\w+)$/
+    : /^Provisioning(Succeeded)?$/;
+  const isOutdated = events.some(({ reason, time }) => sequel.test(reason) && time > failure.time);
+  return { message: failure.message, isFinal: !isOutdated && (await isFinalError(evidence, pvc, failure)) };
 }

@@ -1,0 +1,18 @@
+/** Timeouts, throttling and outages, in the words of Go, gRPC, HTTP, registries, cloud APIs and the kubelet. */
+const TRANSIENT = new RegExp(
+  [
+    'timeout|timed out|deadline ?exceeded|context canceled|connection reset|\\bEOF\\b|stream error|GOAWAY',
+    'too ?many ?requests|rate ?(limit|exceeded)|throttl|QPS exceeded|RequestLimitExceeded|try again',
+    'unavailable|bad gateway|internal server error|server misbehaving|temporary failure',
+    'failed calling webhook|status unknown for quota|failed to reserve container name|not yet been read',
+  ].join('|'),
+  'i',
+);
+
+/** Quoted text, addresses and paths are names, such as that of the image `envoyproxy/ratelimit`. */
+const NAMES = /"[^"]*"|'[^']*'|\S*\/\S*/g;
+
+/** Whether an error says only that an attempt got no answer, or came at a bad time. The next one may succeed. */
+export function isTransientError(message: string): boolean {
+  return TRANSIENT.test(message.replace(NAMES, ''));
+}
