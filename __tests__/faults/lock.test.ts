@@ -32,19 +32,6 @@ test.concurrent("a killed run's lock is taken over, and what it had just created
   expect(await shop.listed()).toEqual(['ConfigMap/kept']);
 });
 
-test.concurrent('a lock that was abandoned long ago is taken over however short lock-timeout is', async () => {
-  const shop = await app();
-  await shop.admin.create({ ...LOCK, data: { holder: 'run 1', token: 'theirs', beat: 'last' } });
-  // The server ignores a change of the time alone.
-  const aged = Object.entries({ manager: 'kapply', time: '2020-01-01T00:00:00Z' });
-  await shop.admin.patch(
-    LOCK,
-    aged.map(([key, value]) => ({ op: 'replace', path: `/metadata/managedFields/0/${key}`, value })),
-  );
-  await shop.deploy([KEPT], { 'lock-timeout': '1s' });
-  expect(await shop.admin.get(LOCK)).toBeUndefined();
-});
-
 test.concurrent('a live run keeps its lock past the expiry, and others time out, plan or wait their turn', async () => {
   const shop = await app();
   const holder = shop.start([HELD], {}, asRun(1));

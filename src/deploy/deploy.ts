@@ -2,7 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Execution } from '../applier/execution.js';
 import { pruneAll } from '../applier/prune.js';
 import { applyAll } from '../applier/stages.js';
-import { InventoryTransaction, mayStillBeCreated, timeUntilWritesEnd } from '../inventory/transaction.js';
+import {
+  InventoryTransaction,
+  mayStillBeCreated,
+  timeUntilDestroyStops,
+  timeUntilWritesEnd,
+} from '../inventory/transaction.js';
 import { formatDuration } from '../model/duration.js';
 import type { Outcome } from '../model/events.js';
 import { isRepair, type Plan, type Policy } from '../plan/index.js';
@@ -80,19 +85,27 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
   });
 }
 
-/** A write of an interrupted run may still create an object, and a destroy must not leave that behind. */
+/** Plans again after a wait, if an earlier run may still change something. */
 async function planUnderLock(
   { session, lock }: DeployScope,
   policy: Policy,
   namespaces: NamespaceState,
 ): Promise<Planned> {
-  const planned = await planFor(session, policy, namespaces);
+  const planAfter = async (wait: number, why: string): Promise<Planned> => {
+    session.emit({ type: 'note', message: `Waiting ${formatDuration(wait)}, as ${why}.` });
+    await sleep(wait, undefined, { signal: session.signal });
+    return planFor(session, policy, namespaces);
+  };
+  let planned = await planFor(session, policy, namespaces);
+  const wait = timeUntilDestroyStops(planned.plan.inventory.history, lock);
+  if (wait > 0) planned = await planAfter(wait, 'a destroy that had no room for the lock may still be at work');
+
+  // A destroy must not leave behind what a write of an interrupted run creates.
   const { absent, prunes, inventory } = planned.plan;
   const objects = policy.isDestroy ? [...absent.map(() => undefined), ...prunes.map(({ live }) => live)] : [];
   if (!objects.some((live) => mayStillBeCreated(live, inventory.history, lock))) return planned;
-  const wait = timeUntilWritesEnd(inventory.history, lock);
-  const message = `Waiting ${formatDuration(wait)}, as a write of an interrupted run may still create an object.`;
-  session.emit({ type: 'note', message });
-  await sleep(wait, undefined, { signal: session.signal });
-  return planFor(session, policy, namespaces);
+  return planAfter(
+    timeUntilWritesEnd(inventory.history, lock),
+    'a write of an interrupted run may still create an object',
+  );
 }

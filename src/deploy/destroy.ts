@@ -142,6 +142,7 @@ class LastDeletions {
 /** Deletes all that the inventory lists, then the inventory. */
 export async function destroyAll(execution: Execution, scope: DeployScope): Promise<void> {
   const { plan, transaction } = execution;
+  await transaction.announceIfWithoutLock();
   const last = await findLastDeletions(execution);
   await pruneAll(execution, last);
   // The plan alone cannot tell, as the guards may have kept an object when it was to be deleted.

@@ -62,11 +62,12 @@ export async function withDeployScope<T>(
     outer.emit(event);
   };
   const cluster = outer.cluster.withSignal(signal);
-  const store = outer.store.forDeploy(cluster, { finalizer: settings.finalizer && !policy.isDestroy });
+  const store = outer.store.forDeploy(cluster, { finalizer: settings.finalizer, isDestroy: policy.isDestroy });
   const session = { ...outer, cluster, store, signal, emit };
   const lock = new Lock(cluster, store.address, {
     holder: describeRunner(host.runner),
     timeout: settings.lockTimeout,
+    isDestroy: policy.isDestroy,
     signal,
     cleanupSignal: unlock.signal,
     onWait: (message) => emit({ type: 'note', message }),

@@ -31,6 +31,8 @@ export interface History {
   installing?: boolean;
   /** Until then, by the server's clock, a write that got no answer may still create an object. */
   pendingWritesUntil?: string;
+  /** The last run is a destroy that began without the lock, as a quota had no room for it. */
+  withoutLock?: boolean;
 }
 
 export interface RestartCause {

@@ -7,23 +7,25 @@ import { CONFIG_MAPS } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
+import { EXPIRES_AFTER_MS, Expiry, renewTimeOf } from './expiry.js';
 import { addressBeside, describeInventory } from './inventory.js';
+import { explainingQuota, QuotaFull } from './quota.js';
 
 const RENEW_EVERY_MS = 4000;
 /** How long after sending a renewal its holder may start a write. */
 const TRUSTED_FOR_MS = 12_000;
-/** How long a waiting run must see the lock unchanged, on its own clock. The holder stops writing well before. */
-const EXPIRES_AFTER_MS = 20_000;
-/** A longer gap between two reads counts as this much: the server may have been down, for the holder too. */
-const LONGEST_GAP_MS = 2000;
 const POLL_MS = 300;
 /** How long a write waits for a renewal that keeps failing. */
 const RETRY_FOR_MS = 60_000;
+/** A quota goes on counting the last run's lock until its controller has seen the deletion. */
+const QUOTA_LAG_MS = 3000;
 
 interface LockOptions {
   /** Tells a waiting run who this is. */
   holder: string;
   timeout: number;
+  /** Lets the run go ahead when a quota has no room for the lock: see `isWithoutRoom`. */
+  isDestroy: boolean;
   signal: AbortSignal;
   /** Writes to the lock outlive `signal`: one cut short would leave a lock that nobody frees. */
   cleanupSignal: AbortSignal;
@@ -40,38 +42,15 @@ function now(): Moment {
   return { monotonic: performance.now(), wall: Date.now() };
 }
 
-/** When the lock was last written, by the server's clock. That is cut to whole seconds, so this rounds up. */
-function renewTimeOf({ metadata }: ConfigMap): number | undefined {
-  const times = (metadata.managedFields ?? []).flatMap(({ time }) => (time ? Date.parse(time) + 1000 : []));
-  return times.length > 0 ? Math.max(...times) : undefined;
-}
-
-/** What a waiting run has seen of a lock's renewals. */
-class Expiry {
-  private beat: string | undefined;
-  private readAt = performance.now();
-  private unchangedFor = 0;
-  private sawRenewal = false;
-
-  /** To be told of each read. */
-  hasPassed(lock: ConfigMap): boolean {
-    const [beat, readAt] = [lock.data?.beat ?? '', performance.now()];
-    this.unchangedFor = beat === this.beat ? this.unchangedFor + Math.min(readAt - this.readAt, LONGEST_GAP_MS) : 0;
-    this.sawRenewal ||= this.beat !== undefined && beat !== this.beat;
-    [this.beat, this.readAt] = [beat, readAt];
-    return this.unchangedFor >= EXPIRES_AFTER_MS;
-  }
-
-  /** By the server's clock and ours, which may disagree: a reason to keep waiting, never to take the lock. */
-  isLikely(lock: ConfigMap): boolean {
-    return !this.sawRenewal && Date.now() - (renewTimeOf(lock) ?? 0) >= EXPIRES_AFTER_MS;
-  }
-}
-
 /** A ConfigMap that one run at a time holds, by renewing it. Who may write never depends on two clocks agreeing. */
 export class Lock {
   /** Set when this run took an expired lock over: the latest time, by the server's clock, at which its holder wrote. */
   lastWriteOfDeadRun: number | undefined;
+  /**
+   * A full quota must not block the destroy that would relieve it. Its refusal shows that no run holds the lock, and counts
+   * as a renewal. So the destroy stops in time when another run gets the lock, and that run waits for it to.
+   */
+  isWithoutRoom = false;
   private readonly token = randomUUID();
   private readonly address: Address;
   private readonly request: RequestOptions;
@@ -92,7 +71,7 @@ export class Lock {
   }
 
   get isHeld(): boolean {
-    return this.held !== undefined;
+    return this.held !== undefined || this.isWithoutRoom;
   }
 
   /** The time by the server's clock, which all runs share. */
@@ -103,7 +82,7 @@ export class Lock {
   /** From then on, the cluster sends no write unless the lock is known to be held. */
   async acquire(): Promise<void> {
     this.options.signal.throwIfAborted();
-    if (!(await this.write(undefined))) await this.waitAndAcquire();
+    if (!(await this.take(undefined))) await this.waitAndAcquire();
     this.cluster.guardWrites(() => this.confirm());
     // A renewal that fails is tried again; `confirm` decides when that matters.
     this.timer = setInterval(() => void this.renew().catch(() => undefined), RENEW_EVERY_MS).unref();
@@ -114,7 +93,7 @@ export class Lock {
     await this.renewal?.catch(() => undefined);
     if (!this.lost) this.cluster.guardWrites(undefined);
     const { held } = this;
-    this.held = undefined;
+    [this.held, this.isWithoutRoom] = [undefined, false];
     await retryOnConflict(async ({ isRepeat }) => {
       const lock = isRepeat ? await this.read() : held;
       if (!lock || !this.isOurs(lock)) return;
@@ -123,17 +102,24 @@ export class Lock {
     });
   }
 
+  /** Rejects unless the lock is still this run's at this moment, whenever it was last renewed. */
+  async recheck(): Promise<void> {
+    await this.renewal?.catch(() => undefined);
+    await this.renew();
+    if (this.lost) throw this.lost;
+  }
+
   private async waitAndAcquire(): Promise<void> {
     const { timeout, signal, onWait } = this.options;
     const started = performance.now();
-    const expiry = new Expiry();
+    const expiry = new Expiry(() => this.askServerTime());
     let announced: string | undefined;
     for (; ; await sleep(POLL_MS, undefined, { signal })) {
       const lock = await this.read();
-      const isExpired = lock && !this.isOurs(lock) && expiry.hasPassed(lock);
+      const isExpired = lock && !this.isOurs(lock) && (await expiry.hasPassed(lock));
       // Noted before the write, whose reply may be lost.
       if (isExpired) this.lastWriteOfDeadRun = (renewTimeOf(lock) ?? this.serverTime()) + TRUSTED_FOR_MS;
-      if ((!lock || this.isOurs(lock) || isExpired) && (await this.write(lock))) return;
+      if ((!lock || this.isOurs(lock) || isExpired) && (await this.take(lock))) return;
 
       const holder = lock?.data?.holder ?? 'another run';
       if (lock && holder !== announced) {
@@ -141,13 +127,33 @@ export class Lock {
         announced = holder;
       }
       // Were a short timeout to end the wait for a dead run's lock, no run would ever take that over.
-      if (timeout > 0 && performance.now() - started >= timeout && !(lock && expiry.isLikely(lock))) {
+      if (timeout > 0 && performance.now() - started >= timeout && !(lock && expiry.isLikely)) {
         throw new UserError(
           `The lock on ${describeInventory(this.inventory)} is still held by ${holder} after ${formatDuration(timeout)}. ` +
             `Raise lock-timeout to wait longer. The lock of a run that has died expires after ${formatDuration(EXPIRES_AFTER_MS)}.`,
         );
       }
     }
+  }
+
+  private async take(seen: ConfigMap | undefined): Promise<boolean> {
+    const { signal, isDestroy } = this.options;
+    for (const started = performance.now(); ; await sleep(POLL_MS, undefined, { signal })) {
+      const isLast = performance.now() - started >= QUOTA_LAG_MS;
+      try {
+        return await this.write(seen, isLast && isDestroy);
+      } catch (error) {
+        if (isLast || !(error instanceof QuotaFull)) throw error;
+      }
+    }
+  }
+
+  /** A dry run gets the time from the API server itself. The Date header may be that of a gateway. */
+  private async askServerTime(): Promise<number | undefined> {
+    const options = { ...this.request, signal: this.options.signal, dryRun: true };
+    const patch = { data: { beat: randomUUID() } };
+    const renewed = await this.cluster.patch(CONFIG_MAPS, this.address, patch, options).catch(ignoring(() => true));
+    return renewed && renewTimeOf(renewed);
   }
 
   private async read(): Promise<ConfigMap | undefined> {
@@ -166,7 +172,7 @@ export class Lock {
    * Writes the lock if it is still as `seen`, or still absent. An apply takes the permissions to create and to patch, so a
    * user who could not save the inventory is stopped here, before any change.
    */
-  private async write(seen: ConfigMap | undefined): Promise<boolean> {
+  private async write(seen: ConfigMap | undefined, mayGoWithout: boolean): Promise<boolean> {
     const sentAt = now();
     const lock = {
       apiVersion: 'v1',
@@ -174,12 +180,20 @@ export class Lock {
       metadata: { ...this.address, resourceVersion: seen?.metadata.resourceVersion ?? ONLY_IF_ABSENT },
       data: { holder: this.options.holder, token: this.token, beat: randomUUID() },
     };
-    const written = await (seen
-      ? this.cluster.patch(CONFIG_MAPS, this.address, lock, this.request).catch(ignoring(404, 409))
-      : this.cluster.apply(CONFIG_MAPS, lock, this.request).then(({ object }) => object, ignoring(409)));
-    if (!written) return false;
-    [this.held, this.confirmedAt] = [written, sentAt];
-    this.serverClockAhead = (renewTimeOf(written) ?? Date.now()) - Date.now();
+    try {
+      const written = await (
+        seen
+          ? this.cluster.patch(CONFIG_MAPS, this.address, lock, this.request).catch(ignoring(404, 409))
+          : this.cluster.apply(CONFIG_MAPS, lock, this.request).then(({ object }) => object, ignoring(409))
+      ).catch(explainingQuota(this.inventory, 'the lock on'));
+      if (!written) return false;
+      [this.held, this.isWithoutRoom] = [written, false];
+      this.serverClockAhead = (renewTimeOf(written) ?? Date.now()) - Date.now();
+    } catch (error) {
+      if (!(mayGoWithout && error instanceof QuotaFull)) throw error;
+      this.isWithoutRoom = true;
+    }
+    this.confirmedAt = sentAt;
     return true;
   }
 
@@ -195,15 +209,15 @@ export class Lock {
   }
 
   private async renewOnce(): Promise<void> {
-    if (!this.held || (await this.write(this.held))) return;
+    if (!this.isHeld || (await this.write(this.held, this.isWithoutRoom))) return;
     // The conflict may be with our own renewal, whose reply was lost.
     const lock = await this.read();
-    this.held = lock && this.isOurs(lock) ? lock : undefined;
-    if (!this.held) this.lose(lock ? `${lock.data?.holder} has taken it.` : 'it expired or was deleted.');
+    if (lock && this.isOurs(lock)) [this.held, this.isWithoutRoom] = [lock, false];
+    else this.lose(lock ? `${lock.data?.holder} has taken it.` : 'it expired or was deleted.');
   }
 
   private lose(why: string): void {
-    this.held = undefined;
+    [this.held, this.isWithoutRoom] = [undefined, false];
     this.lost ??= new UserError(
       `This run lost the lock on ${describeInventory(this.inventory)} and stopped writing: ${why}`,
     );
@@ -218,7 +232,7 @@ export class Lock {
   }
 
   private async confirm(): Promise<void> {
-    for (const started = performance.now(); this.held && !this.isTrusted();) {
+    for (const started = performance.now(); this.isHeld && !this.isTrusted();) {
       await this.renew().catch(async (error: unknown) => {
         if (!(error instanceof ApiError)) throw error;
         const { message } = error;

@@ -5,6 +5,7 @@ import { digestOf } from '../model/json.js';
 import { annotationOf, type KubeObject } from '../model/object.js';
 import { Stored, type Body } from './format.js';
 import { addressBeside, labelOf } from './inventory.js';
+import { explainingQuota } from './quota.js';
 
 const PART_OF = 'kapply.dev/part-of';
 
@@ -43,7 +44,9 @@ export class Parts {
     const metadata = { ...this.inventory, name: this.nameOf(bytes), labels: { [PART_OF]: labelOf(this.inventory) } };
     const binaryData = { part: bytes.toString('base64') };
     const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata, immutable: true, binaryData };
-    await this.cluster.apply(CONFIG_MAPS, object, { ...options, force: true });
+    await this.cluster
+      .apply(CONFIG_MAPS, object, { ...options, force: true })
+      .catch(explainingQuota(this.inventory, 'a further part of'));
   }
 
   /** Whatever else a damaged annotation names is left alone. */

@@ -8,6 +8,7 @@ import { Annotation, annotationOf, Label, type OwnerReference } from '../model/o
 import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
 import { describeInventory, labelOf, listedOwnersOf, type Inventory } from './inventory.js';
 import { partNamesOf, Parts, withParts } from './parts.js';
+import { explainingQuota, QuotaFull } from './quota.js';
 
 const FINALIZER = 'kapply.dev/destroy';
 
@@ -38,14 +39,14 @@ export class InventoryStore {
   constructor(
     private readonly cluster: Cluster,
     readonly address: Address,
-    private readonly options: { templateId?: string; finalizer?: boolean } = {},
+    private readonly options: { templateId?: string; finalizer?: boolean; isDestroy?: boolean } = {},
   ) {
     this.parts = new Parts(cluster, address);
   }
 
   /** The same inventory for one deploy, which has requests of its own and may add the finalizer. */
-  forDeploy(cluster: Cluster, { finalizer }: { finalizer: boolean }): InventoryStore {
-    return new InventoryStore(cluster, this.address, { ...this.options, finalizer });
+  forDeploy(cluster: Cluster, options: { finalizer: boolean; isDestroy: boolean }): InventoryStore {
+    return new InventoryStore(cluster, this.address, { ...this.options, ...options });
   }
 
   async read(): Promise<Inventory> {
@@ -158,11 +159,17 @@ export class InventoryStore {
     await this.parts.delete(spare, options);
 
     const coming = names.filter((name) => !inUse.includes(name));
-    if (coming.length > 0) {
-      const present = this.stored ? bodyOf(this.stored) : encode({ ...inventory, ...noEntries() });
-      await this.put(inventory, withParts(present, inUse, coming), options);
+    const present = this.stored ? bodyOf(this.stored) : encode({ ...inventory, ...noEntries() });
+    if (coming.length > 0) await this.put(inventory, withParts(present, inUse, coming), options);
+    const writes = await Promise.allSettled(parts.map((part) => this.parts.write(part, options)));
+    const failure = writes.find((write) => write.status === 'rejected');
+    if (failure) {
+      if (!(this.options.isDestroy && failure.reason instanceof QuotaFull)) throw failure.reason;
+      // A destroy only takes entries out, so the list as it is stored still covers every object.
+      const history = { [Stored.history]: annotations[Stored.history] ?? '' };
+      const body = { data: present.data, annotations: { ...present.annotations, ...history } };
+      return this.put(inventory, withParts(body, inUse, coming), options);
     }
-    await Promise.all(parts.map((part) => this.parts.write(part, options)));
     const retired = inUse.filter((name) => !names.includes(name));
     await this.put(inventory, withParts({ data, annotations }, names, retired), options);
     await this.parts.delete(retired, options);
@@ -177,7 +184,7 @@ export class InventoryStore {
       this.known.push(next);
       return this.stored
         ? this.cluster.patch(CONFIG_MAPS, this.address, patch, options)
-        : this.cluster.create(CONFIG_MAPS, next, options);
+        : this.cluster.create(CONFIG_MAPS, next, options).catch(explainingQuota(this.address));
     });
     this.known = [this.stored];
   }
@@ -196,7 +203,7 @@ export class InventoryStore {
     const annotations = { ...before?.annotations };
     for (const name of Object.values(Stored)) delete annotations[name];
     const finalizers = new Set(before?.finalizers);
-    if (this.options.finalizer && !before?.deletionTimestamp) finalizers.add(FINALIZER);
+    if (this.options.finalizer && !this.options.isDestroy && !before?.deletionTimestamp) finalizers.add(FINALIZER);
     const staleOwners = this.stored ? listedOwnersOf(this.stored, inventory) : [];
     const metadata = {
       ...before,

@@ -4,6 +4,7 @@ import type { Runner } from '../model/host.js';
 import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
+import { EXPIRES_AFTER_MS } from './expiry.js';
 import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './inventory.js';
 import type { History, Inventory, Origin, Restart } from './inventory.js';
 import type { Lock } from './lock.js';
@@ -34,6 +35,12 @@ interface RunEnd {
 /** How long an unanswered write may still create an object. */
 export function timeUntilWritesEnd({ pendingWritesUntil = '' }: History, lock: Lock): number {
   return Math.max(0, Date.parse(pendingWritesUntil) - lock.serverTime() || 0);
+}
+
+/** How long a destroy without the lock may take to notice that this run has it. An expired lock has been there that long. */
+export function timeUntilDestroyStops({ withoutLock, lastRun }: History, lock: Lock): number {
+  const isNewlyLocked = lock.isHeld && !lock.isWithoutRoom && lock.lastWriteOfDeadRun === undefined;
+  return isNewlyLocked && withoutLock && lastRun && isUnfinished(lastRun) ? EXPIRES_AFTER_MS : 0;
 }
 
 /** Whether an unanswered write may yet create an object that is absent, or is about to be. One that it made is older. */
@@ -85,6 +92,7 @@ export class InventoryTransaction {
   begin({ runner, command, origin, earlierOrigin }: RunStart, isInstall: boolean): void {
     const { history } = this;
     history.lastRun = startedRecord(runner, command);
+    history.withoutLock = this.lock.isWithoutRoom || undefined;
     if (command === 'apply') history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: history.installing };
     if (command === 'apply') history.earlierOrigin = earlierOrigin;
     if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
@@ -160,6 +168,16 @@ export class InventoryTransaction {
 
   save(options?: RequestOptions): Promise<void> {
     return this.store.save(this.inventory, options);
+  }
+
+  /**
+   * Before the first deletion of a destroy without the lock. Whoever takes the lock from now on reads this, and waits.
+   * Whoever took it earlier is found by the check.
+   */
+  async announceIfWithoutLock(): Promise<void> {
+    if (!this.history.withoutLock || !this.inventory.exists) return;
+    await this.save();
+    await this.lock.recheck();
   }
 
   /** Saves how the run ended. */
