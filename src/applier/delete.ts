@@ -40,7 +40,10 @@ export async function deleteObject(
   const { id } = planned;
   const { uid = '' } = planned.live.metadata;
 
-  const onWait = (message: string): void => execution.clients.emit({ type: 'waiting', id, message });
+  const onWait = (message: string): void => {
+    execution.sightings.waitedUntil = performance.now();
+    execution.clients.emit({ type: 'waiting', id, message });
+  };
 
   const send = async ({ isRepeat, isContended }: Attempt): Promise<DeleteResult> => {
     const change = await planner.checkDeletion(planned, { readAgain: isRepeat, seen: execution.objects, onWait });
@@ -73,9 +76,10 @@ export async function deleteObject(
 export async function waitUntilGone(
   resource: Resource,
   terminating: KubeObject,
-  { waiter, policy }: Execution,
+  { waiter, sightings, policy }: Execution,
 ): Promise<void> {
   const result = await waiter.gone(resource, terminating, { timeout: policy.pruneTimeout });
+  sightings.waitedUntil = performance.now();
   if (result.status !== 'done') throw new ObjectFailure(result);
 }
 

@@ -5,13 +5,14 @@ import type { InventoryTransaction } from '../inventory/transaction.js';
 import { isRejection } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import type { Emit, Outcome } from '../model/events.js';
-import { toJson } from '../model/json.js';
+import { toJson, withValue } from '../model/json.js';
 import { Annotation, annotationOf, isOurEntry, nameOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Diagnosis, Status } from '../model/report.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
 import { isApply, isUnlisted, ownershipOf, ValueSources } from '../plan/index.js';
 import type { Apply, Change, Deletion, Plan, Planner, PlannerClients, Policy } from '../plan/index.js';
 import { Waiter } from '../wait/waiter.js';
+import { Sightings } from './sightings.js';
 
 export interface ObjectResult {
   status: Status;
@@ -47,6 +48,7 @@ export class Execution {
   readonly valueSources: ValueSources;
   /** Each object as it was last seen. */
   readonly objects = new Map<string, KubeObject>();
+  readonly sightings = new Sightings();
   readonly writes = new Map<string, Write>();
   readonly failures: (ObjectResult & { id: ObjectId })[] = [];
   readonly limitDeletes = pLimit(MOST_DELETES_AT_ONCE);
@@ -76,6 +78,11 @@ export class Execution {
     return this.failures.every(({ status }) => status === 'timed-out') ? 'timed-out' : 'failed';
   }
 
+  see(key: string, object: KubeObject): void {
+    // The managed fields are most of an object's size, and nothing reads them from here on.
+    this.objects.set(key, withValue(object, ['metadata', 'managedFields'], undefined));
+  }
+
   /** Undefined until the object's result is known. */
   statusOf(key: string): Status | undefined {
     return this.statuses.get(key);
@@ -94,12 +101,13 @@ export class Execution {
     return isSuccess(status);
   }
 
-  /** Settles the object by how `work` ends. One object's failure stops no other, but an abort stops them all. */
-  async attempt(change: Change, work: () => Promise<ObjectResult>): Promise<boolean> {
+  /** Settles the object by how `work` ends, if that has news. One object's failure stops no other, but an abort stops them all. */
+  async attempt(change: Change, work: () => Promise<ObjectResult | undefined>): Promise<boolean> {
     const { signal } = this.clients;
     try {
       signal.throwIfAborted();
-      return this.settle(change, await work());
+      const result = await work();
+      return !result || this.settle(change, result);
     } catch (error) {
       if (signal.aborted || !(error instanceof UserError)) throw error;
       if (error instanceof ObjectFailure) return this.settle(change, error.result);

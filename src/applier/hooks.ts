@@ -7,6 +7,7 @@ import { nameOf } from '../model/object.js';
 import { deletionOf, isHook, isPlanned, rankOf, type Apply, type Plan } from '../plan/index.js';
 import { deleteObject, waitUntilGone } from './delete.js';
 import type { Execution } from './execution.js';
+import { waitForOldPods } from './old-pods.js';
 
 /** The hooks that are due in a phase, by weight, then by name, then by kind, as Helm runs them. */
 export function hooksDueIn(phase: HookPhase, { applies, isInstall }: Plan): Apply[] {
@@ -47,6 +48,8 @@ export async function runHooks(
   const { plan, transaction } = execution;
   const hooks = hooksDueIn(phase, plan);
   if (hooks.length > 0) execution.clients.emit({ type: 'phase', phase: `${phase}-hooks` });
+  if (phase === 'post' && hooks[0]) await waitForOldPods(hooks[0], execution);
+  if (execution.hasFailed) return;
   const runsAgain = ({ declared }: Apply): boolean =>
     phase === 'pre' && runsIn(declared.options.hook, 'post', plan.isInstall);
   const toDelete: Apply[] = [];

@@ -1,8 +1,7 @@
 import { conditionOf } from '../health/status.js';
 import { isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
-import { formatDuration } from '../model/duration.js';
-import { withValue } from '../model/json.js';
-import { Annotation, nameOf, type KubeObject } from '../model/object.js';
+import { runsToCompletion } from '../kube/pods.js';
+import { nameOf, type KubeObject } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
 import { listed } from '../model/text.js';
 import {
@@ -20,7 +19,9 @@ import { applyObject, timeoutOf } from './apply.js';
 import { replanBeforeWrite } from './deferred.js';
 import { waitUntilGone } from './delete.js';
 import type { Execution, ObjectResult } from './execution.js';
+import { waitUntilReady } from './readiness.js';
 import type { RunStep, StepControl } from './scheduler.js';
+import { versionOf } from './sightings.js';
 import { deleteStuckPods } from './stuck-pods.js';
 
 /** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
@@ -96,6 +97,7 @@ export class StepRunner {
     const { id, key, declared, live } = apply;
     const written = isChange(apply) || apply.needsWrite;
     const object = live && !written ? live : await applyObject(apply, execution, control.unblockLaterRanks);
+    const appliedAt = object === live ? execution.plan.readAt : performance.now();
     if (this.hasAdmittedObjects && isChange(apply) && isKind(id, ...WEBHOOK_KINDS))
       await execution.sleep(WEBHOOK_TAKES_EFFECT_MS);
     control.applied();
@@ -107,8 +109,13 @@ export class StepRunner {
       ? await this.waitUntilReady(apply, object, written)
       : { status: 'done', message: '' };
     const lastSeen = result.object ?? object;
-    // The managed fields are most of an object's size, and nothing reads them from here on.
-    execution.objects.set(key, withValue(lastSeen, ['metadata', 'managedFields'], undefined));
+    execution.see(key, lastSeen);
+    // What has run to its end stays so, and may be removed at any time.
+    const hasEnded = hook || isKind(id, 'Job.batch') || (isKind(lastSeen, 'Pod') && runsToCompletion(lastSeen));
+    if (result.status === 'ready' && !hasEnded) {
+      const seenAt = lastSeen === object ? appliedAt : performance.now();
+      execution.sightings.add({ apply, seenAt, checkedVersion: versionOf(object), seenVersion: versionOf(lastSeen) });
+    }
     if (isSuccess(result.status) && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete')))) {
       const hasChanged = execution.transaction.setCompleted(key, publicDigestOf(declared));
       // If the run were killed and the Job's time to live passed, the next run would repeat it.
@@ -117,13 +124,18 @@ export class StepRunner {
     return { ...result, message: withRestartCause(result.message, apply) };
   }
 
-  private async waitUntilReady(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {
-    const { declared } = apply;
-    const timeout = timeoutOf(apply, this.execution.policy);
+  private waitUntilReady(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {
+    const { plan, policy } = this.execution;
     const before = apply.type === 'update' ? apply.live : undefined;
-    const result = await this.execution.waiter.ready(declared.resource, object, { timeout, written, before });
-    if (result.status !== 'timed-out') return result;
-    const limit = declared.options.timeout === undefined ? 'reconcile-timeout' : Annotation.timeout;
-    return { ...result, message: `${result.message} The limit (${limit}) is ${formatDuration(timeout)}.` };
+    // The last deploy saw its rollout finish, and this one starts no other.
+    const keepsSpec =
+      before !== undefined && !apply.diff.some(({ op, path }) => op !== 'extra' && /^spec\b/.test(path));
+    const isRolledOut = keepsSpec && !apply.adopted && plan.inventory.history.lastDeploy?.digest !== undefined;
+    return waitUntilReady(
+      apply,
+      object,
+      { timeout: timeoutOf(apply, policy), written, before, isRolledOut },
+      this.execution,
+    );
   }
 }

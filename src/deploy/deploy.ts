@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Execution } from '../applier/execution.js';
-import { pruneAll } from '../applier/prune.js';
+import { needsRequest, pruneAll } from '../applier/prune.js';
 import { applyAll } from '../applier/stages.js';
+import { verifyAll } from '../applier/verify.js';
 import {
   InventoryTransaction,
   mayStillBeCreated,
@@ -62,16 +63,22 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
       // 6. Apply, with the hooks, and wait for health.
       await applyAll(execution);
 
-      // 7. Prune, unless something has failed. A destroy ends with the inventory itself.
+      // 7. Verify, from fresh state, that all is still healthy and as declared.
+      await verifyAll(execution);
+
+      // 8. Prune, unless something has failed. A destroy ends with the inventory itself.
       await (policy.isDestroy ? destroyAll(execution, scope) : pruneAll(execution));
+
+      // 9. Verify again, if pruning took time or broke something.
+      if (plan.prunes.some(needsRequest)) await verifyAll(execution);
       execution.waiter.close();
 
-      // 8. Give the outputs, or roll back.
+      // 10. Give the outputs, or roll back.
       if (execution.hasFailed) await execution.confirmWrites();
       else if (!policy.isDestroy) emitOutputs(session, execution.valueSources, (key) => execution.objects.get(key));
       const rollback = execution.hasFailed && policy.rollback ? await rollBack(execution, session) : undefined;
 
-      // 9. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
+      // 11. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
       if (!policy.isDestroy || (execution.hasFailed && lock.isHeld)) await commit(execution, scope);
       return rollback ? (rollback.succeeded ? 'rolled-back' : 'failed') : execution.outcome;
     } catch (error) {

@@ -1,7 +1,8 @@
 // A rollback is a plan like any other: the old objects are its manifests, and the new ones its prune candidates.
 import { Execution, type Write } from '../applier/execution.js';
-import { pruneAll } from '../applier/prune.js';
+import { needsRequest, pruneAll } from '../applier/prune.js';
 import { applyAll } from '../applier/stages.js';
+import { verifyAll } from '../applier/verify.js';
 import { ignoring, isNotFound } from '../kube/errors.js';
 import { CRD, isKind } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
@@ -94,7 +95,9 @@ export async function rollBack(failed: Execution, session: Session): Promise<Rol
     execution = new Execution(plan, planner, failed.transaction, { ...session, emit });
     await record(execution);
     await applyAll(execution);
+    await verifyAll(execution);
     await pruneAll(execution);
+    if (plan.prunes.some(needsRequest)) await verifyAll(execution);
     await Promise.all(writes.map((write) => undoAdoption(write, failed)));
     const pending = failed.transaction.unansweredWrites.map(nameOf);
     if (pending.length > 0) error = `The write to ${listed(pending)} got no answer, and may still land.`;

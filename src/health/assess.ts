@@ -8,6 +8,7 @@ import { compileHealthChecks } from './custom/health-checks.js';
 import { popularHealth } from './custom/popular.js';
 import { progressing, ready, UNOBSERVED, type Assess, type Health } from './health.js';
 import { apiServiceHealth, crdHealth } from './kinds/api-extensions.js';
+import { minimumAvailabilityOf } from './kinds/availability.js';
 import { daemonSetHealth } from './kinds/daemon-set.js';
 import { deploymentHealth } from './kinds/deployment.js';
 import { hpaHealth } from './kinds/hpa.js';
@@ -53,12 +54,13 @@ function customHealth(object: KubeObject, rule: (object: KubeObject) => Health |
 /** The user's checks come first, then the rules for built-in kinds, those for popular ones, and the general ones. */
 export async function loadHealthRules(checks: HealthCheck[]): Promise<Assess> {
   const checkFor = await compileHealthChecks(checks);
-  return (object) => {
+  return (object, { isRolledOut } = {}) => {
     const kind = groupKindOf(idOf(object));
     const check = checkFor(object) ?? PROGRESSIVE_RULES.get(kind);
     const health = check ? customHealth(object, check) : (builtInHealth(object) ?? customHealth(object, popularHealth));
     // A Job that has ended keeps its outcome while it is being removed.
     const hasEnded = health.final || (health.state === 'ready' && object.kind === 'Job');
-    return object.metadata.deletionTimestamp && !hasEnded ? progressing('It is being deleted.') : health;
+    if (object.metadata.deletionTimestamp && !hasEnded) return progressing('It is being deleted.');
+    return isRolledOut && !check && health.state !== 'ready' ? (minimumAvailabilityOf(object) ?? health) : health;
   };
 }

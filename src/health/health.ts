@@ -15,7 +15,12 @@ export interface Health {
   undated?: boolean;
 }
 
-export type Assess = (object: KubeObject) => Health;
+export interface AssessOptions {
+  /** Its rollout is known to have finished, so a workload needs only its minimum availability. */
+  isRolledOut?: boolean;
+}
+
+export type Assess = (object: KubeObject, options?: AssessOptions) => Health;
 
 export function ready(message = ''): Health {
   return { state: 'ready', message };

@@ -2,10 +2,10 @@ import type { Cluster } from '../cluster/api.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, PODS } from '../kube/kinds.js';
 import { updatesOnDelete } from '../kube/pods.js';
+import { partitionOf } from '../kube/rollout.js';
 import { podQueryOf } from '../kube/selectors.js';
 import type { Pod, StatefulSet } from '../kube/types.js';
 import { controllerOf, type KubeObject } from '../model/object.js';
-import { partitionOf } from './kinds/stateful-set.js';
 import { isPodReady } from './pod-failure.js';
 
 export function isOutdated(statefulSet: StatefulSet, pod: Pod): boolean {

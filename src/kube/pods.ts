@@ -56,6 +56,9 @@ export function runsToCompletion({ spec }: Pick<Pod, 'spec'>): boolean {
   return (spec?.restartPolicy ?? 'Always') !== 'Always';
 }
 
+/** A field selector for pods. */
+export const NOT_ENDED = 'status.phase!=Succeeded,status.phase!=Failed';
+
 /** A ReplicaSet is named after its Deployment and the hash of its template. */
 export function deploymentNameOf(pod: KubeObject): string | undefined {
   const { kind, name = '' } = controllerOf(pod) ?? {};

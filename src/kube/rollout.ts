@@ -42,6 +42,15 @@ export function whyStaysOld(workload: KubeObject): string | undefined {
   return updatesOnDelete(workload as StatefulSet | DaemonSet) ? 'its update strategy is OnDelete' : undefined;
 }
 
+export function partitionOf(workload: KubeObject): number {
+  return numberAt(workload, 'spec', 'updateStrategy', 'rollingUpdate', 'partition') ?? 0;
+}
+
+/** Whether its strategy leaves some pods, or all, on an old template. */
+export function keepsOldPods(workload: KubeObject): boolean {
+  return whyStaysOld(workload) !== undefined || partitionOf(workload) > 0;
+}
+
 /** Why no pod is left for a time when its template changes, as a clause. */
 export function whyGoesDown(workload: KubeObject): string | undefined {
   if (textAt(workload, 'spec', 'strategy', 'type') === 'Recreate') return 'its strategy is Recreate';

@@ -1,4 +1,5 @@
 // The label selectors of workloads, as queries for their pods.
+import { groupBy } from '../model/collections.js';
 import { isKind } from './kinds.js';
 import { itemsOf, type PodOwner } from './types.js';
 
@@ -14,9 +15,20 @@ function selectorOf(owner: PodOwner): { labels: Record<string, string | undefine
 }
 
 /** The same for workloads whose selectors differ only in the values of their labels, so that they can share a query. */
-export function selectorShapeOf(owner: PodOwner): string {
+function selectorShapeOf(owner: PodOwner): string {
   const { labels, expressions } = selectorOf(owner);
-  return [owner.metadata.namespace, ...Object.keys(labels).sort(), ...expressions].join(',');
+  return [owner.kind, owner.metadata.namespace, ...Object.keys(labels).sort(), ...expressions].join(',');
+}
+
+/** Keeps a shared selector within the length of URL that proxies take. */
+const MOST_PER_QUERY = 40;
+
+/** As few batches as will do, each of workloads of one kind that can share a query for their pods. */
+export function batchesBySelector(owners: PodOwner[]): [PodOwner, ...PodOwner[]][] {
+  return [...groupBy(owners, selectorShapeOf).values()].flatMap((group) => {
+    const batches = groupBy(group.entries(), ([index]) => Math.floor(index / MOST_PER_QUERY));
+    return [...batches.values()].map((batch) => batch.map(([, owner]) => owner) as typeof group);
+  });
 }
 
 /** Finds the pods of one workload, or of several with the same shape of selector. */

@@ -9,8 +9,19 @@ import type { Redactor } from '../model/redactor.js';
 const MOST_READ_SINGLY = 64;
 const FEWEST_WORTH_A_LIST = 5;
 
+function isWorthAList(ofOneKind: unknown[], all: unknown[]): boolean {
+  return all.length > MOST_READ_SINGLY && ofOneKind.length >= FEWEST_WORTH_A_LIST;
+}
+
 /** Whoever needs the object meets the error again, and reports it. */
 const leaveUnread = ignoring(({ code }) => code !== 401);
+
+export interface Wanted {
+  id: ObjectId;
+  resource: Resource;
+  /** It stands for the object if that still has the same version. */
+  seen?: KubeObject;
+}
 
 /** The objects that a plan has read. Each is read once, so that all of the plan sees the same state. */
 export class LiveObjects {
@@ -33,7 +44,7 @@ export class LiveObjects {
     const groups = groupBy(unread, ({ id, resource }) => `${scopeOf(id)}/${resource.version}`);
     await Promise.all(
       [...groups].map(async ([name, group]) => {
-        const worthAList = unread.length > MOST_READ_SINGLY && group.length >= FEWEST_WORTH_A_LIST;
+        const worthAList = isWorthAList(group, unread);
         const [{ id, resource }] = group;
         const listed =
           this.lists.get(name) ?? (worthAList && (await this.list(resource, id.namespace).catch(leaveUnread)));
@@ -43,6 +54,22 @@ export class LiveObjects {
         for (const key of group.map((one) => keyOf(one.id))) if (listed.has(key)) this.remember(key, listed.get(key));
       }),
     );
+  }
+
+  /** Another cache, with these objects as they are now. Of many, only the metadata is read unless they have changed. */
+  async afresh(wanted: Wanted[]): Promise<LiveObjects> {
+    const fresh = new LiveObjects(this.cluster, this.label, this.redactor);
+    const keepUnchanged = async (group: [Wanted, ...Wanted[]]): Promise<void> => {
+      const listed = await this.list(group[0].resource, group[0].id.namespace, true).catch(leaveUnread);
+      for (const { id, seen } of group) {
+        const version = listed?.get(keyOf(id))?.metadata.resourceVersion;
+        if (version && version === seen?.metadata.resourceVersion) fresh.known.set(keyOf(id), seen);
+      }
+    };
+    const groups = groupBy(wanted, ({ id }) => scopeOf(id)).values();
+    await Promise.all([...groups].filter((group) => isWorthAList(group, wanted)).map(keepUnchanged));
+    await fresh.preload(wanted.map(({ id, resource }) => [id, resource]));
+    return fresh;
   }
 
   /** Without a resource its kind is not served, so there is no such object. */
@@ -61,9 +88,10 @@ export class LiveObjects {
     this.known.delete(key);
   }
 
-  private async list(resource: Resource, namespace: string): Promise<Map<string, KubeObject>> {
+  private async list(resource: Resource, namespace: string, metadataOnly = false): Promise<Map<string, KubeObject>> {
     const { items } = await this.cluster.list(resource, {
       namespace,
+      metadataOnly,
       labelSelector: `${Label.inventory}=${this.label}`,
     });
     return new Map(items.map((item) => [keyOf(idOf(item)), item]));

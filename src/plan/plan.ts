@@ -14,6 +14,8 @@ export interface Plan {
   readonly policy: Policy;
   /** As it was read. */
   readonly inventory: Inventory;
+  /** When the plan began to read the cluster, as `performance.now` gives it. */
+  readonly readAt: number;
   /** The manifests, before any value from the cluster went into them. */
   readonly declared: readonly Declared[];
   readonly applies: readonly Apply[];

@@ -3,9 +3,11 @@ import { isKind, type Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject, ObjectId } from '../model/object.js';
+import type { FieldChange } from '../model/report.js';
 import { withChecksumsCorrected } from './apply/checksums.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';
+import { editsTo } from './apply/edits.js';
 import { planDueHook, planHooks } from './apply/hooks.js';
 import { planObject, readLive } from './apply/plan-object.js';
 import { resolveKnownValues } from './apply/values.js';
@@ -13,6 +15,7 @@ import { planStuckPods, warningsOn } from './apply/workloads.js';
 import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
 import type { Apply, Change, Declared, Deletion, Orphan, Prune } from './change.js';
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
+import type { Wanted } from './live.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';
 import { backOff, propagationTime } from './propagation.js';
@@ -40,10 +43,14 @@ export class Planner {
   /** Prune candidates that a guard has kept after all. What they use must stay too. */
   private readonly keptSincePlan: Prune[] = [];
 
-  private constructor(private readonly context: PlanContext) {}
+  private constructor(
+    private readonly context: PlanContext,
+    private readonly readAt: number,
+  ) {}
 
   static async open(request: PlanRequest, clients: PlannerClients): Promise<Planner> {
-    return new Planner(await readContext(request, clients));
+    const readAt = performance.now();
+    return new Planner(await readContext(request, clients), readAt);
   }
 
   async plan(): Promise<Plan> {
@@ -87,7 +94,7 @@ export class Planner {
       warningsOn(changes.applies, context),
       dryRunDeletions(changes.prunes, context),
     ]);
-    const facts = { policy, inventory, declared, rejected, absent, hasUnidentified, isInstall };
+    const facts = { readAt: this.readAt, policy, inventory, declared, rejected, absent, hasUnidentified, isInstall };
     return { ...facts, ...changes, prunes: checked, stuckPods, warnings, isEstimate: context.forbidden.size > 0 };
   }
 
@@ -155,6 +162,17 @@ export class Planner {
   /** Keeps the prune candidates that invalid and skipped objects may still need. */
   keepForUnapplied(prunes: readonly Prune[], unapplied: Change[]): Promise<readonly Prune[]> {
     return keepForUnapplied(prunes, unapplied, this.context);
+  }
+
+  /** Reads declared objects afresh, in bulk, and gives the function that has each. */
+  async readAgain(wanted: Wanted[]): Promise<(declared: Declared) => Promise<KubeObject | undefined>> {
+    const live = await this.context.live.afresh(wanted);
+    return ({ id, resource }) => live.read(id, resource);
+  }
+
+  /** The declared fields in which the object differs from what this run applied, by someone else's doing. */
+  editsTo(applied: Apply, live: KubeObject): Promise<FieldChange[]> {
+    return editsTo(applied, live, this.context);
   }
 
   /** The object as the plan read it. Undefined when the cluster does not serve its kind. */

@@ -3,7 +3,7 @@ import type { Evidence } from '../health/diagnosis/evidence.js';
 import { indexPods, type PodIndex } from '../health/rollout-pods.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, PODS, REPLICA_SETS, type Resource } from '../kube/kinds.js';
-import { podQueryOf, selectorShapeOf } from '../kube/selectors.js';
+import { batchesBySelector, podQueryOf } from '../kube/selectors.js';
 import type { Pod, PodOwner, ReplicaSet } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';
 import type { KubeObject } from '../model/object.js';
@@ -11,8 +11,6 @@ import { isOlder, listAndWatch } from './list-and-watch.js';
 
 type OwnerBatch = [PodOwner, ...PodOwner[]];
 
-/** Keeps a shared selector within the length of URL that proxies take. */
-const MOST_PER_INFORMER = 40;
 const POLL_MS = 1000;
 
 export interface InformerRequest {
@@ -22,12 +20,10 @@ export interface InformerRequest {
 
 /** Starts as few informers as will cover the workloads. */
 export function startPodInformers(cluster: Cluster, evidence: Evidence, requests: InformerRequest[]): void {
-  for (const group of groupBy(requests, ({ owner }) => `${owner.kind}/${selectorShapeOf(owner)}`).values()) {
-    while (group.length > 0) {
-      const batch = group.splice(0, MOST_PER_INFORMER);
-      const informer = new PodInformer(cluster, evidence, batch.map(({ owner }) => owner) as OwnerBatch);
-      for (const { grant } of batch) grant(informer);
-    }
+  const byOwner = groupBy(requests, ({ owner }) => owner);
+  for (const batch of batchesBySelector(requests.map(({ owner }) => owner))) {
+    const informer = new PodInformer(cluster, evidence, batch);
+    for (const owner of batch) for (const { grant } of byOwner.get(owner) ?? []) grant(informer);
   }
 }
 

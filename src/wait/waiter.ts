@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster/api.js';
 import { Diagnoser } from '../health/diagnosis/diagnoser.js';
 import { Evidence } from '../health/diagnosis/evidence.js';
 import { AWAITS_FIRST_POD, awaitsFirstPod, mayAwaitFirstPod } from '../health/diagnosis/pvc.js';
-import { UNKNOWN, type Assess } from '../health/health.js';
+import { UNKNOWN, type Assess, type AssessOptions } from '../health/health.js';
 import { readRolloutFailures } from '../health/rollout-pods.js';
 import type { Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
@@ -26,6 +26,13 @@ interface WaiterOptions {
   redactor: Redactor;
   signal: AbortSignal;
   emit: Emit;
+}
+
+export interface ReadyOptions extends AssessOptions {
+  /** With 0 there is no limit. */
+  timeout: number;
+  written: boolean;
+  before?: KubeObject;
 }
 
 /** A watch reports readiness at once. The tick is for decisions that depend on time, on pods and on other objects. */
@@ -70,18 +77,19 @@ export class Waiter {
     watch.expect(desired.metadata.name);
   }
 
-  /** `live` is the reply to the write or, for an unchanged object, what the plan read. A timeout of 0 is no limit. */
+  /** `live` is the reply to the write or, for an unchanged object, what the plan read. */
   async ready(
     resource: Resource,
     live: KubeObject,
-    { timeout, written, before }: { timeout: number; written: boolean; before?: KubeObject },
+    { timeout, written, before, isRolledOut }: ReadyOptions,
   ): Promise<WaitResult> {
     if (before && staysAtZero(before, live) && this.context.assess(before).state === 'ready') {
       return { status: 'ready', message: '', object: live };
     }
     if (hasStatus(resource)) this.context.producers.add(resource, live);
     const start = { live, written, before, hasStatus: hasStatus(resource), startedAt: Date.now() };
-    return this.run(new ReadinessWait(this.context, start), resource, timeout);
+    const assess: Assess = (object) => this.context.assess(object, { isRolledOut });
+    return this.run(new ReadinessWait({ ...this.context, assess }, start), resource, timeout);
   }
 
   /** For an object that is terminating. It is done when it is gone, or another has its name. */
@@ -90,9 +98,9 @@ export class Waiter {
   }
 
   /** The object's health as it is now, with no waiting. */
-  async inspect(object: KubeObject): Promise<WaitResult> {
+  async inspect(object: KubeObject, options?: AssessOptions): Promise<WaitResult> {
     const { assess, evidence, diagnoser, redactor } = this.context;
-    const health = assess(object);
+    const health = assess(object, options);
     if (health.state === 'ready' || health.state === 'unknown') {
       return { status: 'ready', message: redactor.clean(health.message), object };
     }

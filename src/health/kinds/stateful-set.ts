@@ -1,11 +1,8 @@
 import { updatesOnDelete } from '../../kube/pods.js';
-import { numberOf, type StatefulSet } from '../../kube/types.js';
+import { partitionOf } from '../../kube/rollout.js';
+import type { StatefulSet } from '../../kube/types.js';
 import type { Health } from '../health.js';
 import { beforeObserved, readyWithOutdated, replicasOf, tooFew, tooMany } from './replicas.js';
-
-export function partitionOf({ spec }: StatefulSet): number {
-  return numberOf(spec?.updateStrategy?.rollingUpdate?.partition) ?? 0;
-}
 
 export function statefulSetHealth(set: StatefulSet): Health {
   const { replicas = 0, updateRevision, currentRevision, ...status } = set.status ?? {};

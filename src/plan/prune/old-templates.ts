@@ -1,18 +1,13 @@
 // The old side of a rollout that does not finish: its pods may be started again, from a template that no manifest has.
 import type { Cluster } from '../../cluster/api.js';
-import { partitionOf } from '../../health/kinds/stateful-set.js';
+
 import { ignoring } from '../../kube/errors.js';
 import { CONTROLLER_REVISIONS, isKind, REPLICA_SETS } from '../../kube/kinds.js';
-import { whyStaysOld } from '../../kube/rollout.js';
+import { partitionOf, whyStaysOld } from '../../kube/rollout.js';
 import { podQueryOf } from '../../kube/selectors.js';
 import type { Deployment, StatefulSet } from '../../kube/types.js';
 import { at } from '../../model/json.js';
 import { controllerOf, type KubeObject } from '../../model/object.js';
-
-/** Whether its strategy leaves pods on an old template. */
-export function keepsOldPods(workload: KubeObject): boolean {
-  return whyStaysOld(workload) !== undefined || (isKind(workload, 'StatefulSet.apps') && partitionOf(workload) > 0);
-}
 
 /** A paused Deployment scales its ReplicaSets that have replicas or, if none has, the newest. */
 async function ofDeployment(deployment: Deployment, cluster: Cluster): Promise<unknown[] | undefined> {

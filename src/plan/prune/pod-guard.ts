@@ -1,14 +1,14 @@
 // Keeps a prune candidate for as long as something that runs, or can be started again, uses it.
 import { BINDING_KINDS, isCustom, isKind, namespaceKey } from '../../kube/kinds.js';
 import { roleKeyOf, serviceAccountKeysOf } from '../../kube/references.js';
-import { hasOldPods, rollsOut } from '../../kube/rollout.js';
+import { hasOldPods, keepsOldPods, rollsOut } from '../../kube/rollout.js';
 import { groupBy, memoized, sharedWhilePending } from '../../model/collections.js';
 import { idOf, matchesAny, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { isChange } from '../../model/result.js';
 import { predictedObjectOf } from '../apply/draft.js';
 import { isHook, kept, type Apply, type Deletion, type Prune, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { keepsOldPods, withOldTemplates } from './old-templates.js';
+import { withOldTemplates } from './old-templates.js';
 import { Running, usesOf, type Use } from './running.js';
 
 const USED_BY_PODS = [

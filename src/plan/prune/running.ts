@@ -3,13 +3,12 @@ import type { Cluster, Discovery } from '../../cluster/api.js';
 import { jobHealth } from '../../health/kinds/job.js';
 import { ignoring } from '../../kube/errors.js';
 import { JOBS, PODS } from '../../kube/kinds.js';
-import { deploymentNameOf, isOverdue } from '../../kube/pods.js';
+import { deploymentNameOf, isOverdue, NOT_ENDED } from '../../kube/pods.js';
 import { podDependenciesOf } from '../../kube/references.js';
 import type { Job } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
 import { controllerOf, groupOf, idOf, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
 
-const NOT_ENDED = 'status.phase!=Succeeded,status.phase!=Failed';
 /** Owner references may form a cycle. */
 const MOST_CONTROLLERS = 8;
 
