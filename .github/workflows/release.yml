@@ -1,4 +1,7 @@
 # Publishing a release vX.Y.Z moves the tag vX to it. Run this by hand to move that tag back to an earlier release.
+#
+# GITHUB_TOKEN may not move a tag to a commit whose workflow files differ, and `permissions` cannot grant that. Store a token
+# that can as the secret RELEASE_TOKEN: a fine-grained one for this repository, with write access to Contents and Workflows.
 name: Release
 
 on:
@@ -52,4 +55,11 @@ jobs:
       - uses: actions/checkout@fbc6f3992d24b796d5a048ff273f7fcc4a7b6c09 # v5.1.0
         with:
           ref: ${{ needs.check.outputs.commit }}
-      - run: git push --force origin "HEAD:refs/tags/${VERSION%%.*}"
+          token: ${{ secrets.RELEASE_TOKEN || github.token }}
+      - name: Move the tag
+        run: |
+          major="${VERSION%%.*}"
+          if git push --force origin "HEAD:refs/tags/$major"; then exit 0; fi
+          echo "::error title=The tag $major was not moved::If GitHub refuses to update a workflow, set the secret" \
+            "RELEASE_TOKEN to a token with write access to Contents and Workflows, and run this job again."
+          exit 1

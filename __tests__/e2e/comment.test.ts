@@ -132,3 +132,24 @@ test.concurrent('a new label on every object does not bury the real change', asy
     expect.stringContaining('only the labels of 19 objects'),
   ]);
 });
+
+test.concurrent('a destroy on pull_request_target comments on its pull request, and keeps to the guards', async () => {
+  const { github, shop, pull } = await pullRequest();
+  const closed = (run: number, payload?: object) => ({
+    event: 'pull_request_target',
+    env: { ...pull.env, GITHUB_RUN_ID: String(run) },
+    payload,
+  });
+  const destroy = { command: 'destroy', manifests: '' };
+  await shop.deploy([t.configMap('flags')], {}, { ...closed(5), event: 'pull_request' });
+
+  const fork = { pull_request: { number: 8, head: { repo: { id: 9 } }, base: { repo: { id: 42 } } } };
+  expect((await shop.apply(undefined, destroy, closed(6, fork))).log).toContain('comes from a fork');
+  // The pull request was opened again, and deployed, before the run for its closing began.
+  expect((await shop.apply(undefined, destroy, closed(4))).log).toContain('is outdated');
+  expect(github.bodiesOn(7)).toEqual([expect.stringContaining('Deployed: 1 created')]);
+
+  await shop.deploy(undefined, destroy, closed(7));
+  expect(github.bodiesOn(7)).toEqual([expect.stringMatching(/1 deleted[^]*commit `bbbbbbb`/)]);
+  expect(await shop.listed()).toBeUndefined();
+});

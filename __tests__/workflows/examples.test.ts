@@ -34,10 +34,10 @@ async function team() {
     onSchedule: (example: string) => run(example, { event: 'schedule', secrets }),
     onPush: (example: string, sha: string, env = {}) =>
       run(example, { event: 'push', payload: { ref: 'refs/heads/main', after: sha }, secrets, env }),
-    onPull: (example: string, sha: string, { action = 'synchronize', from = OURS } = {}) => {
+    onPull: (example: string, sha: string, { action = 'synchronize', from = OURS, event = 'pull_request' } = {}) => {
       const pull_request = { number, head: { sha, repo: from }, base: { ref: 'main', repo: OURS } };
       const payload = { action, number, pull_request };
-      return run(example, { event: 'pull_request', payload, secrets: from === OURS ? secrets : {} });
+      return run(example, { event, payload, secrets: from === OURS || event !== 'pull_request' ? secrets : {} });
     },
   };
 }
@@ -88,12 +88,23 @@ test.concurrent("a fork's pull request is passed over by preview.yml, and previe
   );
 });
 
-test.concurrent('pull-request-environment.yml deploys a pull request, and destroys it on close', async () => {
+test.concurrent.each([
+  ['pull_request', 'pull_request_target'],
+  // Only this one starts for a pull request with a merge conflict.
+  ['pull_request_target', 'pull_request'],
+])('pull-request-environment.yml deploys a pull request, and destroys it when %s says closed', async (event, other) => {
   const { commit, onPull, number } = await team();
+  const example = 'pull-request-environment.yml';
   const head = commit([t.configMap('settings', { host: '${var.host}' })]);
-  passed(await onPull('pull-request-environment.yml', head, { action: 'opened' }));
+  passed(await onPull(example, head, { action: 'opened' }));
   const settings = await t.admin.get(t.inNamespace(t.configMap('settings'), `pr-${number}`));
   expect(settings.data.host).toBe(`pr-${number}.staging.example.com`);
-  passed(await onPull('pull-request-environment.yml', head, { action: 'closed' }), ['with all that it holds']);
+
+  const fork = { action: 'closed', event, from: { id: 9, full_name: 'guest/shop' } };
+  expect(passed(await onPull(example, head, fork))).not.toContain('kapply destroy');
+  const log = passed(await onPull(example, head, { action: 'closed', event }), ['with all that it holds']);
+  expect(log).not.toContain('Run Main actions/checkout');
   expect(await t.admin.get(t.namespace(`pr-${number}`))).toBeUndefined();
+  expect(github.bodiesOn(number)).toEqual([expect.stringContaining('1 deleted')]);
+  expect(passed(await onPull(example, head, { action: 'closed', event: other }))).toContain('nothing to destroy');
 });

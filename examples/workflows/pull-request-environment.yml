@@ -4,6 +4,11 @@ name: Pull request environment
 on:
   pull_request:
     types: [opened, reopened, synchronize, closed]
+  # GitHub starts no pull_request run for a pull request with a merge conflict, but it does start this one. It has your
+  # secrets whoever opened the pull request, so never add a type that checks code out. A public repository must allow the
+  # event in its Actions policy. When both events run, the second finds nothing to destroy.
+  pull_request_target:
+    types: [closed]
 
 permissions:
   contents: read
@@ -14,7 +19,10 @@ concurrency: environment-${{ github.event.number }}
 
 jobs:
   environment:
-    if: github.event.pull_request.head.repo.id == github.event.repository.id && github.actor != 'dependabot[bot]'
+    # A pull_request run by Dependabot has no secrets.
+    if: >-
+      github.event.pull_request.head.repo.id == github.event.repository.id &&
+      (github.actor != 'dependabot[bot]' || github.event_name == 'pull_request_target')
     runs-on: ubuntu-latest
     steps:
       - if: github.event.action != 'closed'
