@@ -104,8 +104,8 @@ inputs:
   failure-grace:
     description: >-
       How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a
-      failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy
-      makes progress. `0` waits out the timeout.
+      failed pull, a missing Secret and a pod for which no node will come. Time counts while nothing else in
+      the deploy makes progress. `0` waits out the timeout.
     default: 30s
   pod-logs:
     description: >-

@@ -31,6 +31,15 @@ const FAULTS: [any, RegExp][] = [
     deployment('crash', { ...shell('echo "bad pin $PIN"; exit 3'), ...pin('pin') }),
     /^Container app of pod crash-\S+ .*code 3/,
   ],
+  [deployment('brief', shell('sleep 1; exit 5')), /^Container app of pod brief-\S+ .*code 5/],
+  [
+    deployment(
+      'sidecar',
+      {},
+      { initContainers: [{ name: 'proxy', image, restartPolicy: 'Always', ...shell('sleep 1; exit 6') }] },
+    ),
+    /container proxy of pod sidecar-\S+ .*code 6/,
+  ],
   [deployment('pull', { image: 'localhost:5000/absent:1' }), /cannot pull the image localhost:5000\/absent:1/],
   [deployment('command', { command: ['absent'] }), /cannot start: .*executable file not found/],
   [deployment('secret', { envFrom: [{ secretRef: { name: 'absent' } }] }), /cannot start: secret "absent" not found/],

@@ -162,7 +162,7 @@ const TABLE = {
       type: is.duration,
       default: '30s',
       description:
-        'How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a failed pull, a missing Secret and an unschedulable pod. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
+        'How long a failure that may heal must last before the run fails early. Such failures are a crash loop, a failed pull, a missing Secret and a pod for which no node will come. Time counts while nothing else in the deploy makes progress. `0` waits out the timeout.',
     },
     podLogs: {
       type: is.choice(['auto', 'always', 'never']),
