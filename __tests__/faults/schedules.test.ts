@@ -1,141 +1,135 @@
-// Spoils request N of a small deploy, change, prune and destroy, then checks what one clean run makes of the remains.
-// FAULT_SCHEDULES sets how many schedules run, and FAULT_SEED their order. Runs are in this process, which is cheaper.
+// At request N of a small deploy, spoils the request or changes the cluster. Then checks the run's verdict against the
+// cluster, and what one clean run makes of the remains. FAULT_SCHEDULES sets how many run, and FAULT_SEED their order.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { runCommand } from '../../src/run-command.js';
-import { actionHost } from '../../src/hosts/hosts.js';
-import { ResultFold } from '../../src/model/result.js';
-import { readActionInputs } from '../../src/options/action-inputs.js';
 import { app, INVENTORY, OWNER, type App } from '../e2e/app.js';
 import * as t from '../support/index.js';
-import { startProxy, type Fault, type FaultProxy } from '../support/proxy.js';
+import { startProxy, type Fault, type FaultProxy, type ProxiedRequest } from '../support/proxy.js';
+import { contentOf, expectHealthyAndCurrent, look, nameOf, usersOf } from './schedules/oracle.js';
+import { BYSTANDERS, DATA, OTHER, run, STEPS } from './schedules/states.js';
+import { CHANGES, heal, STRANGER } from './schedules/world.js';
 
-const COUNT = Number(process.env.FAULT_SCHEDULES ?? 32);
+const COUNT = Number(process.env.FAULT_SCHEDULES ?? 40);
 const SEED = Number(process.env.FAULT_SEED ?? 1);
 /** Starts at a later schedule: to repeat one, or to share a long series between processes. */
 const FROM = Number(process.env.FAULT_FROM ?? 0);
 const LANES = 8;
 
-const stable = t.configMap('stable');
-const settings = (key: string) => t.configMap('settings', { key });
-const worker = (name: string, image: string) => t.deployment(name, { image, replicas: 0 });
-const FIRST = [stable, settings('1'), t.secret('login'), worker('web', 'app:1')];
-const OTHER = [stable, settings('3'), t.configMap('other')];
-const BYSTANDERS = [t.configMap('unowned'), t.annotated(t.secret('theirs'), { [OWNER]: 'another' })];
 const LOCK = t.configMap(`${INVENTORY}.kapply-lock`);
 
-/** What is deployed, with undefined for nothing at all. */
-type State = typeof FIRST | undefined;
-
-const STEPS: Record<string, { from: State; to: State }> = {
-  deploy: { from: undefined, to: FIRST },
-  change: {
-    from: FIRST,
-    to: [stable, settings('2'), t.secret('login'), worker('web', 'app:2'), worker('mail', 'app:2')],
-  },
-  prune: { from: FIRST, to: [stable, t.configMap('extra')] },
-  destroy: { from: FIRST, to: undefined },
-};
-
 /** A kill falls before the server sees the request, or after it has acted on it. */
-const FAULTS = ['kill', 'kill after', 'cut', 'lose-reply', 409, 410, 429, 503] as const;
-const SURVIVED = ['cut', 'lose-reply', 429, 503];
+const FAULTS = ['kill', 'kill after', 'cut', 'lose-reply', 409, 410, 429, 503, 'revoke', ...Object.keys(CHANGES)];
+const SURVIVED = ['cut', 'lose-reply', 429, 503, 'add an owner', 'start a pod'];
 /** Turns away, at once and for good, whatever a killed run still says. */
 const DEAD: Fault = { status: 400, message: 'This run is dead.' };
 
+/** A run may trust what it read a moment ago, so a change of the cluster holds every request up for longer than that. */
+const PAUSE_MS = 1100;
+/** Only a broken workload is waited out. */
+const BROKEN_TIMEOUT = '5s';
+/** Far more than that timeout for each wait in turn, and far less than the default of any. */
+const LONGEST_RUN_MS = 90_000;
+
 interface Schedule {
   step: string;
-  fault: (typeof FAULTS)[number];
+  fault: string | number;
   at: number;
   then: 'same' | 'other';
 }
 
-let lastRunId = 0;
-
-async function run(shop: App, state: State, kubeconfig = shop.kubeconfig) {
-  if (state) shop.workspace.write({ 'deploy/app.yaml': state });
-  const env = {
-    GITHUB_WORKSPACE: shop.workspace.path,
-    GITHUB_REPOSITORY: 'example/shop',
-    GITHUB_RUN_ID: String(++lastRunId),
-    INPUT_COMMAND: state ? 'apply' : 'destroy',
-    INPUT_MANIFESTS: 'deploy',
-    INPUT_INVENTORY: INVENTORY,
-    INPUT_NAMESPACE: shop.namespace,
-    INPUT_KUBECONFIG: kubeconfig,
-  };
-  const reading = readActionInputs(env);
-  if (reading.error !== undefined) throw new Error(reading.error);
-  const fold = new ResultFold(reading.settings.command);
-  const host = actionHost(env, () => {});
-  await runCommand(reading.settings, host, (event) => fold.add(event), new AbortController().signal);
-  const { result, error, objects } = fold.result;
-  return [result, error?.message, ...objects.map(({ status, message }) => status === 'failed' && message)]
-    .filter(Boolean)
-    .join(': ');
-}
-
-const nameOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
-const contentOf = (one) => `${nameOf(one)} ${one.data?.key ?? one.spec?.template.spec.containers[0].image ?? ''}`;
-
-/** All that is in the namespace, but for what Kubernetes puts there. */
-async function look({ admin }: App) {
-  const kinds = [t.configMap(''), t.secret(''), t.deployment('')];
-  const lists = kinds.map(async ({ apiVersion, kind }) =>
-    (await admin.list(apiVersion, kind)).map((one) => ({ ...one, kind })),
-  );
-  return (await Promise.all(lists)).flat().filter(({ metadata }) => metadata.name !== 'kube-root-ca.crt');
-}
+const nameIn = ({ path }: ProxiedRequest) => path.split('?')[0].split('/').at(-1) ?? '';
+const isObjectWrite = (request: ProxiedRequest) =>
+  request.write && request.method !== 'POST' && !nameIn(request).startsWith(INVENTORY);
+const deletesConfig = (request: ProxiedRequest) =>
+  isObjectWrite(request) && request.method === 'DELETE' && /configmaps|secrets/.test(request.path);
 
 async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: Schedule) {
-  let dead = false;
-  const forwarded: typeof proxy.requests = [];
+  let [dead, revoked] = [false, false];
+  let changing = Promise.resolve(false);
+  const forwarded: ProxiedRequest[] = [];
+  const deletedInUse: string[] = [];
   proxy.requests.length = 0;
-  proxy.intercept = (request) => {
+  proxy.intercept = async (request) => {
     const isDue = request.index === at;
-    if (isDue && fault === 'kill') dead = true;
+    if (isDue && fault in CHANGES) changing = CHANGES[fault](shop).then((done) => done && sleep(PAUSE_MS, true));
+    dead ||= isDue && fault === 'kill';
+    revoked ||= isDue && fault === 'revoke';
     if (dead) return DEAD;
+    if (revoked) return void (request.headers.authorization = 'Bearer revoked');
     if (isDue && typeof fault === 'number') return { status: fault };
     if (isDue && fault === 'cut') return fault;
     if (request.write) forwarded.push(request);
-    if (isDue && fault === 'kill after') dead = true;
+    dead ||= isDue && fault === 'kill after';
+    await changing;
+    if (deletesConfig(request)) deletedInUse.push(...(await usersOf(shop, nameIn(request))).map(nameOf));
     return isDue && fault === 'lose-reply' ? fault : undefined;
   };
-  const ending = await run(shop, STEPS[step].to, proxy.kubeconfig());
+  const inputs = {
+    kubeconfig: proxy.kubeconfig(),
+    'reconcile-timeout': fault === 'break a workload' ? BROKEN_TIMEOUT : '',
+  };
+  const ending = await Promise.race([run(shop, STEPS[step].to, inputs), sleep(LONGEST_RUN_MS, 'hung', { ref: false })]);
   await t.eventually(() => forwarded.every(({ reply }) => reply));
-  return { ending, spoiled: proxy.requests.at(at) };
+  const hasChanged = await changing;
+  const later = proxy.requests.slice(at);
+  return {
+    ending,
+    deletedInUse,
+    spoiled: fault in CHANGES && !hasChanged ? undefined : later[0],
+    /** No run can know of a change that comes after its last look. One that still applies an object has yet to look. */
+    missesHealth: hasChanged && !later.some((one) => isObjectWrite(one) && one.method === 'PATCH'),
+    /** Nor can a delete know of one that comes after its guards, which start when the workloads have been written. */
+    missesGuards: hasChanged && !later.some((one) => isObjectWrite(one) && !deletesConfig(one)),
+  };
 }
 
-/** Gives whether the run got as far as request N. */
+/** Gives whether the fault came about. */
 async function follow(shop: App, proxy: FaultProxy, schedule: Schedule) {
+  const { fault } = schedule;
   const { from, to } = STEPS[schedule.step];
   expect(await run(shop, from)).toBe('succeeded');
   const before = await look(shop);
 
-  const { ending, spoiled } = await runWithFault(shop, proxy, schedule);
-  expect(ending).not.toMatch(/fault of its own/);
-  if (SURVIVED.includes(schedule.fault)) expect(ending).toBe('succeeded');
+  const { ending, spoiled, deletedInUse, missesHealth, missesGuards } = await runWithFault(shop, proxy, schedule);
+  expect(ending).not.toMatch(/fault of its own|^hung/);
+  // A destroy is refused over data, or over a pod that would stay.
+  if (SURVIVED.includes(fault) && (to || !(fault in CHANGES))) expect(ending).toBe('succeeded');
+  if (fault === 'revoke' && ending !== 'succeeded') expect(ending).toMatch(/credential|token/i);
+  if (ending === 'succeeded' && to && !missesHealth) await expectHealthyAndCurrent(shop, to);
+  expect(deletedInUse.filter((user) => !(missesGuards && user === nameOf(STRANGER)))).toEqual([]);
+
   const remains = await look(shop);
+  const [owner] = (await shop.admin.get(DATA))?.metadata.ownerReferences ?? [];
+  const keepsData = remains.some((one) => nameOf(one) === nameOf(DATA));
+  if (!missesGuards)
+    expect(keepsData && (!owner || remains.some(({ metadata }) => metadata.uid === owner.uid))).toBe(true);
   const owned = remains.filter(({ metadata }) => metadata.annotations?.[OWNER] === `${shop.namespace}_${INVENTORY}`);
   expect((await shop.listed()) ?? []).toEqual(expect.arrayContaining(owned.map(nameOf)));
   if (remains.some((one) => nameOf(one) === nameOf(LOCK))) {
-    const couldNotFree = schedule.fault === 410 && spoiled?.path.includes(LOCK.metadata.name);
-    expect(String(schedule.fault).startsWith('kill') || couldNotFree).toBe(true);
+    const couldNotFree = fault === 'revoke' || (fault === 410 && spoiled?.path.includes(LOCK.metadata.name));
+    expect(String(fault).startsWith('kill') || couldNotFree).toBe(true);
     // In place of 20 s of waiting: the takeover has a test of its own.
     await shop.admin.delete(LOCK);
   }
 
+  await heal(shop);
   const wanted = schedule.then === 'same' ? to : OTHER;
   expect(await run(shop, wanted)).toBe('succeeded');
+  if (wanted) await expectHealthyAndCurrent(shop, wanted);
   const after = await look(shop);
   const expected = [...BYSTANDERS, ...(wanted ? [...wanted, t.configMap(INVENTORY, {})] : [])];
   expect(after.map(contentOf).sort()).toEqual(expected.map(contentOf).sort());
   expect(await shop.listed()).toEqual(wanted?.map(nameOf).sort());
+  const lost = { 'delete a workload': 'Deployment/cache', 'add an owner': nameOf(DATA) }[fault];
   const meantToStay = (one) =>
+    nameOf(one) !== lost &&
     [to, wanted].every((state) => [...BYSTANDERS, ...(state ?? [])].map(nameOf).includes(nameOf(one)));
   const uids = (objects) => objects.map(({ metadata }) => metadata.uid);
   expect(uids(after)).toEqual(expect.arrayContaining(uids(before.filter(meantToStay))));
-  return spoiled !== undefined;
+  return (
+    spoiled && `${fault in CHANGES ? (missesHealth ? 'late change' : 'change') : 'fault'}, ${ending.split(':')[0]}`
+  );
 }
 
 async function withLane<T>(work: (shop: App, proxy: FaultProxy) => Promise<T>) {
@@ -157,30 +151,34 @@ function schedulesFor(requests: Record<string, number>): Schedule[] {
 }
 
 test(
-  'after a fault at any request, one clean run leaves the manifests, no orphan, and nothing wrongly deleted',
+  'after a fault or a change at any request, green is true, nothing in use is deleted, and one clean run converges',
   async () => {
     const counts = Object.entries(STEPS).map(([step, { from, to }]) =>
       withLane(async (shop, proxy) => {
-        expect([await run(shop, from), await run(shop, to, proxy.kubeconfig())]).toEqual(['succeeded', 'succeeded']);
+        const endings = [await run(shop, from), await run(shop, to, { kubeconfig: proxy.kubeconfig() })];
+        expect(endings).toEqual(['succeeded', 'succeeded']);
         return [step, proxy.requests.length] as const;
       }),
     );
     const requests = Object.fromEntries(await Promise.all(counts));
     const queue = schedulesFor(requests);
     const failures: string[] = [];
-    let struck = 0;
+    const struck: Record<string, number> = {};
     const lane = async (shop: App, proxy: FaultProxy) => {
       for (let schedule; failures.length === 0 && (schedule = queue.shift());) {
         await follow(shop, proxy, schedule).then(
-          (reached) => (struck += Number(reached)),
-          (error) => failures.push(`${JSON.stringify(schedule)}: ${error.stack}`),
+          (how) => how && (struck[how] = (struck[how] ?? 0) + 1),
+          (error) => {
+            const sent = proxy.requests.map(({ index, method, path }) => `${index} ${method} ${path.slice(0, 120)}`);
+            failures.push(`${JSON.stringify(schedule)}: ${error.stack}\n${sent.join('\n')}`);
+          },
         );
       }
     };
     await Promise.all(Array.from({ length: LANES }, () => withLane(lane)));
     if (process.env.FAULT_SCHEDULES) console.log({ requests, schedules: COUNT - queue.length, struck });
     expect(failures).toEqual([]);
-    expect(struck).toBeGreaterThan(COUNT / 2);
+    expect(Object.values(struck).reduce((sum, count) => sum + count, 0)).toBeGreaterThan(COUNT / 2);
   },
-  120_000 + COUNT * 2000,
+  240_000 + COUNT * 4000,
 );
