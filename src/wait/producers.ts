@@ -1,5 +1,5 @@
-import type { Lack } from '../health/diagnosis/causes.js';
 import type { Evidence } from '../health/diagnosis/evidence.js';
+import type { Lack } from '../health/diagnosis/finding.js';
 import type { Assess } from '../health/health.js';
 import { isCustom, type Resource } from '../kube/kinds.js';
 import { podTemplatesOf, referencesOf } from '../kube/pods.js';

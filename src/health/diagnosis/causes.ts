@@ -9,6 +9,7 @@ import { EXIT_SIGKILL, EXIT_SIGTERM, type PodFailure } from '../pod-failure.js';
 import { conditionsIn } from '../status.js';
 import { isTransientError } from '../transient.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
+import type { Finding, PodCause } from './finding.js';
 import { whyCreating, whyNotConfigured, whyNotPulled } from './not-started.js';
 import { bindingErrorOf, isPendingPvc } from './pvc.js';
 import { hasStoppingPods, whyUnschedulable } from './unschedulable.js';
@@ -22,23 +23,7 @@ export interface Assessment {
   pods?: Pod[];
 }
 
-/** A Secret, ConfigMap or PVC for want of which a pod cannot start. */
-export interface Lack {
-  name: string;
-  /** It could not be read, so it may exist by now. */
-  isUnread?: boolean;
-}
-
-interface Finding {
-  /** False when the object may just be slow. */
-  isFault: boolean;
-  lacks?: Lack[];
-}
-
 type UnreadyCause = Finding & { message: string };
-
-/** What further reads add to a pod's failure. This `detail` takes the place of the failure's own. */
-export type PodCause = Finding & { detail?: string };
 
 export function isAlike(a: PodFailure, b: PodFailure): boolean {
   return a.kind === b.kind && a.container === b.container && a.termination?.exitCode === b.termination?.exitCode;
@@ -68,7 +53,7 @@ async function podCauseOf(evidence: Evidence, assessment: Assessment, failure: P
   const messages = eventsAbout(failure, events).map(({ message }) => message);
   switch (kind) {
     case 'unschedulable':
-      return whyUnschedulable(evidence, assessment, failure);
+      return whyUnschedulable(evidence, failure, assessment);
     case 'creating':
       return whyCreating(evidence, failure, events);
     case 'unready': {

@@ -7,8 +7,8 @@ import type { KubeObject } from '../../model/object.js';
 import { withPullCause, type PodFailure } from '../pod-failure.js';
 import { conditionOf } from '../status.js';
 import { isTransientError } from '../transient.js';
-import type { Lack, PodCause } from './causes.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
+import type { Lack, PodCause } from './finding.js';
 import { whyUnbound } from './unschedulable.js';
 
 /** The kubelet gets to these steps only once the volumes are mounted and the sandbox is up. */

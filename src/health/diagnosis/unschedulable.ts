@@ -6,8 +6,8 @@ import type { KubeNode, Pod } from '../../kube/types.js';
 import type { KubeObject } from '../../model/object.js';
 import type { PodFailure } from '../pod-failure.js';
 import { hasProviderId, whyNoNodeFits } from '../scheduling.js';
-import type { Assessment, PodCause } from './causes.js';
 import type { ClusterEvent, Evidence } from './evidence.js';
+import type { PodCause } from './finding.js';
 import { bindingErrorOf, isPendingPvc } from './pvc.js';
 
 /** Karpenter's burst of `Nominated` events is 10, so a sample of more pods than this adds little. */
@@ -103,8 +103,8 @@ export async function whyUnbound(evidence: Evidence, pod: Pod): Promise<PodCause
 
 export async function whyUnschedulable(
   evidence: Evidence,
-  { object, podFailures }: Assessment,
   { pod, detail }: PodFailure,
+  { object, podFailures }: { object: KubeObject; podFailures: PodFailure[] },
 ): Promise<PodCause> {
   const verdicts = verdictsIn(await evidence.eventsOf(pod));
   const waiting = (promise?: Verdict): PodCause => ({
