@@ -35,7 +35,7 @@ async function withoutPods({ namespace }: App) {
 
 describe('what a Job uses', () => {
   test.concurrent.each([
-    ['who may list it', () => ({})],
+    ['who may list it', () => Promise.resolve({})],
     ['who sees only its CronJob', withoutPods],
   ])('stays until the Job has ended, for a user %s', async (_, inputsFor) => {
     const shop = await app();
@@ -90,7 +90,7 @@ describe('what the old side of a rollout uses', () => {
     ['OnDelete', t.statefulSet, onDelete],
   ] as const;
   const USERS = [
-    ['with', () => ({})],
+    ['with', () => Promise.resolve({})],
     ['without', withoutPods],
   ] as const;
 

@@ -111,7 +111,7 @@ describe('a workload whose rollout has finished', () => {
     await shop.deploy([t.deployment('web', { replicas: 4 })]);
     await shop.admin.create(t.object('v1', 'ResourceQuota', 'pods', { spec: { hard: { pods: '4' } } }));
     const grown = t.deployment('web', { replicas: 5 });
-    for (const _ of ['first', 'second']) expect((await shop.apply([grown], SHORT)).code).not.toBe(0);
+    for (let attempt = 0; attempt < 2; attempt++) expect((await shop.apply([grown], SHORT)).code).not.toBe(0);
   });
 });
 

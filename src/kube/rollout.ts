@@ -3,7 +3,7 @@ import { at, numberAt, textAt } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isKind } from './kinds.js';
 import { updatesOnDelete } from './pods.js';
-import type { DaemonSet, Deployment, StatefulSet } from './types.js';
+import type { Deployment } from './types.js';
 
 /** A number, or a percentage of `total`. */
 function scaled(value: unknown, total: number, round: (share: number) => number): number {
@@ -39,7 +39,7 @@ export function hasOldPods(workload: KubeObject): boolean {
 /** Why all its pods stay on the old template when that changes, as a clause. */
 export function whyStaysOld(workload: KubeObject): string | undefined {
   if (at(workload, 'spec', 'paused') === true) return 'it is paused';
-  return updatesOnDelete(workload as StatefulSet | DaemonSet) ? 'its update strategy is OnDelete' : undefined;
+  return updatesOnDelete(workload) ? 'its update strategy is OnDelete' : undefined;
 }
 
 export function partitionOf(workload: KubeObject): number {

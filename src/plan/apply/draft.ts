@@ -167,13 +167,6 @@ async function draftUpdate(
   return mayBeMutatedAnew(resource, managers.ourEntry?.time, context) ? update : { ...update, check: 'proven' };
 }
 
-/** The object once it is applied, with the fields that others have set. */
-export function predictedObjectOf({ body, live, fieldsToAdopt }: Update): KubeObject {
-  const managers = new Managers(live);
-  const ownership = { ours: union(managers.ours, fieldsToAdopt), others: managers.othersAfter(fieldsToAdopt) };
-  return predictApply(body, live, { ...ownership, sameManifest: false, keepsEmptyValues: true });
-}
-
 /** The change as far as it can be told without a dry run. */
 export async function draft(
   declared: Declared,

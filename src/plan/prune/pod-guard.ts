@@ -1,13 +1,15 @@
 // Keeps a prune candidate for as long as something that runs, or can be started again, uses it.
+import type { Cluster } from '../../cluster/api.js';
 import { BINDING_KINDS, isCustom, isKind, namespaceKey } from '../../kube/kinds.js';
 import { roleKeyOf, serviceAccountKeysOf } from '../../kube/references.js';
 import { hasOldPods, keepsOldPods, rollsOut } from '../../kube/rollout.js';
 import { groupBy, memoized, sharedWhilePending } from '../../model/collections.js';
 import { idOf, matchesAny, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { isChange } from '../../model/result.js';
-import { predictedObjectOf } from '../apply/draft.js';
-import { isHook, kept, type Apply, type Deletion, type Prune, type Update } from '../change.js';
-import type { PlanContext } from '../context.js';
+import { predictedObjectOf } from '../apply/predicted.js';
+import { isHook, kept, type Apply, type Declared, type Deletion, type Prune, type Update } from '../change.js';
+import type { Catalog } from '../declare/catalog.js';
+import type { Policy } from '../policy.js';
 import { withOldTemplates } from './old-templates.js';
 import { Running, usesOf, type Use } from './running.js';
 
@@ -57,7 +59,7 @@ export class PodGuard {
   /** Removing an object to which a manifest still has an optional reference is meant to take effect on its pods. */
   private stillOptional = new Set<string>();
 
-  constructor(private readonly context: Pick<PlanContext, 'cluster' | 'catalog' | 'policy' | 'declared'>) {
+  constructor(private readonly context: { cluster: Cluster; catalog: Catalog; policy: Policy; declared: Declared[] }) {
     const read = (namespace: string): Promise<Running> =>
       Running.read(context.cluster, context.catalog.discovery, namespace);
     [this.runningAtPlan, this.runningNow] = [memoized(read), sharedWhilePending(read)];

@@ -7,8 +7,8 @@ import { groupBy } from '../../model/collections.js';
 import { Annotation, nameOf, type KubeObject } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 
-import { predictedObjectOf } from '../apply/draft.js';
 import { planObject } from '../apply/plan-object.js';
+import { predictedObjectOf } from '../apply/predicted.js';
 import { isHook, isPlanned, type Apply, type Change, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
