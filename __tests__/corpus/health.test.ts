@@ -31,7 +31,6 @@ const DIFFERENCES = {
   'CronJob/degraded.yaml': 'A past run says nothing of the manifest that is being deployed.',
   'pod-running-restart-never-with-ignore-annotation.yaml': "The annotation is Argo CD's own. Such a pod must complete.",
   'KafkaConnect/healthy.yaml': 'It is being deleted.',
-  'Elasticsearch/progressing.yaml': 'A miss: only the sum of its node sets shows that nodes are lacking.',
   'progressing_newWorkloadGeneration.yaml': 'A miss: only an annotation shows that its workload has changed.',
 };
 
@@ -41,7 +40,7 @@ test('the rules agree with 95% of the labels, and each difference has its reason
   expect(1 - differing.length / samples.length).toBeGreaterThanOrEqual(0.95);
 });
 
-test('the general rules alone agree with 85% of the labels of custom resources', () => {
+test('the general rules alone agree with 95% of the labels of custom resources', () => {
   const custom = samples.filter(({ object }) => !builtInHealth(object));
-  expect(1 - disagreements(generalHealth, custom).length / custom.length).toBeGreaterThanOrEqual(0.85);
+  expect(1 - disagreements(generalHealth, custom).length / custom.length).toBeGreaterThanOrEqual(0.95);
 });

@@ -31,3 +31,15 @@ test.concurrent('a broken health check stops the run before any write, or else a
   expect(outcomes(failed)).toEqual({ 'Gadget/a': 'create failed' });
   expect(failed.log).toContain('Its health check "current" is broken');
 });
+
+test.concurrent.each([
+  [{ phase: 'ScalingDown' }, 'timed-out', 'Its phase is ScalingDown'],
+  [{ web: { replicas: 3, updatedReplicas: 3, readyReplicas: 1 } }, 'timed-out', 'In status.web: 1 of 3 replicas ready'],
+  [{ containerState: { waiting: { reason: 'CrashLoopBackOff' } } }, 'failed', 'waiting (CrashLoopBackOff)'],
+])('a custom resource that keeps the status %j ends as %s', async (status, outcome, message) => {
+  const gadget = await kindWithStatus('Gadget', status);
+  const shop = await app({ 'failure-grace': '1s', 'reconcile-timeout': outcome === 'failed' ? '60s' : '4s' });
+  const run = await shop.apply([gadget]);
+  expect(outcomes(run)).toEqual({ 'Gadget/a': `create ${outcome}` });
+  expect(run.log).toContain(message);
+});

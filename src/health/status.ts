@@ -1,6 +1,6 @@
 // Conditions and observed generations. They are read by path, as custom resources have them too, in any shape.
 import { itemsOf } from '../kube/types.js';
-import { at, isRecord, listAt, textAt } from '../model/json.js';
+import { at, isRecord, listAt, recordAt, textAt } from '../model/json.js';
 import { isOurEntry, type KubeObject } from '../model/object.js';
 
 export interface Condition {
@@ -17,8 +17,11 @@ export interface Condition {
 export function conditionsIn(holder: unknown): Condition[] {
   const latest = new Map<string, Condition>();
   const timeOf = (raw: unknown): string => textAt(raw, 'lastTransitionTime') ?? textAt(raw, 'lastUpdateTime') ?? '';
-  for (const raw of listAt(holder, 'conditions').filter(isRecord)) {
-    const type = textAt(raw, 'type');
+  // A few operators keep them in a map, by type.
+  const entries = [...listAt(holder, 'conditions').entries(), ...Object.entries(recordAt(holder, 'conditions'))];
+  for (const [key, raw] of entries) {
+    if (!isRecord(raw)) continue;
+    const type = textAt(raw, 'type') ?? (typeof key === 'string' ? key : undefined);
     if (!type || timeOf(raw) < timeOf(latest.get(type)?.raw)) continue;
     const status = String(raw.status).replace(/^(true|false)$/, (word) => (word === 'true' ? 'True' : 'False'));
     latest.set(type, { type, status, reason: textAt(raw, 'reason') ?? '', message: textAt(raw, 'message') ?? '', raw });

@@ -1,109 +1,122 @@
-import { at, isList, isRecord, numberAt, recordAt, textAt, type JsonRecord } from '../../model/json.js';
+import { forEachLeaf, isList, isRecord, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { failed, progressing, ready, sentence, UNKNOWN, UNOBSERVED, type Health } from '../health.js';
+import { progressing, ready, sentence, UNKNOWN, UNOBSERVED, type Health } from '../health.js';
 import { isBehind } from '../status.js';
-import { conditionSignals, weakConditionSignals } from './conditions.js';
-import { meaningOf, PAUSED, wordsOf } from './vocabulary.js';
+import {
+  awaitsVerdict,
+  conditionSignals,
+  hasSummary,
+  partConditionSignals,
+  weakConditionSignals,
+} from './conditions.js';
+import { containerSignals, hasCompleted } from './containers.js';
+import { about, partsOf, type Part, type Parts } from './parts.js';
+import { errorSignals, phaseSignals, phasesIn } from './phases.js';
+import { countSignals, impliedSignals, isScaledToZero, siblingSignals, weakCountSignals } from './rollout.js';
+import { hasSucceeded, jobSignals } from './runs.js';
+import { meaningOf, wordsOf } from './vocabulary.js';
+import { asksToPause, asksToStop, STOPPED } from './wishes.js';
 
-const PHASE_FIELD = /(^|\b)(phase|state|status|health|compliant)$/;
-/** Kinds that run to an end, so that `Running` does not mean ready. */
-const RUNS_TO_AN_END = /(Run|Job|Workflow|Backup|Restore|Migration|Experiment|Build)$/;
-
-function explanationIn(status: unknown): string | undefined {
-  return ['message', 'errorMessage', 'error', 'reason', 'description'].map((key) => textAt(status, key)).find(Boolean);
+function isReady({ state }: Health): boolean {
+  return state === 'ready';
 }
 
-/** Fields such as `phase`, `state` and `clusterStatus`, also one level down, as in `health.status`. */
-function phaseSignals(object: KubeObject, status: JsonRecord): Health[] {
-  return Object.entries(status).flatMap(([field, value]) => {
-    const name = wordsOf(field);
-    if (!PHASE_FIELD.test(name) || /^(previous|desired|target)\b/.test(name)) return [];
-    const phase = isRecord(value) ? ['phase', 'state', 'status'].map((key) => textAt(value, key)).find(Boolean) : value;
-    if (typeof phase !== 'string') return [];
-    const message = sentence(`Its ${field} is ${phase}`, explanationIn(value) ?? explanationIn(status));
-    const state = /^running$/i.test(phase) && RUNS_TO_AN_END.test(object.kind) ? 'progressing' : meaningOf(phase);
-    if (state) return [state === 'ready' ? ready() : { state, message }];
-    return PAUSED.test(wordsOf(phase)) ? [ready(message)] : [];
-  });
+function worstOf(signals: Health[]): Health | undefined {
+  return (
+    signals.find(({ gaveUp }) => gaveUp) ??
+    signals.find(({ state }) => state === 'failed') ??
+    signals.find(({ state, tentative }) => state === 'progressing' && !tentative) ??
+    signals.find(({ state }) => state === 'progressing') ??
+    signals[0]
+  );
 }
 
-function flagSignals(status: JsonRecord): Health[] {
-  return ['ready', 'readyToUse', 'healthy', 'available'].flatMap((field) => {
-    if (typeof status[field] !== 'boolean') return [];
-    return status[field] ? ready() : progressing(sentence(`Its ${field} field is false`, explanationIn(status)));
-  });
+function signalsOf(parts: Part[], read: (part: Part) => Health[]): Health[] {
+  return parts.flatMap((part) => read(part).map((health) => ({ ...health, message: about(part, health.message) })));
 }
 
-function errorSignals(status: JsonRecord): Health[] {
-  return ['error', 'errors', 'errorMessage', 'errorDescription', 'errMsg', 'failureMessage'].flatMap((field) => {
-    const value = status[field];
-    const first = isList(value) ? value[0] : value;
-    const text = typeof first === 'string' ? first : textAt(first, 'message');
-    return text ? [failed(sentence('It reports an error', text))] : [];
-  });
+/** Deep in a status there are details that may be bad for good, such as an optional feature that is missing. */
+function isNearTheTop({ path, isComponent }: Part): boolean {
+  return path.length <= (isComponent ? 3 : 2);
 }
 
-function replicaSignals(object: KubeObject, status: JsonRecord): Health[] {
-  const wanted = numberAt(object, 'spec', 'replicas') ?? numberAt(status, 'replicas');
-  if (wanted === undefined) return [];
-  return ['updated', 'ready', 'available'].flatMap((state) => {
-    const have = numberAt(status, `${state}Replicas`);
-    if (have === undefined) return [];
-    const total = state === 'updated' ? Math.max(wanted, numberAt(status, 'replicas') ?? 0) : wanted;
-    if (have < total) return progressing(`${have} of ${total} replicas ${state}.`);
-    return state === 'updated' ? [] : ready();
-  });
+function wordsIn(object: KubeObject, parts: Part[]): Health[] {
+  return signalsOf(parts.filter(isNearTheTop), (part) => [
+    ...partConditionSignals(part),
+    ...phaseSignals(object, part),
+  ]);
 }
 
-function firstNumber(holder: JsonRecord, pattern: RegExp): number | undefined {
-  return Object.entries(holder).flatMap(([field, value]) =>
-    pattern.test(field) && typeof value === 'number' ? value : [],
-  )[0];
+/** What the parts add to a verdict on the whole. The controller may still repair a part, so words there fail nothing. */
+function besideVerdict(object: KubeObject, parts: Parts, isSummedUp: boolean): Health[] {
+  const components = parts.filter(({ isComponent }) => isComponent);
+  return [
+    ...signalsOf(isSummedUp ? components : parts, (part) => containerSignals(object, part)),
+    ...signalsOf(parts, countSignals),
+    ...signalsOf(parts, siblingSignals(parts)),
+    ...(isSummedUp ? [] : signalsOf(parts, impliedSignals)),
+    ...wordsIn(object, components).map((health) => (health.state === 'failed' ? progressing(health.message) : health)),
+  ];
 }
 
-/** Pairs such as `desiredNumberScheduled` and `numberReady`, or `members` and `readyMembers`. */
-function countSignals(holder: JsonRecord): Health[] {
-  const wanted = firstNumber(holder, /^(desired|expected)[A-Z]|^(members|instances|size)$/);
-  const have = firstNumber(holder, /^(ready|available)([A-Z]|$)|^(number|current)(Ready|Healthy)$/);
-  if (wanted === undefined || have === undefined) return [];
-  return [have < wanted ? progressing(`${have} of ${wanted} ready.`) : ready()];
+/** With no verdict on the whole, everything in the status that describes the present has a say. */
+function withoutVerdict(object: KubeObject, parts: Parts): Health[] {
+  const structure = signalsOf(parts, (part) => [
+    ...containerSignals(object, part),
+    ...jobSignals(object, part),
+    ...countSignals(part),
+
+    ...impliedSignals(part),
+  ]);
+
+  // That one part is well says little of the whole, while the conditions of the whole are still to come.
+  const words = wordsIn(object, parts.slice(1)).filter((health) => !isReady(health) || !awaitsVerdict(object));
+  const signals = [...structure, ...signalsOf(parts, siblingSignals(parts)), ...words];
+  // A container that has done its work leaves no replica ready.
+  if (parts.some(hasCompleted)) return signals;
+  const weak = signalsOf(parts.filter(isNearTheTop), (part) => [
+    ...weakConditionSignals(part),
+    ...weakCountSignals(part),
+  ]);
+  return [...signals, ...weak.filter(({ tentative }) => !tentative || signals.length === 0)];
 }
 
-/** The status and the records inside it. Lists are left out, as they often hold history. */
-function recordsIn(holder: JsonRecord, depth = 2): JsonRecord[] {
-  const children = depth > 0 ? Object.entries(holder).filter(([field]) => !/^(last|previous)/.test(field)) : [];
-  return [holder, ...children.flatMap(([, child]) => (isRecord(child) ? recordsIn(child, depth - 1) : []))];
+function signalsIn(object: KubeObject, parts: Parts): Health[] {
+  const [top] = parts;
+  const phases = phaseSignals(object, top);
+  const verdicts = [...conditionSignals(object), ...phases, ...errorSignals(top)];
+  if (verdicts.length === 0) return withoutVerdict(object, parts);
+  // What is left in the status of a run that has succeeded, such as a failed first try, is history.
+  if (hasSucceeded(object, phasesIn(top))) return verdicts;
+  const isSummedUp = verdicts.every(isReady) && (phases.length > 0 || hasSummary(object));
+  return [...verdicts, ...besideVerdict(object, parts, isSummedUp)];
 }
 
-/** For a status whose top level says nothing about health, as many operators report by component. */
-function weakSignals(object: KubeObject, status: JsonRecord): Health[] {
-  const signals = recordsIn(status).flatMap((part) => {
-    return [...weakConditionSignals(object, part), ...phaseSignals(object, part), ...countSignals(part)];
-  });
-  // Conditions or a reason show that a controller is at work, even if they say nothing about health yet.
-  const hasBegun = isList(status.conditions) || Boolean(textAt(status, 'reason'));
-  const message = sentence('Its controller has given no verdict', textAt(status, 'reason'));
-  return signals.length === 0 && hasBegun ? [{ ...progressing(message), tentative: true }] : signals;
+function isBlank(status: unknown): boolean {
+  let hasValue = false;
+  forEachLeaf(status, (leaf) => (hasValue ||= Boolean(leaf) && !isList(leaf) && !isRecord(leaf)));
+  return isRecord(status) && !hasValue;
+}
+
+/** A status that has begun shows that a controller is at work, even if it says nothing about health yet. */
+function withoutSignals(object: KubeObject): Health {
+  const reason = textAt(object.status, 'reason');
+  if (!reason && !awaitsVerdict(object) && !isBlank(object.status)) return UNKNOWN;
+  const isExplained = reason !== undefined && (meaningOf(reason) ?? 'ready') !== 'ready';
+  return { ...progressing(sentence('Its controller has given no verdict', reason)), tentative: !isExplained };
+}
+
+function isStoppedOnPurpose(object: KubeObject, top: Part): boolean {
+  return asksToPause(object) || (asksToStop(object) && phasesIn(top).some(({ value }) => STOPPED.test(wordsOf(value))));
 }
 
 /** Health from the conventions that operators share. Each gives signals, and the worst of them decides. */
 export function generalHealth(object: KubeObject): Health {
-  const status = recordAt(object, 'status');
   if (isBehind(object)) return UNOBSERVED;
-  const stated = [
-    ...conditionSignals(object),
-    ...phaseSignals(object, status),
-    ...flagSignals(status),
-    ...errorSignals(status),
-    ...replicaSignals(object, status),
-  ];
-  const signals = stated.length > 0 ? stated : weakSignals(object, status);
-  const worst =
-    signals.find(({ gaveUp }) => gaveUp) ??
-    signals.find(({ state }) => state === 'failed') ??
-    signals.find(({ state }) => state === 'progressing') ??
-    signals[0];
-  const isPaused = at(object, 'spec', 'suspend') === true || at(object, 'spec', 'paused') === true;
-  if (isPaused && worst?.state !== 'failed') return ready('Paused, as its spec says.');
-  return worst ?? UNKNOWN;
+  const parts = partsOf(object);
+  const worst = worstOf(signalsIn(object, parts));
+  if (worst?.state === 'failed') return worst;
+  if (isStoppedOnPurpose(object, parts[0])) return ready('Paused, as its spec says.');
+  if (isScaledToZero(parts)) return ready();
+  return worst ?? withoutSignals(object);
 }

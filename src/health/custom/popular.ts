@@ -10,13 +10,10 @@ const AWAITS_STATUS: FieldRule = ['status', /^$/, UNREPORTED];
 /** What the general rules miss, for kinds that many people deploy. The first rule that fits decides. */
 const POPULAR: Record<string, FieldRule[]> = {
   'HelmRepository.source.toolkit.fluxcd.io': [['spec.type', /^oci$/, ready()]],
-  'OpenTelemetryCollector.opentelemetry.io': [
-    ['spec.mode', /^sidecar$/, ready()],
-    ['status.scale.statusReplicas', /^(\d+)\/\1$/, ready()],
-    ['status.scale.statusReplicas', /\//, progressing('Not all of its collectors are ready.')],
-  ],
+  'OpenTelemetryCollector.opentelemetry.io': [['spec.mode', /^sidecar$/, ready()]],
   'VolumeSnapshot.snapshot.storage.k8s.io': [['status.readyToUse', /^$/, progressing('It is not ready to use.')]],
   'CephCluster.ceph.rook.io': [['status.ceph.health', /ERR/, failed('Ceph reports HEALTH_ERR.')]],
+  'FlinkSessionJob.flink.apache.org': [['status.jobStatus.state', /^RUNNING$/, ready()]],
   'Certificate.cert-manager.io': [AWAITS_STATUS],
   'Kafka.kafka.strimzi.io': [AWAITS_STATUS],
 };

@@ -1,3 +1,4 @@
+// What the words in a phase, a reason or the type of a condition say about health.
 import type { Health } from '../health.js';
 
 type Meaning = Exclude<Health['state'], 'unknown'>;
@@ -12,52 +13,90 @@ export function wordsOf(name: string): string {
     .toLowerCase();
 }
 
-function anyOf(words: string): RegExp {
+/** Matches whole words. In `words`, each is a pattern, and `_` stands for a space. */
+export function anyOf(words: string): RegExp {
   return new RegExp(`\\b(${words.trim().split(/\s+/).join('|').replaceAll('_', ' ')})\\b`);
 }
 
-const BAD = anyOf(`
-  fail(ed|ure|ures|ing|s)? err(or|ors|ored)? exception fatal degraded unhealthy invalid stalled broken rejected denied
-  aborted cancell?ed crash(ed|ing)? timeout timed_out exceeded expired lost red down conflict(ed)? forbidden
-  unauthorized unrecoverable unschedulable misconfigured unsupported unreachable terminal back_off critical
-  blocked orphan(ed)? mismatch
+/** The controller says that something that it tried has failed, or that the spec is wrong. */
+const FAILURE = anyOf(`
+  fail(ed|ure|ures|ing|s)? err(or|ors|ored)? exception fatal invalid stalled broken rejected denied aborted cancell?ed
+  crash(ed|ing)? crashloop(backoff)? image_pull_back_off oom_killed timed_out (deadline|backoff_limit|retries)_exceeded
+  forbidden unauthorized unrecoverable misconfigured unsupported terminal unsuccessful
+`);
+
+/** Beside a word of failure, these say that the controller is working on it, or that a node may yet come. */
+const RECOVERY = anyOf(`
+  fail(ed|ing)?_(over|back) retry(ing)? retr[iy]able recover(ing|able) (error|failure|crash)_recovery transient
+  temporar(y|ily) in_progress pending a?waiting unschedulable scheduling
+`);
+/** What failed is the object of an activity in `DeletingFailedPods` and `RestartingAfterError`, not in `ScalingUpFailed`. */
+const ACTS_ON_FAILURE =
+  /^\w+ing ((\w+ )?(from|after|on|for) |(\w+ )?(failed|crashed|invalid|broken) (?!to\b|with\b|due\b)\w)/;
+
+/** Many objects are in one of these states on their way up, so they mean no more than "not yet". */
+const SOUNDS_BAD = anyOf(`
+  degraded unhealthy timeout exceeded expired lost red down conflict(s|ed)? unreachable back_?off critical blocked
+  orphan(ed)? mismatch unable cannot rolled_back rollback terminated killed evicted disconnected faulted stuck
 `);
 
 const UNFINISHED = anyOf(`
-  not un(available|ready|known|bound|synced|initialized|deployed|resolved) inactive offline incomplete out_of_sync
-  outdated missing pending waiting progress ^new$ queued requested partial(ly)? init setup yellow needs? stopped
-  warn$ ^warning$ non_?compliant
+  not un(available|ready|known|bound|synced|initialized|deployed|resolved|schedulable|stable|provisioned|configured)
+  un(registered|approved|applied) insufficient inactive offline incomplete
+  out_of_sync outdated missing pending a?waiting progress ^new$ queued requested submitted partial(ly)? init setup yellow
+  needs? stopped shutdown halted warn$ ^warning$ non_?compliant failover switchover 
+  ^(scale_(up|down|in|out)|bootstrap|creation|initiali[sz]ation|upgrade|rollout|restart|recovery|migration|deletion)$
 `);
 
 const GOOD = anyOf(`
   ready running active available healthy ok green up online succeeded success(ful(ly)?)? completed? done finished
   bound established synced synchronized deployed installed created provisioned applied reconciled accepted programmed
   admitted approved valid current stable normal operational connected enabled up_to_date resolved configured
-  registered published promoted initialized issued serving working live attached compliant
+  registered published promoted initialized issued serving working live attached compliant passed passing ^exists$
+  listening streaming watching provided discoverable
 `);
 
+/** Phrases that hold a bad word, and say that all is well or that a transition is over. */
+const HARMLESS = new RegExp(
+  anyOf(`
+    (no|not|without|zero)_(\\w+_)?(errors?|fail(ed|ing|ures?)|degraded|stalled|conflict(s|ed)?|blocked|expired)
+    (error|failure)s?_(free|resolved|cleared) fail_safe failed_over ^recovered.* scaled_(down|up|in|out|to_zero)
+  `),
+  'g',
+);
+
 /** Words that end in "ing" and do not mean that work is under way. */
-const NOT_AN_ACTIVITY = /\b(running|serving|working|warning|monitoring|logging|binding|routing|mapping|string)\b/g;
+const NOT_AN_ACTIVITY =
+  /\b(running|serving|working|passing|listening|streaming|watching|warning|monitoring|logging|binding|routing|mapping|string|nothing|existing)\b/g;
+/** In `ProvisioningComplete` and `ScalingLimited` the activity is only the subject. In `BecomingReady` it is not. */
+const SAYS_HOW_IT_WENT =
+  /^(?!(becom|gett|check|mak|creat|delet|remov)ing \w+$).*ing (\w+ed|complete|successful|done|ready|active|healthy|available)$/;
 
 /** The manifest or an operator has paused the object, so a wait would never end. */
-export const PAUSED = anyOf('paused suspended hibernat(ed|ion) disabled');
+export const PAUSED = anyOf('paused suspended hibernat(ed|ion) disabled sleeping');
 
-export function isBad(words: string): boolean {
-  return BAD.test(words) && !/^no\b/.test(words);
+/** Said of a feature or a component that nobody has asked for. */
+export const SWITCHED_OFF = anyOf(
+  'disabled skipped removed unmanaged not_(enabled|required|requested|applicable|needed)',
+);
+
+function plainWordsOf(name: string): string {
+  return wordsOf(name).replace(HARMLESS, 'ok');
 }
 
-export function isGood(words: string): boolean {
-  return GOOD.test(words);
+export function soundsBad(name: string): boolean {
+  const words = plainWordsOf(name);
+  return FAILURE.test(words) || SOUNDS_BAD.test(words);
 }
 
-export function isUnderWay(words: string): boolean {
-  return UNFINISHED.test(words) || /\w{3}ing\b/.test(words.replace(NOT_AN_ACTIVITY, ''));
+function isActivity(words: string): boolean {
+  return /\w{3}ing\b/.test(words.replace(NOT_AN_ACTIVITY, '')) && !SAYS_HOW_IT_WENT.test(words);
 }
 
-/** What a phase or a reason says, or undefined when none of its words is known. */
+/** Undefined when none of its words is known. */
 export function meaningOf(name: string): Meaning | undefined {
-  const words = wordsOf(name);
-  if (isBad(words)) return 'failed';
-  if (isUnderWay(words)) return 'progressing';
-  return isGood(words) ? 'ready' : undefined;
+  const words = plainWordsOf(name);
+  if (FAILURE.test(words)) return RECOVERY.test(words) || ACTS_ON_FAILURE.test(words) ? 'progressing' : 'failed';
+  if (SOUNDS_BAD.test(words) || UNFINISHED.test(words) || isActivity(words)) return 'progressing';
+  return GOOD.test(words) ? 'ready' : undefined;
 }
