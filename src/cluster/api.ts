@@ -31,7 +31,7 @@ export interface WriteOptions extends RequestOptions {
 }
 
 export interface DeleteOptions extends WriteOptions {
-  propagation?: 'Background' | 'Foreground';
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
 }
 
 export interface Query extends RequestOptions {
@@ -128,6 +128,9 @@ export interface Cluster {
   version(): Promise<string>;
   /** The user as the server sees it, or undefined when the server does not say. */
   whoAmI(): Promise<{ username: string; groups: string[] } | undefined>;
+
+  /** The OpenAPI schema of a kind, which every user may read. Undefined when the server does not give it. */
+  schemaOf(resource: Resource): Promise<unknown>;
 
   /** Undefined when there is no such object. */
   get<T extends KubeObject>(resource: Resource<T>, address: Address, options?: RequestOptions): Promise<T | undefined>;

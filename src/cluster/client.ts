@@ -4,7 +4,7 @@ import { hasCode, ignoring, isNotFound, isUidMismatch } from '../kube/errors.js'
 import { withCreatePermission } from '../kube/forbidden.js';
 import { PODS, type Resource } from '../kube/kinds.js';
 import { sharedWhilePending } from '../model/collections.js';
-import { isList, textAt } from '../model/json.js';
+import { isList, listAt, recordAt, textAt } from '../model/json.js';
 import { FIELD_MANAGER, type KubeObject, type Plain } from '../model/object.js';
 import type {
   Address,
@@ -80,6 +80,18 @@ export class Client implements Cluster {
       }
       return undefined;
     });
+  }
+
+  async schemaOf({ group, version, kind }: Resource): Promise<unknown> {
+    const path = `/openapi/v3/${group ? `apis/${group}` : 'api'}/${version}`;
+    const document = await this.once(path, async () => {
+      const request = this.transport.send({ method: 'GET', path, signal: this.signal, acceptsUnavailable: true });
+      const reply = await request.catch(ignoring(({ code }) => code !== 401));
+      return reply && tryDecodeJson(reply.text);
+    });
+    return Object.values(recordAt(document, 'components', 'schemas')).find((schema) =>
+      listAt(schema, 'x-kubernetes-group-version-kind').some((one) => textAt(one, 'kind') === kind),
+    );
   }
 
   async get<T extends KubeObject>(

@@ -1,4 +1,4 @@
-// What the API server's errors mean. Only this file, forbidden.ts and invalid.ts read their text.
+// What the API server's errors mean. Only this file, forbidden.ts, invalid.ts and immutable.ts read their text.
 import type { V1StatusDetails } from '@kubernetes/client-node';
 import { UserError } from '../model/errors.js';
 import type { Plain } from '../model/object.js';
@@ -113,6 +113,11 @@ export function isAboutQuota({ message }: ApiError): boolean {
 
 export function exceedsQuota({ message }: ApiError): boolean {
   return message.includes('exceeded quota');
+}
+
+/** The StorageClass of a PVC does not let it grow. */
+export function isResizeDenied({ message }: ApiError): boolean {
+  return message.includes('the storageclass that provisions the pvc must support resize');
 }
 
 /** Admission misses an object that this one refers to, such as its PriorityClass. */

@@ -14,16 +14,21 @@ export function isAlreadyAllocated({ message = '' }: V1StatusCause): boolean {
   return message.includes('already allocated');
 }
 
-/** Whether a change to the field at `path`, as a diff writes it, is among the causes of the error. */
-export function isCausedBy(error: ApiError, path: string): boolean {
-  const withoutIndexes = (field: string): string => field.replace(/\[[^\]]*\]/g, '');
+function withoutIndexes(field: string): string {
+  return field.replace(/\[[^\]]*\]/g, '');
+}
+
+/** Whether `field` is `parent` or lies below it, in whichever item of a list. */
+export function isWithin(field: string, parent: string): boolean {
+  return `${withoutIndexes(field)}.`.startsWith(`${withoutIndexes(parent)}.`);
+}
+
+/** Whether the cause is about a change to the field at `path`, as a diff writes it. */
+export function isCausedBy({ field = '', message = '' }: V1StatusCause, path: string): boolean {
   const changed = withoutIndexes(path);
-  return causesOf(error).some(({ field = '', message = '' }) => {
-    // For a StatefulSet the server names all of `spec`, and quotes the fields that may change.
-    const isMutable = message.includes(`'${changed.split('.')[1]}'`);
-    const named = withoutIndexes(field);
-    return !isMutable && (`${changed}.`.startsWith(`${named}.`) || named.startsWith(changed));
-  });
+  // For a StatefulSet the server names all of `spec`, and quotes the fields that may change.
+  const isMutable = message.includes(`'${changed.split('.')[1]}'`);
+  return !isMutable && (isWithin(path, field) || withoutIndexes(field).startsWith(changed));
 }
 
 /** The first field that the error names, as the server writes it. Empty when it names none. */

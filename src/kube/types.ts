@@ -17,6 +17,7 @@ export type Ingress = Typed<k8s.V1Ingress>;
 export type Job = Typed<k8s.V1Job>;
 export type KubeNode = Typed<k8s.V1Node>;
 export type Namespace = Typed<k8s.V1Namespace>;
+export type NetworkPolicy = Typed<k8s.V1NetworkPolicy>;
 export type PersistentVolume = Typed<k8s.V1PersistentVolume>;
 export type Pod = Typed<k8s.V1Pod>;
 export type Pvc = Typed<k8s.V1PersistentVolumeClaim>;
@@ -55,6 +56,7 @@ export interface BuiltInKinds {
   'Job.batch': Job;
   'MutatingWebhookConfiguration.admissionregistration.k8s.io': WebhookConfiguration;
   Namespace: Namespace;
+  'NetworkPolicy.networking.k8s.io': NetworkPolicy;
   PersistentVolume: PersistentVolume;
   PersistentVolumeClaim: Pvc;
   Pod: Pod;

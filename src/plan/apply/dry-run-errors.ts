@@ -19,13 +19,20 @@ import type { Redactor } from '../../model/redactor.js';
 import { deferred, invalid, isPlanned, isPlannedChange, type Apply, type Change } from '../change.js';
 import { sourceOfField } from '../declare/annotations.js';
 import { Rank, rankOf } from '../order/rank.js';
+import { remedyFor } from './remedies.js';
 
 /** The server's rejection of the object, in words for the user. */
-export function describeRejection(error: ApiError, { declared }: Apply, redactor: Redactor): string {
+export function describeRejection(error: ApiError, apply: Apply, redactor: Redactor): string {
   if (isForbidden(error)) return explainForbidden(error);
+  const { declared } = apply;
   const text = describeCauses(error);
   const mayEcho = isSecret(declared.object) || declared.secretFields.length > 0;
-  return `The server refuses it: ${mayEcho ? redactor.cleanEcho(text) : text}`;
+  const message = `The server refuses it: ${mayEcho ? redactor.cleanEcho(text) : text}`;
+  return withAdvice(message, apply.type === 'update' ? remedyFor(apply, error) : '');
+}
+
+function withAdvice(message: string, advice: string): string {
+  return advice ? `${message.replace(/\.$/, '')}. ${advice}` : message;
 }
 
 /** The change as invalid, at the line of the field that the server names. */
@@ -34,7 +41,7 @@ export function rejectedByServer<T extends Apply>(apply: T, error: ApiError, red
   const { path } = followField(invalidFieldOf(error), manifest.object);
   const message = describeRejection(error, apply, redactor);
   const source = path.length > 0 ? sourceOfField(manifest, path) : manifest.source;
-  return invalid(apply, advice ? `${message.replace(/\.$/, '')}. ${advice}` : message, source);
+  return invalid(apply, withAdvice(message, advice), source);
 }
 
 function nodePortsOf(object: KubeObject | undefined): number[] {

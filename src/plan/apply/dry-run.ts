@@ -1,23 +1,13 @@
 import { ONLY_IF_ABSENT, type Cluster, type JsonPatchOperation } from '../../cluster/api.js';
-import {
-  exceedsQuota,
-  failsValidation,
-  ignoring,
-  isInvalidObject,
-  isRejection,
-  rejectionOf,
-  type ApiError,
-} from '../../kube/errors.js';
+import { failsValidation, ignoring, isInvalidObject, isRejection, rejectionOf } from '../../kube/errors.js';
 import { isForbidden } from '../../kube/forbidden.js';
-import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
-import { isKind, scopeOf } from '../../kube/kinds.js';
-import { Annotation, matchesAny, nameOf, type KubeObject } from '../../model/object.js';
-import { listed } from '../../model/text.js';
-import { deferred, invalid, isPlanned, type Apply, type Create, type Replace, type Update } from '../change.js';
+import { scopeOf } from '../../kube/kinds.js';
+import type { KubeObject } from '../../model/object.js';
+import { deferred, isPlanned, type Apply, type Create, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { correctionsFor } from './corrections.js';
 import { draft, withResult } from './draft.js';
-import { rejectedByServer } from './dry-run-errors.js';
+import { planInvalidUpdate } from './replace.js';
 
 /** Thrown when a creation that was planned without a read meets an object. */
 export class AlreadyExists extends Error {}
@@ -72,7 +62,9 @@ export async function dryRun(apply: Create | Update, context: PlanContext): Prom
       corrections && (await dryRun(await draft(apply.declared, apply.live, context, corrections), context));
     if (corrected && (corrections.nulls || (!corrected.error && corrected.action === 'update')))
       return { ...corrected, changeHash: apply.changeHash };
-    return apply.type === 'update' && failsValidation(error) ? planReplace(apply, error, context) : { ...apply, error };
+    return apply.type === 'update' && failsValidation(error)
+      ? planInvalidUpdate(apply, error, context)
+      : { ...apply, error };
   }
 }
 
@@ -88,43 +80,4 @@ export async function dryRunInDefaultNamespace(create: Create, { cluster }: Plan
   if (error && (isInvalidObject(error) || error.code === 413) && !correctionsFor(create, error))
     return { ...create, error };
   return deferred(create, `its Namespace ${id.namespace} does not exist until this deploy creates it`);
-}
-
-const HOOK_ADVICE = `To run a Job with each deploy, annotate it ${Annotation.hook}: pre-apply or post-apply.`;
-
-function isOnlyAboutAllocation(error: ApiError): boolean {
-  return causesOf(error).length > 0 && causesOf(error).every(isAlreadyAllocated);
-}
-
-/** Why the object could not be created once the live one is gone. The server validates before it finds the name taken. */
-export async function dryRunCreate(apply: Apply, { cluster }: PlanContext): Promise<ApiError | undefined> {
-  const request = cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
-  const error = await rejectionOf(request.catch(ignoring(409)));
-  // The live object's own ports and share of the quota come free with it.
-  return error && (isOnlyAboutAllocation(error) || exceedsQuota(error)) ? undefined : error;
-}
-
-/** A manifest that is rejected as an update and accepted as a creation changes something immutable. */
-async function planReplace(update: Update, error: ApiError, context: PlanContext): Promise<Apply> {
-  if (isOnlyAboutAllocation(error)) return { ...update, error };
-  const createError = await dryRunCreate(update, context);
-  if (createError) return { ...update, error: createError.code === 422 ? createError : error };
-
-  const { id, live } = update;
-  const diff = update.diff.map((one) =>
-    one.op !== 'extra' && isCausedBy(error, one.path) ? { ...one, forcesReplacement: true } : one,
-  );
-  const replace: Replace = { ...update, type: 'replace', action: 'replace', check: 'dry-run', diff };
-  const name = nameOf(id);
-  const loss = await context.dataGuard.lossFromDeleting(id, live);
-  if (!matchesAny(context.policy.allowReplace, id)) {
-    const inputs = loss ? `allow-replace and allow-delete (${loss})` : 'allow-replace';
-    const hook = isKind(id, 'Job.batch') ? ` ${HOOK_ADVICE}` : '';
-    const advice = `Only deleting and creating it can make this change: to allow that, add ${name} to ${inputs}.${hook}`;
-    return rejectedByServer(replace, error, context.redactor, advice);
-  }
-  if (loss)
-    return invalid(replace, `Replacing it deletes it first, and ${loss}. To allow that, add ${name} to allow-delete.`);
-  const fields = [...new Set(causesOf(error).map(({ field = 'a field' }) => field))];
-  return { ...replace, message: `It is deleted and created again, as ${listed(fields)} cannot change in place.` };
 }

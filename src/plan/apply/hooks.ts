@@ -6,8 +6,8 @@ import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type 
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { draft, draftCreation } from './draft.js';
-import { dryRunCreate } from './dry-run.js';
 import { hasCompleted, notDue, planObject, readLive } from './plan-object.js';
+import { dryRunCreate } from './replace.js';
 
 /** A chart's hooks include the ServiceAccounts and Secrets that its Jobs use. Those are applied in place. */
 export function isRecreatedHook({ id, options }: Declared): boolean {

@@ -1,10 +1,13 @@
 import { isRejection } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
+import { withoutShrinking } from '../../kube/volumes.js';
+import { digestOf } from '../../model/json.js';
 import { nameOf, type KubeObject } from '../../model/object.js';
 import { deferred, invalid, isPlanned, type Apply, type Declared, type NotDue } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { publicDigestOf } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
+import { checkChange } from './check.js';
 import { draft, draftCreation } from './draft.js';
 import { AlreadyExists, dryRun, dryRunInDefaultNamespace } from './dry-run.js';
 
@@ -42,6 +45,12 @@ function planAfterDeletion(declared: Declared, terminating: KubeObject, context:
   return deferred(create, 'it is being deleted, and is created again once it is gone');
 }
 
+/** A volume cannot shrink, so a rollback leaves it as large as it has become. */
+function withLiveSizes(declared: Declared, live: KubeObject | undefined): Declared {
+  const object = live ? withoutShrinking(declared.object, live) : declared.object;
+  return object === declared.object ? declared : { ...declared, object, digest: digestOf(object) };
+}
+
 async function planFromLive(declared: Declared, context: PlanContext): Promise<Apply> {
   const { id, key, manifest, resource, servedAs, options } = declared;
   const { entries, history, completed } = context.inventory;
@@ -50,7 +59,11 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   if (!live && isKind(id, 'Job.batch') && !options.hook && hasCompleted(declared, context))
     return notDue(declared, context, COMPLETED_AND_REMOVED);
 
-  const drafted = await draft(declared, live, context);
+  const drafted = await draft(
+    context.policy.mode === 'rollback' ? withLiveSizes(declared, live) : declared,
+    live,
+    context,
+  );
   if (!isPlanned(drafted)) return drafted;
   const wasDeleted = !live && entries.has(key) && history.lastDeploy?.digest !== undefined && !completed.has(key);
   const apply = wasDeleted ? { ...drafted, drifted: true, message: 'It was deleted outside kapply.' } : drafted;
@@ -60,7 +73,7 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   }
   if (servedAs?.version !== resource.version)
     return deferred(apply, 'its CRD is not in effect until this deploy applies it');
-  return dryRun(apply, context);
+  return checkChange(apply, context);
 }
 
 /** Decides what to do with one declared object, as far as that does not depend on the others. */

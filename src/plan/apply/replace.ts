@@ -1,0 +1,127 @@
+// An object is deleted and created again only to change a field that is immutable.
+import type { V1StatusCause } from '@kubernetes/client-node';
+import { exceedsQuota, ignoring, rejectionOf, type ApiError } from '../../kube/errors.js';
+import { isImmutableByRule, saysImmutable } from '../../kube/immutable.js';
+import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
+import { CRD, holdsData, isCustom, isKind, PODS } from '../../kube/kinds.js';
+import { referencesOf } from '../../kube/pods.js';
+import { itemsOf } from '../../kube/types.js';
+import { Annotation, matchesAny, nameOf } from '../../model/object.js';
+import type { FieldChange } from '../../model/report.js';
+import { listed } from '../../model/text.js';
+import { invalid, type Apply, type Replace, type Update } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { rejectedByServer } from './dry-run-errors.js';
+import { changesSizeAlone } from './resize.js';
+
+function isOnlyAboutAllocation(error: ApiError): boolean {
+  return causesOf(error).length > 0 && causesOf(error).every(isAlreadyAllocated);
+}
+
+/** Why the object could not be created once the live one is gone. The server validates before it finds the name taken. */
+export async function dryRunCreate(apply: Apply, { cluster }: PlanContext): Promise<ApiError | undefined> {
+  const request = cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
+  const error = await rejectionOf(request.catch(ignoring(409)));
+  // The live object's own ports and share of the quota come free with it.
+  return error && (isOnlyAboutAllocation(error) || exceedsQuota(error)) ? undefined : error;
+}
+
+/** A PVC stays until the last pod that uses it is gone, and would then vanish long after the run has failed. */
+async function podsHolding({ id }: Replace, { cluster }: PlanContext): Promise<string[]> {
+  if (!isKind(id, 'PersistentVolumeClaim')) return [];
+  const pods = await cluster.list(PODS, { namespace: id.namespace }).catch(ignoring(403));
+  return (pods?.items ?? [])
+    .filter(({ metadata, spec }) => spec?.nodeName && !metadata.deletionTimestamp)
+    .filter(({ spec }) => referencesOf(spec).some(({ kind, name }) => kind === id.kind && name === id.name))
+    .map(({ metadata }) => metadata.name);
+}
+
+function forcedFieldsOf({ diff }: Replace): FieldChange[] {
+  return diff.filter(({ forcesReplacement }) => forcesReplacement);
+}
+
+/** The remedy that destroys nothing, to be named before the one that does. */
+function howToKeepData(replace: Replace): string {
+  const { id, live } = replace;
+  if (isKind(live, 'StatefulSet.apps') && live.spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete')
+    return 'To keep the PVCs, first deploy it as it was, with whenDeleted: Retain in its persistentVolumeClaimRetentionPolicy.';
+  const values = forcedFieldsOf(replace).flatMap(({ path, before }) =>
+    typeof before === 'string' ? `${path}: ${before}` : [],
+  );
+  const undo = values.length > 0 ? `declare ${listed(values)}` : 'undo the change';
+  const copy = holdsData(id) ? `, or add a new ${id.kind} with another name and move the data there` : '';
+  return `To keep the data, ${undo}${copy}.`;
+}
+
+function adviceOnReplacing(replace: Replace, loss: string | undefined): string {
+  const { id } = replace;
+  const only = 'Only deleting and creating it can make this change';
+  if (loss)
+    return `${only}, and ${loss}. ${howToKeepData(replace)} To lose it, add ${nameOf(id)} to allow-replace and allow-delete.`;
+  const hook = ` To run a Job with each deploy, annotate it ${Annotation.hook}: pre-apply or post-apply.`;
+  return `${only}: to allow that, add ${nameOf(id)} to allow-replace.${isKind(id, 'Job.batch') ? hook : ''}`;
+}
+
+interface Immutable {
+  /** The fields that cannot change, as the server names them. */
+  fields: string[];
+  forces: (change: FieldChange) => boolean;
+  /** The change as invalid, with the cause and then this advice. */
+  refuse: (replace: Replace, advice: string) => Replace;
+}
+
+/** The replacement that an immutable field calls for. It is invalid unless the inputs allow it. */
+export async function planReplace(update: Update, immutable: Immutable, context: PlanContext): Promise<Replace> {
+  const { id, live } = update;
+  const diff = update.diff.map((one) =>
+    one.op !== 'extra' && immutable.forces(one) ? { ...one, forcesReplacement: true } : one,
+  );
+  const replace: Replace = { ...update, type: 'replace', action: 'replace', needsWrite: true, diff };
+  const loss = await context.dataGuard.lossFromDeleting(id, live);
+  if (!matchesAny(context.policy.allowReplace, id)) return immutable.refuse(replace, adviceOnReplacing(replace, loss));
+  if (loss) {
+    const advice = `${howToKeepData(replace)} To lose it, add ${nameOf(id)} to allow-delete.`;
+    return invalid(replace, `Replacing it deletes it first, and ${loss}. ${advice}`);
+  }
+  const pods = await podsHolding(replace, context);
+  if (pods.length > 0) {
+    const advice = 'First remove those pods, for example by a deploy that scales their workload to zero.';
+    return invalid(
+      replace,
+      `Replacing it deletes it first, which cannot finish while ${listed(pods)} use it. ${advice}`,
+    );
+  }
+  const fields = listed([...new Set(immutable.fields)]);
+  return { ...replace, message: `It is deleted and created again, as ${fields} cannot change in place.` };
+}
+
+async function immutableCausesOf(update: Update, error: ApiError, context: PlanContext): Promise<V1StatusCause[]> {
+  const { id, declared } = update;
+  const causes = causesOf(error);
+  // The server calls the whole spec of a PVC immutable until it is bound.
+  if (changesSizeAlone(update)) return [];
+  // Beside its immutable fields, a Pod has some that can only gain a toleration or lose a scheduling gate.
+  if (isKind(id, 'Pod')) return causes.filter(({ field = '' }) => field.startsWith('spec'));
+  if (!isCustom(id)) return causes.filter(saysImmutable);
+
+  // The CRD in the manifests comes first, as this very deploy may lift the rule.
+  const crd = context.declared.find(({ key }) => key === declared.definedBy)?.object;
+  const version =
+    isKind(crd, CRD) && itemsOf(crd.spec?.versions).find(({ name }) => name === declared.resource.version);
+  const schema = version ? version.schema?.openAPIV3Schema : await context.cluster.schemaOf(declared.resource);
+  return causes.filter((cause) => isImmutableByRule(cause, schema) ?? (!version && saysImmutable(cause)));
+}
+
+/** For an update that fails validation: a replacement if a field is immutable and the creation would pass. */
+export async function planInvalidUpdate(update: Update, error: ApiError, context: PlanContext): Promise<Apply> {
+  const causes = await immutableCausesOf(update, error, context);
+  if (causes.length === 0) return { ...update, error };
+  const createError = await dryRunCreate(update, context);
+  if (createError) return { ...update, error: createError.code === 422 ? createError : error };
+  const immutable: Immutable = {
+    fields: causes.map(({ field }) => (field && field !== '<nil>' ? field : 'a field')),
+    forces: ({ path }) => causes.some((cause) => isCausedBy(cause, path)),
+    refuse: (replace, advice) => rejectedByServer(replace, error, context.redactor, advice),
+  };
+  return planReplace({ ...update, check: 'dry-run' }, immutable, context);
+}

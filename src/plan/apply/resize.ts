@@ -1,0 +1,78 @@
+// Why a PVC cannot take another size, and what to do instead of deleting it.
+import { ignoring, isResizeDenied, type ApiError } from '../../kube/errors.js';
+import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
+import type { Pvc, StorageClass } from '../../kube/types.js';
+import { capacityOf, isLarger, requestOf, sizeOf, STORAGE_REQUEST, storageClassOf } from '../../kube/volumes.js';
+import { Annotation, keyOf, nameOf } from '../../model/object.js';
+import { deferred, invalid, isPlanned, type Apply, type Update } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { sourceOfField } from '../declare/annotations.js';
+
+/** Whether the update changes nothing in the spec of a PVC but what a bound one may change. */
+export function changesSizeAlone({ id, diff }: Update): boolean {
+  const paths = diff.filter(({ op, path }) => op !== 'extra' && path.startsWith('spec')).map(({ path }) => path);
+  const mutable = [STORAGE_REQUEST.join('.'), 'spec.volumeAttributesClassName'];
+  return isKind(id, 'PersistentVolumeClaim') && paths.length > 0 && paths.every((path) => mutable.includes(path));
+}
+
+export function isBound({ status }: Pvc): boolean {
+  return status?.phase === 'Bound';
+}
+
+/**
+ * The change, unless the StorageClass of a PVC that is to grow rules that out. `error` is what the dry run of its growth
+ * met. See https://github.com/kubernetes/kubernetes/blob/master/plugin/pkg/admission/storage/persistentvolume/resize/admission.go
+ */
+export async function checkStorageClass<T extends Apply>(
+  apply: T,
+  pvc: Pvc,
+  error: ApiError | undefined,
+  { cluster, declared }: PlanContext,
+): Promise<T> {
+  const id = { group: STORAGE_CLASSES.group, kind: STORAGE_CLASSES.kind, namespace: '', name: storageClassOf(pvc) };
+  const live = await cluster.get(STORAGE_CLASSES, id).catch(ignoring(403));
+  if (!error && id.name && (!live || live.allowVolumeExpansion)) return apply;
+
+  const toCome: StorageClass | undefined = declared.find(({ key }) => key === keyOf(id))?.object;
+  if (toCome?.allowVolumeExpansion && !live?.allowVolumeExpansion)
+    return deferred(apply, `${nameOf(id)} allows volumes to grow only once this deploy has changed it`, keyOf(id));
+  const subject = isKind(apply.id, 'PersistentVolumeClaim') ? 'It' : `The PVC ${pvc.metadata.name}`;
+  const instead = `keep the size at ${requestOf(pvc)}, and move the data to a new, larger volume.`;
+  const message = id.name
+    ? `${subject} cannot grow, as its StorageClass ${id.name} does not allow volume expansion. If the driver can ` +
+      `resize volumes, set allowVolumeExpansion: true on that class. If not, ${instead}`
+    : `${subject} cannot grow, as it has no StorageClass that allows volume expansion. You can ${instead}`;
+  return { ...invalid(apply, message), error };
+}
+
+/** Gives the real cause when the new size of a declared PVC is refused. An estimate is held against the same rules. */
+export async function checkResize(apply: Apply, context: PlanContext): Promise<Apply> {
+  const { live, wholeBody, error, declared } = apply;
+  const isUnconfirmed = error !== undefined || apply.check === 'estimated';
+  if (apply.type !== 'update' || !isPlanned(apply) || !isUnconfirmed || !changesSizeAlone(apply)) return apply;
+  if (!isKind(live, 'PersistentVolumeClaim') || !isKind(wholeBody, 'PersistentVolumeClaim')) return apply;
+  const [size, before] = [requestOf(wholeBody), requestOf(live)];
+  const source = sourceOfField(declared.manifest, STORAGE_REQUEST);
+
+  if (!isBound(live)) {
+    const advice = `Deploy it as it was, with ${before}, and change it once a pod has used it.`;
+    const empty = live.status?.phase === 'Pending' ? ' It holds no data yet, so you can also give it a new name.' : '';
+    return invalid(
+      apply,
+      `It is not bound to a volume, and only a bound PVC can be resized. ${advice}${empty}`,
+      source,
+    );
+  }
+  // Newer servers let a request be taken back, as long as it stays above what the volume has.
+  if (isLarger(before, size) && (error || !isLarger(size, capacityOf(live)))) {
+    const ignore = `${Annotation.ignore}: /${STORAGE_REQUEST.join('/')}`;
+    const advice = `Declare ${sizeOf(live)} or, if something else resizes it, annotate it ${ignore}.`;
+    return invalid(
+      apply,
+      `It has been grown to ${sizeOf(live)}, and a PVC cannot shrink to ${size}. ${advice}`,
+      source,
+    );
+  }
+  if (!isLarger(size, before) || (error && !isResizeDenied(error))) return apply;
+  return checkStorageClass({ ...apply, source }, live, error, context);
+}
