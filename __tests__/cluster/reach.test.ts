@@ -61,16 +61,29 @@ describe('a server that takes requests and never answers', () => {
     expect(error).not.toBeInstanceOf(ApiError);
   });
 
-  test.concurrent('is told apart from a slow list, and from a write that waits for the lock', async () => {
+  test.concurrent('is told apart from a list that is slow, or lost', async () => {
     const { cluster, proxy } = await proxied(bed, { timing: { reply: 300 } });
-    proxy.intercept = () => sleep(1000);
+    proxy.intercept = ({ index }) =>
+      index === 0 ? eventually(() => proxy.requests.length > 1).then(() => {}) : 'hang';
     await cluster.list(CONFIG_MAPS, { namespace });
-    expect(proxy.requests).toHaveLength(1);
+    proxy.spoil(() => true, 'hang');
+    await cluster.list(CONFIG_MAPS, { namespace });
+    expect(proxy.requests.map(({ reply }) => reply?.status)).toEqual([200, undefined, undefined, 200]);
+  });
 
+  test.concurrent('is told apart from a write that waits for the lock', async () => {
     const { cluster: guarded } = await proxied(bed, { timing: { retryLimit: 3000 } });
     guarded.guardWrites(() => sleep(3200));
     expect((await guarded.apply(CONFIG_MAPS, inNamespace(configMap('c'), namespace))).created).toBe(true);
   });
+});
+
+test.concurrent('a 401 for one path alone, as from an aggregated API, fails no other request', async () => {
+  const { cluster } = await proxied(bed, {
+    intercept: ({ path }) => (path.endsWith('/absent') ? { status: 401 } : undefined),
+  });
+  await expect(cluster.get(CONFIG_MAPS, absent)).rejects.toThrow('accepts others with the token of the user');
+  expect(await cluster.version()).toMatch(/^v1/);
 });
 
 test.concurrent('a handshake may take 8 s', async () => {

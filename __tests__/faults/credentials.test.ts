@@ -5,7 +5,7 @@ import { configText } from '../cluster/helpers.js';
 import { app, outcomes, succeeded } from '../e2e/app.js';
 import * as t from '../support/index.js';
 import type { FaultProxy, ProxiedRequest } from '../support/proxy.js';
-import { HELD, isLock, letFinish, watchedApp } from './watched.js';
+import { HELD, isLock, letFinish, watchedApp, writesTo } from './watched.js';
 
 const EVERYTHING = [{ resources: ['*'], verbs: ['*'] }];
 const HOOK = t.annotated(t.job('migrate', { simulate: { manual: 'true' } }), { 'kapply.dev/hook': 'pre-apply' });
@@ -94,8 +94,9 @@ test.concurrent('an authenticator that fails for a moment does not fail the run'
   const { shop, proxy, through } = await watchedApp();
   let refusals = 0;
   proxy.intercept = (request) => {
-    if (refusals < 2 && (refusals > 0 || (request.write && request.path.includes('/a?'))))
-      (refusals++, spoilToken(request));
+    if (refusals === 2 || (refusals === 0 && !writesTo('a')(request))) return;
+    refusals++;
+    spoilToken(request);
   };
   expect(outcomes(await shop.deploy([t.configMap('a')], through))).toEqual({ 'ConfigMap/a': 'create ready' });
   expect(refusals).toBe(2);
@@ -107,4 +108,17 @@ test.concurrent("a kubelet's 401 for a log is not blamed on the credential", asy
   const run = await shop.apply([t.deployment('web', { image: 'app:crash' })], through);
   expect(proxy.requests.some(({ path }) => path.includes('/log?'))).toBe(true);
   expect([outcomes(run), run.result.error]).toEqual([{ 'Deployment/web': 'create failed' }, undefined]);
+});
+
+test.concurrent("a chart's lookup that hangs does not outlast the cluster", async () => {
+  const { shop, proxy, through } = await watchedApp({ manifests: 'chart' });
+  shop.workspace.write({
+    'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
+    'chart/templates/a.yaml': '# {{ lookup "v1" "Secret" .Release.Namespace "looked-up" }}',
+  });
+  proxy.intercept = (request) => {
+    if (request.path.endsWith('/looked-up')) return 'hang';
+    return void (proxy.requests.some(({ path }) => path.endsWith('/looked-up')) && spoilToken(request));
+  };
+  expect((await shop.plan(undefined, through)).result.error?.message).toMatch(REFUSED);
 });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { isAbsolute, posix, relative } from 'node:path';
 import type { Address, Cluster } from '../cluster/api.js';
 import { loadHealthRules } from '../health/assess.js';
@@ -34,23 +35,35 @@ interface ManifestSource extends Pick<LoadOptions, 'entries' | 'settings' | 'ima
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
 
+const CHECK_SERVER_MS = 3000;
+
 function namespaceOf({ settings }: Run, cluster: Cluster): string {
   return settings.namespace ?? cluster.defaultNamespace ?? 'default';
 }
 
 export function readManifests(run: Run, cluster: Cluster, source: ManifestSource): Promise<ManifestSet> {
-  const { settings, host, redactor, signal, emit } = run;
+  const { settings, host, redactor, emit } = run;
+  const stopper = new AbortController();
+  const signal = AbortSignal.any([run.signal, stopper.signal]);
+  setMaxListeners(0, signal);
+  let check: NodeJS.Timeout | undefined;
   const chartContext = async (): Promise<ChartContext> => {
     const [release, namespace] = [settings.inventory, namespaceOf(run, cluster)];
     if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
 
-    const isFirstDeploy = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS))
+    const store = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS));
+    // Helm would wait for ever for the answer to a `lookup`, so a slow render ends if kapply's own requests get none.
+    check ??= setInterval(() => {
+      const { lost } = cluster;
+      store.read().catch(() => lost.aborted && stopper.abort(lost.reason));
+    }, CHECK_SERVER_MS);
+    const isFirstDeploy = store
       .read()
       .then(({ history }) => (source.isAsLastDeploy ? history.lastDeploy?.wasInstall : history.installing));
     return readChartContext(cluster, { release, namespace }, isFirstDeploy);
   };
   const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
-  return loadManifests({ ...source, host, redactor, signal, chartContext, warn });
+  return loadManifests({ ...source, host, redactor, signal, chartContext, warn }).finally(() => clearInterval(check));
 }
 
 function addressOf(

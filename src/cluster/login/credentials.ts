@@ -46,6 +46,10 @@ export class Credentials {
     private readonly context: LoginContext,
   ) {}
 
+  get description(): string | undefined {
+    return this.source.description;
+  }
+
   get fresh(): Credential | undefined {
     return Date.now() < this.renewAt ? this.current : undefined;
   }
@@ -60,7 +64,7 @@ export class Credentials {
   }
 
   explainUnauthorized(server: string): string {
-    const { description } = this.source;
+    const { description } = this;
     if (!description) return `The cluster at ${server} wants a credential (401 Unauthorized), and none is configured.`;
     const { token, keyPair } = this.current ?? {};
     const expiry = keyPair && !token ? Date.parse(new X509Certificate(keyPair.cert).validTo) : expiryOf(token);

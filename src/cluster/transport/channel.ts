@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
-import type { Lifetime } from './aborts.js';
-import { runningTime, type Budget } from './budget.js';
+import { Lifetime } from './aborts.js';
+import { Budget, runningTime } from './budget.js';
 import { exchange, type Reply } from './exchange.js';
 import { Pool } from './pool.js';
 import { warningsIn } from './replies.js';
@@ -57,7 +57,32 @@ export class Channel {
     this.pool.release(this.pool.take(login.credentials.keyPair));
   }
 
-  async attempt(message: Message, { credential, lifetime, budget, guard }: Attempt): Promise<Reply> {
+  attempt(message: Message, attempt: Attempt): Promise<Reply> {
+    return message.isSlow ? this.sendAgainIfQuiet(message, attempt) : this.send(message, attempt);
+  }
+
+  close(): void {
+    this.pool.close();
+  }
+
+  /** A quiet list may be slow or lost. So it stays open while it is sent again, and the first reply counts. */
+  private sendAgainIfQuiet(message: Message, { credential, lifetime, budget }: Attempt): Promise<Reply> {
+    const ended = new AbortController();
+    const send = (its: Budget): Promise<Reply> =>
+      Lifetime.during([ended.signal], (own) => this.send(message, { credential, lifetime: own, budget: its }));
+    let timer: NodeJS.Timeout | undefined;
+    return lifetime
+      .run<Reply>((resolve, reject) => {
+        send(budget).then(resolve, reject);
+        timer = setTimeout(() => void send(new Budget(budget.left)).then(resolve, () => {}), this.timing.reply);
+      })
+      .finally(() => {
+        clearTimeout(timer);
+        ended.abort();
+      });
+  }
+
+  private async send(message: Message, { credential, lifetime, budget, guard }: Attempt): Promise<Reply> {
     const { method, path, body, stream, grace } = message;
     const headers = this.headersOf(message, credential);
     const request = { method, path: this.prefix + path, headers, body: body?.text() };
@@ -76,10 +101,6 @@ export class Channel {
     } finally {
       this.pool.release(connection);
     }
-  }
-
-  close(): void {
-    this.pool.close();
   }
 
   private within(limit: number, ready: Promise<Wire>, lifetime: Lifetime): Promise<Wire> {

@@ -30,12 +30,14 @@ export function connectTcp(host: string, port: number, signal: AbortSignal): Pro
     const tryNext = (): void => {
       clearTimeout(timer);
       const address = untried.shift();
-      if (address === undefined) return pending.size === 0 ? reject(firstError) : undefined;
+      if (address === undefined) return;
       const socket = net.connect({ ...TCP_OPTIONS, host: address, port });
       pending.add(socket);
       socket.on('error', (error) => {
         firstError ??= error;
-        if (pending.delete(socket)) tryNext();
+        if (!pending.delete(socket)) return;
+        if (pending.size + untried.length === 0) reject(firstError);
+        tryNext();
       });
       socket.once('connect', () => {
         pending.delete(socket);

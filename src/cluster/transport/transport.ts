@@ -100,7 +100,7 @@ export class Transport {
       try {
         const guard = call.writes && !call.urgent ? this.guard : undefined;
         reply = await this.channel.attempt(call, { credential, lifetime, budget, guard });
-        if (reply.status >= 300) error = errorFromReply(reply, this.server);
+        if (reply.status >= 300) error = this.errorOf(reply);
         else if (!(inDoubt && call.needsReady)) return reply;
       } catch (thrown) {
         if (!(thrown instanceof NetworkError)) throw thrown;
@@ -118,6 +118,15 @@ export class Transport {
         await budget.spend(lifetime.sleep(this.pause(error, call, reply && retryAfter(reply.headers), retries)));
       }
     }
+  }
+
+  private errorOf(reply: Reply): UserError {
+    const error = errorFromReply(reply, this.server);
+    if (!hasCode(error, 401)) return error;
+    // This reaches the caller only if the check of the login has passed.
+    const { description = 'no credential' } = this.options.login.credentials;
+    const lead = `This request was refused (401 Unauthorized), though the cluster accepts others with ${description}`;
+    return new ApiError(`${lead}: ${error.message}`, 401, error.reason);
   }
 
   private renew(lifetime: Lifetime): Promise<Credential> {
