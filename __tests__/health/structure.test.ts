@@ -42,6 +42,7 @@ table('the counts of a Deployment', [
   ['tentative', three, three],
   ['ready', { ...three, ...READY }, three],
   ['ready', { replicas: 0, ...says('Available=False/MinimumReplicasUnavailable') }, { replicas: 0 }],
+  ['progressing', { replicas: 0, phase: 'ScalingDown' }, { replicas: 0 }],
   ['ready', full, { replicas: 1, shards: 3 }],
   ['ready', full, { replicas: 5, autoscaling: { maxReplicas: 9 } }],
   ['progressing', full, { replicas: 5, autoscaling: { enabled: false } }],
@@ -113,6 +114,7 @@ table('history and side issues', [
   ['ready', { ...READY, history: [{ phase: 'Failed', replicas: 3, readyReplicas: 0 }], lastRun: { phase: 'Failed' } }],
   ['ready', { ...READY, backup: { phase: 'Failed' }, hook: { terminated: { exitCode: 1 } } }],
   ['ready', { ...full, upgrades: [{ state: 'Failed', completionTime: '2024-05-01T10:00:00Z' }] }],
+  ['ready', { state: 'Completed', ...says('CleanupCompleted=Unknown/Pending') }, {}, 'Backup'],
   ['ready', { phase: 'Succeeded', nodes: { first: { phase: 'Failed' } } }, {}, 'Workflow'],
   ['unknown', { byPod: [{ engines: [{ state: 'error' }] }], upgrade: { available: false } }],
   ['ready', { state: 'ready', ...says('EncryptionEnabled=False', 'BackupsReady=False/Disabled') }],
@@ -157,6 +159,7 @@ table('conditions', [
   ['ready', says('Available=True/Reconciling')],
   ['ready', says('Active=True', 'ScalingLimited=True', 'NoErrors=True')],
   ['progressing', says('Available=True', 'RolloutComplete=False')],
+  ['ready', says('FailureDomainsAvailable=True', 'ErrorPagesReady=True', 'CriticalAddonsReady=True')],
   ['progressing', { conditions: { Ready: { status: 'False' } } }],
   [
     'progressing',
@@ -182,11 +185,13 @@ test.each(
       FailingOver Failover RecoveringFromFailure ErrorRecovery RetryingAfterError RestartingAfterCrash DeletingFailedPods
       WaitingForFailedNodes UPDATE_FAILED_ROLLBACK_IN_PROGRESS RollingBack RolledBack Cancelling ResolvingConflicts
       Degraded Unhealthy Down red Blocked Unreachable Lost BackOff Timeout ErrorUnschedulable QuotaExceeded
-      BecomingReady WaitingForReady NotReady Bootstrap Upgrade`,
+      BecomingReady WaitingForReady NotReady Bootstrap Upgrade ProvisioningStarted NoReplicasAvailable
+      PartiallyAvailable DegradedButAvailable RollbackComplete`,
     failed: `Failed Error ScalingDownFailed ProvisioningFailed ErrorCreatingPod FailedToStart CREATE_FAILED InvalidSpec
       ProvisioningFailedWithError CompletedWithErrors CrashLoopBackOff DeadlineExceeded Rejected`,
     ready: `Running ScaledDown ScaledToZero FailedOver RunningWithoutErrors NoErrors RecoveredFromError
-      ProvisioningComplete Listening UpToDate`,
+      ProvisioningComplete Listening UpToDate ScaleDownComplete ScalingDownSucceeded FailoverCompleted SetupComplete
+      CreatingDone ConflictResolved`,
   }).flatMap(([state, phases]) => phases.split(/\s+/).map((phase) => [phase, state])),
 )('the phase %s is %s', (phase, state) => expect(healthOf({ phase }).state).toBe(state));
 

@@ -23,7 +23,8 @@ export function conditionsIn(holder: unknown): Condition[] {
     if (!isRecord(raw)) continue;
     const type = textAt(raw, 'type') ?? (typeof key === 'string' ? key : undefined);
     if (!type || timeOf(raw) < timeOf(latest.get(type)?.raw)) continue;
-    const status = String(raw.status).replace(/^(true|false)$/, (word) => (word === 'true' ? 'True' : 'False'));
+    const written = typeof raw.status === 'boolean' ? String(raw.status) : (textAt(raw, 'status') ?? 'not set');
+    const status = written.replace(/^(true|false)$/, (word) => (word === 'true' ? 'True' : 'False'));
     latest.set(type, { type, status, reason: textAt(raw, 'reason') ?? '', message: textAt(raw, 'message') ?? '', raw });
   }
   return [...latest.values()];

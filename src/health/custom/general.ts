@@ -12,9 +12,9 @@ import {
 import { containerSignals, hasCompleted } from './containers.js';
 import { about, partsOf, type Part, type Parts } from './parts.js';
 import { errorSignals, phaseSignals, phasesIn } from './phases.js';
-import { countSignals, impliedSignals, isScaledToZero, siblingSignals, weakCountSignals } from './rollout.js';
+import { countSignals, impliedSignals, isScaledToZero, siblingSignals, weakCountSignals } from './workload.js';
 import { hasSucceeded, jobSignals } from './runs.js';
-import { meaningOf, wordsOf } from './vocabulary.js';
+import { isActivity, meaningOf, wordsOf } from './vocabulary.js';
 import { asksToPause, asksToStop, STOPPED } from './wishes.js';
 
 function isReady({ state }: Health): boolean {
@@ -65,7 +65,6 @@ function withoutVerdict(object: KubeObject, parts: Parts): Health[] {
     ...containerSignals(object, part),
     ...jobSignals(object, part),
     ...countSignals(part),
-
     ...impliedSignals(part),
   ]);
 
@@ -86,8 +85,11 @@ function signalsIn(object: KubeObject, parts: Parts): Health[] {
   const phases = phaseSignals(object, top);
   const verdicts = [...conditionSignals(object), ...phases, ...errorSignals(top)];
   if (verdicts.length === 0) return withoutVerdict(object, parts);
-  // What is left in the status of a run that has succeeded, such as a failed first try, is history.
-  if (hasSucceeded(object, phasesIn(top))) return verdicts;
+  // In a run that has succeeded, a failed first try or a step that was not needed is history.
+  if (hasSucceeded(object, phasesIn(top)))
+    return verdicts.filter(
+      (health) => health.state !== 'progressing' || health === UNOBSERVED || phases.includes(health),
+    );
   const isSummedUp = verdicts.every(isReady) && (phases.length > 0 || hasSummary(object));
   return [...verdicts, ...besideVerdict(object, parts, isSummedUp)];
 }
@@ -117,6 +119,6 @@ export function generalHealth(object: KubeObject): Health {
   const worst = worstOf(signalsIn(object, parts));
   if (worst?.state === 'failed') return worst;
   if (isStoppedOnPurpose(object, parts[0])) return ready('Paused, as its spec says.');
-  if (isScaledToZero(parts)) return ready();
+  if (isScaledToZero(parts) && !phasesIn(parts[0]).some(({ value }) => isActivity(value))) return ready();
   return worst ?? withoutSignals(object);
 }

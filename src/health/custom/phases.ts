@@ -4,7 +4,7 @@ import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, type Health } from '../health.js';
 import type { Part } from './parts.js';
 import { runsToAnEnd } from './runs.js';
-import { meaningOf, PAUSED, wordsOf } from './vocabulary.js';
+import { isActivity, meaningOf, PAUSED, wordsOf } from './vocabulary.js';
 import { asksForState } from './wishes.js';
 
 const PHASE_FIELD = /\b(phase|state|status|health|compliant)$|^(ready|healthy|readiness|lifecycle|condition)$/;
@@ -44,7 +44,7 @@ function phaseSignal(object: KubeObject, { path }: Part, { field, value, explana
   const isJobUnstarted = (runsToAnEnd(object) || /^job/.test(field)) && /^created$/i.test(value);
   const state = isRunUnfinished || isJobUnstarted ? 'progressing' : meaningOf(value);
   if (state === 'failed') return failed(message);
-  if (PAUSED.test(wordsOf(value)) && !/ing\b/.test(wordsOf(value).replace('sleeping', ''))) return ready(message);
+  if (PAUSED.test(wordsOf(value)) && !isActivity(value)) return ready(message);
   return state && (state === 'ready' ? ready() : progressing(message));
 }
 

@@ -44,7 +44,7 @@ const UNFINISHED = anyOf(`
   not un(available|ready|known|bound|synced|initialized|deployed|resolved|schedulable|stable|provisioned|configured)
   un(registered|approved|applied) insufficient inactive offline incomplete
   out_of_sync outdated missing pending a?waiting progress ^new$ queued requested submitted partial(ly)? init setup yellow
-  needs? stopped shutdown halted warn$ ^warning$ non_?compliant failover switchover 
+  needs? stopped shutdown halted warn$ ^warning$ non_?compliant failover switchover
   ^(scale_(up|down|in|out)|bootstrap|creation|initiali[sz]ation|upgrade|rollout|restart|recovery|migration|deletion)$
 `);
 
@@ -67,10 +67,18 @@ const HARMLESS = new RegExp(
 
 /** Words that end in "ing" and do not mean that work is under way. */
 const NOT_AN_ACTIVITY =
-  /\b(running|serving|working|passing|listening|streaming|watching|warning|monitoring|logging|binding|routing|mapping|string|nothing|existing)\b/g;
-/** In `ProvisioningComplete` and `ScalingLimited` the activity is only the subject. In `BecomingReady` it is not. */
-const SAYS_HOW_IT_WENT =
-  /^(?!(becom|gett|check|mak|creat|delet|remov)ing \w+$).*ing (\w+ed|complete|successful|done|ready|active|healthy|available)$/;
+  /\b(running|serving|working|passing|listening|streaming|watching|warning|monitoring|logging|binding|routing|mapping|string|nothing|existing|sleeping)\b/g;
+/** In `ScalingLimited` the activity is only the subject. In `ScalingStarted` it goes on. */
+const SUBJECT_IS_ACTIVITY = /ing (?!(start|initiat|trigger|schedul|delay|deferr|requir)ed)\w+ed$/;
+
+/** The last word decides in `ScaleDownComplete` and `FailureDomainsReady`, unless another takes it back. */
+const ENDS_WELL = anyOf(
+  '(ready|available|healthy|active|configured|enabled|resolved|completed?|succeeded|successful|done|finished)$',
+);
+const TAKES_IT_BACK = anyOf(`
+  not no non zero few insufficient partial(ly)? but for to until a?waiting pending needs? degraded unhealthy failed
+  err ^error_\\w+ing rollback rolling_back (becom|gett|check|mak|creat|delet|remov|start|updat|upgrad|restart)ing_(\\w+_)?(ready|available|healthy|active)
+`);
 
 /** The manifest or an operator has paused the object, so a wait would never end. */
 export const PAUSED = anyOf('paused suspended hibernat(ed|ion) disabled sleeping');
@@ -80,8 +88,10 @@ export const SWITCHED_OFF = anyOf(
   'disabled skipped removed unmanaged not_(enabled|required|requested|applicable|needed)',
 );
 
+/** The words, with `ok` in place of those that only look bad or unfinished. */
 function plainWordsOf(name: string): string {
-  return wordsOf(name).replace(HARMLESS, 'ok');
+  const words = wordsOf(name).replace(HARMLESS, 'ok');
+  return ENDS_WELL.test(words) && !TAKES_IT_BACK.test(words) ? 'ok' : words;
 }
 
 export function soundsBad(name: string): boolean {
@@ -89,14 +99,16 @@ export function soundsBad(name: string): boolean {
   return FAILURE.test(words) || SOUNDS_BAD.test(words);
 }
 
-function isActivity(words: string): boolean {
-  return /\w{3}ing\b/.test(words.replace(NOT_AN_ACTIVITY, '')) && !SAYS_HOW_IT_WENT.test(words);
+export function isActivity(name: string): boolean {
+  const words = plainWordsOf(name);
+  return /\w{3}ing\b/.test(words.replace(NOT_AN_ACTIVITY, '')) && !SUBJECT_IS_ACTIVITY.test(words);
 }
 
 /** Undefined when none of its words is known. */
 export function meaningOf(name: string): Meaning | undefined {
   const words = plainWordsOf(name);
   if (FAILURE.test(words)) return RECOVERY.test(words) || ACTS_ON_FAILURE.test(words) ? 'progressing' : 'failed';
-  if (SOUNDS_BAD.test(words) || UNFINISHED.test(words) || isActivity(words)) return 'progressing';
-  return GOOD.test(words) ? 'ready' : undefined;
+  if (SOUNDS_BAD.test(words) || UNFINISHED.test(words) || isActivity(name)) return 'progressing';
+  if (!GOOD.test(words)) return undefined;
+  return /^(no|zero) /.test(words) ? 'progressing' : 'ready';
 }

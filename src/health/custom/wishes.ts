@@ -1,5 +1,5 @@
 // What a spec asks for, in the fields that operators have taken over from the built-in workloads.
-import { at, isList, isRecord, numberAt, recordAt, type JsonRecord } from '../../model/json.js';
+import { at, isList, numberAt, recordAt, type JsonRecord } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { subjectOf } from './parts.js';
 import { anyOf, wordsOf } from './vocabulary.js';
@@ -72,7 +72,7 @@ export function isSharded(spec: JsonRecord): boolean {
 /** How many of `wanted` replicas the update strategy leaves on the old revision. */
 export function leftOutdated(spec: JsonRecord, wanted: number): number {
   const strategies = Object.entries(spec).filter(([field]) => /strategy/i.test(field));
-  const fields = fieldsIn(Object.fromEntries(strategies), 2).filter(([, value]) => !isRecord(value));
+  const fields = fieldsIn(Object.fromEntries(strategies), 2).filter(([, value]) => typeof value !== 'object');
   const counts = fields.map(([field, value]) => {
     if (value === 'OnDelete' || (field === 'paused' && value === true)) return Infinity;
     if (field !== 'partition') return 0;
