@@ -11,7 +11,7 @@ import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
 import { holdsTemplate } from '../values/template.js';
 import { atField, FieldError, NOTHING_KNOWN } from '../values/value.js';
-import { finish, finishedPaths, type Finished } from './finish.js';
+import { finish, type Finished } from './finish.js';
 import type { ImageOverrides } from './images.js';
 import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
 import type { LoadOptions } from './options.js';
@@ -122,7 +122,7 @@ export class Expander {
         mutator(filled, parseDocument({ text, line: 1 }, '').value, lookup, found, this.redactor),
       );
     }
-    const { manifests, errors } = finish(draft, filled, this.images, this.redactor);
+    const { manifests, errors, warnings, unknownPaths = [] } = finish(draft, filled, this.images, this.redactor);
     const countUnknown = index === '*';
     const [manifest] = manifests;
     if (manifest && filled.unknownPaths.length > 0) {
@@ -135,9 +135,13 @@ export class Expander {
         if (countUnknown) return manifestsOf(this.expand(draft, known));
         return manifestsOf(catchingFieldErrors(draft, () => [this.instance(draft, body, index, known)]));
       };
-      manifest.pending = { sources, paths: finishedPaths(manifest.object, filled.unknownPaths), countUnknown, resolve };
+      manifest.pending = { sources, paths: unknownPaths, countUnknown, resolve };
     }
     // A name with `*` identifies no real instance. The errors drop their identity, which stops pruning.
-    return { manifests, errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors };
+    return {
+      manifests,
+      warnings,
+      errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors,
+    };
   }
 }

@@ -1,11 +1,13 @@
 import type { Draft } from '../files/read.js';
 import { ENCRYPTED, learnSecret } from '../files/secrets.js';
 import { HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
+import type { Notice } from '../model/events.js';
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Manifest, ValidationError } from '../model/manifest.js';
-import { Annotation, isSecret, Label, type KubeObject } from '../model/object.js';
+import { Annotation, idOf, isSecret, Label, nameOf, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Filled } from '../values/value.js';
+import { withoutDuplicates } from './duplicates.js';
 import type { ImageOverrides } from './images.js';
 import { covers, errorAt, identify, IDENTITY_PATHS, normalMetadata, type InvalidField } from './metadata.js';
 import { foldedPath, foldSecret } from './secret.js';
@@ -16,6 +18,9 @@ const MOST_ERRORS = 20;
 export interface Finished {
   manifests: Manifest[];
   errors: ValidationError[];
+  warnings?: Notice[];
+  /** Where the fields that only the cluster can supply are in the manifest. */
+  unknownPaths?: Path[];
 }
 
 export function isInventoryTemplate(value: JsonRecord): boolean {
@@ -69,21 +74,28 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), invalid) };
   const secret = isSecret(normal as KubeObject);
   if (secret) normal = foldSecret(normal, unknownPaths, invalid);
-  const object = images.apply(normal as KubeObject);
+  const written = images.apply(normal as KubeObject);
   const errors = invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id));
   if (errors.length > 0) return { manifests: [], errors: isNeverApplied(value) ? [] : errors };
 
-  const manifest: Manifest = { object, source: draft.source };
-  const { lineOf } = draft;
-  if (lineOf) manifest.lineOf = secret ? (path) => lineOf(unfoldedPath(value, path)) : lineOf;
-  if (filled.secretPaths.length > 0) manifest.secretPaths = finishedPaths(object, filled.secretPaths);
-  if (draft.generatedPaths?.length) manifest.generatedPaths = finishedPaths(object, draft.generatedPaths);
-  return { manifests: [manifest], errors: [] };
-}
-
-/** Where fields of a draft are in its finished object. */
-export function finishedPaths(object: KubeObject, paths: Path[]): Path[] {
-  return (isSecret(object) ? paths.map(foldedPath) : paths).filter((path) => at(object, ...path) !== undefined);
+  const { generatedPaths = [], lineOf, source } = draft;
+  const { secretPaths } = filled;
+  const unique = withoutDuplicates(written, [...secretPaths, ...generatedPaths, ...unknownPaths]);
+  const { object } = unique;
+  const finished = (paths: Path[]): Path[] =>
+    paths
+      .map((path) => (secret ? foldedPath(path) : path))
+      .map(unique.currentPath)
+      .filter((path): path is Path => path !== undefined && at(object, ...path) !== undefined);
+  const manifest: Manifest = { object, source };
+  if (lineOf) manifest.lineOf = (path) => lineOf(secret ? unfoldedPath(value, path) : unique.writtenPath(path));
+  if (secretPaths.length > 0) manifest.secretPaths = finished(secretPaths);
+  if (generatedPaths.length > 0) manifest.generatedPaths = finished(generatedPaths);
+  const warnings = unique.warnings.map(({ path, message }) => ({
+    message: `${nameOf(idOf(object))}: ${message}`,
+    source: errorAt(draft, { path, message }).source,
+  }));
+  return { manifests: [manifest], errors: [], warnings, unknownPaths: finished(unknownPaths) };
 }
 
 function unfoldedPath(secret: JsonRecord, path: Path): Path {

@@ -65,6 +65,7 @@ function finishAll(parsed: Parsed, expander: Expander): Finished {
   const errors = [parsed, ...results].flatMap((result) => result.errors);
   return {
     manifests: results.flatMap((result) => result.manifests),
+    warnings: results.flatMap((result) => result.warnings ?? []),
     errors: errors.sort(({ source: a }, { source: b }) =>
       a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1,
     ),
@@ -84,6 +85,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   const results = files.map((parsed) => finishAll(parsed, expander));
   const manifests = results.flatMap((result) => result.manifests);
   const errors = results.flatMap((result) => result.errors);
+  for (const warning of results.flatMap((result) => result.warnings ?? [])) warn(warning);
 
   const unmatched = entries.length > 0 && !options.imagesMayMatchNothing && images.unmatched();
   if (unmatched) {
