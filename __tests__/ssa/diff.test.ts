@@ -70,7 +70,13 @@ describe('a mask', () => {
   };
 
   test.each([
-    ['hides a checksum', 'Thing', 'checksum/secret', 'abc', '***'],
+    ['hides a checksum that is cut short', 'Thing', 'checksum/secret', 'abc1234', '***'],
+    ['hides the output of sha256sum', 'Thing', 'checksum/secret', `${'0f'.repeat(32)}  -`, '***'],
+    ['hides a checksum in base64', 'Thing', 'checksum/secret', 'n4bQgYhMfWWaL-qgxVrQFaO_TxsrC4Is0V1sFbDwCgg', '***'],
+    ['hides an Adler-32', 'Thing', 'checksum/secret', '73204161', '***'],
+    ['shows a setting with "checksum" in its key', 'Thing', 'example.com/checksum-mode', 'warn', 'warn'],
+    ['shows the name of an algorithm', 'Thing', 'checksum-algorithm', 'sha256', 'sha256'],
+    ['shows a long setting', 'Thing', 'checksum', 'VerifyOnEveryRead', 'VerifyOnEveryRead'],
     ['hides what looks like a hash', 'Thing', 'config-hash', '0123456789abcdef', '***'],
     ['shows a setting with "hash" in its key', 'Thing', 'upstream-hash-by', '$request_uri', '$request_uri'],
     ['hides JSON on a Secret, which may be a copy of it', 'Secret', 'copy', '{"data":{}}', '***'],

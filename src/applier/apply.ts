@@ -1,40 +1,54 @@
-import { ONLY_IF_ABSENT, retryOnConflict, type Attempt, type Cluster } from '../cluster/api.js';
+import { retryOnConflict, type Attempt, type Cluster } from '../cluster/api.js';
+import { createIfAbsent } from '../cluster/create.js';
 import { isRejection } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import { deletionOf, describeRejection, isPlanned, type Apply, type Policy, type Replace } from '../plan/index.js';
+import type { Fields } from '../ssa/field-set.js';
 import { Managers } from '../ssa/managers.js';
 import { deleteObject, waitUntilGone } from './delete.js';
 import type { Execution } from './execution.js';
 import { retry } from './retry.js';
+import { waitForTokenOwner } from './tokens.js';
+import { checkApprovalAfterWrite, checkApprovalBeforeWrite, checkReplanned } from './unplanned.js';
 
 export function timeoutOf({ declared }: Apply, { reconcileTimeout }: Policy): number {
   return declared.options.timeout ?? reconcileTimeout;
 }
 
-/**
- * The write succeeds only if the object is still as it was planned from: absent, or of that UID and version. Without
- * the UID, an update of an object that has been deleted would create it.
- */
+/** Has kapply manage `fieldsToAdopt`, and stores the other managed fields as `live` has them. */
+function adoptFields({ declared, id }: Apply, live: KubeObject, fields: Fields, cluster: Cluster): Promise<KubeObject> {
+  return cluster.patch(declared.resource, id, [
+    { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
+    { op: 'add', path: '/metadata/managedFields', value: new Managers(live).entriesAfter(fields) },
+  ]);
+}
+
+/** Without the UID, an update of an object that has been deleted would create it. */
+async function applyTo(live: KubeObject, apply: Apply, isContended: boolean, cluster: Cluster): Promise<KubeObject> {
+  const { uid, resourceVersion } = live.metadata;
+  const metadata = { ...apply.body.metadata, uid, resourceVersion: isContended ? undefined : resourceVersion };
+  return (await cluster.apply(apply.declared.resource, { ...apply.body, metadata }, { force: true })).object;
+}
+
+/** The write succeeds only if the object is still as it was planned from: absent, or of that UID and version. */
 async function sendApply(apply: Apply, isContended: boolean, cluster: Cluster): Promise<KubeObject> {
-  const { declared, id, body } = apply;
-  let preconditions: { uid?: string; resourceVersion?: string } = { resourceVersion: ONLY_IF_ABSENT };
   if (apply.type === 'update') {
-    let { live } = apply;
-    if (!apply.needsWrite) return live;
-    if (apply.fieldsToAdopt) {
-      live = await cluster.patch(declared.resource, id, [
-        { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
-        { op: 'add', path: '/metadata/managedFields', value: new Managers(live).entriesAfter(apply.fieldsToAdopt) },
-      ]);
-    }
-    preconditions = {
-      uid: live.metadata.uid,
-      resourceVersion: isContended ? undefined : live.metadata.resourceVersion,
-    };
+    const { live, needsWrite, fieldsToAdopt, corrections } = apply;
+    if (!needsWrite) return live;
+    const changesManagers = fieldsToAdopt ?? corrections.staleVersions;
+    return applyTo(
+      changesManagers ? await adoptFields(apply, live, fieldsToAdopt, cluster) : live,
+      apply,
+      isContended,
+      cluster,
+    );
   }
-  const metadata = { ...body.metadata, ...preconditions };
-  return (await cluster.apply(declared.resource, { ...body, metadata }, { force: true })).object;
+  const { object, wasApplied } = await createIfAbsent(cluster, apply.declared.resource, apply.body);
+  if (wasApplied) return object;
+  // The fields of a plain create are not the apply's, which could never remove them.
+  const adopted = await adoptFields(apply, object, new Managers(object).ofPreviousTool, cluster);
+  return applyTo(adopted, apply, isContended, cluster);
 }
 
 /** Deletes the object, and gives the creation that takes its place. */
@@ -56,19 +70,35 @@ export async function applyObject(
   const { declared, key } = planned;
   let apply = planned;
   const send = async ({ isRepeat, isContended }: Attempt): Promise<KubeObject> => {
+    const earlier = apply;
     // Ownership, autoscaling and placeholders are decided again from what is there now.
-    if (isRepeat) apply = await planner.replan(apply, 'conflict');
+    if (isRepeat) apply = await planner.replan(earlier, 'conflict');
     if (!isPlanned(apply)) throw new UserError(`It changed after the plan was made. ${apply.message}`);
+    if (isRepeat) checkReplanned(earlier, apply, execution);
     const before = planned.action !== 'create' && planned.live ? planned.live : apply.adopted ? apply.live : undefined;
-    return execution.write(planned, before, () => transaction.send(key, () => sendApply(apply, isContended, cluster)));
+    try {
+      return await execution.write(planned, before, () =>
+        transaction.send(key, () => sendApply(apply, isContended, cluster)),
+      );
+    } catch (error) {
+      // The CRD may have dropped the version only now, as in this very run.
+      const corrections = planner.withoutStaleVersions(apply, error);
+      if (!corrections) throw error;
+      apply = { ...apply, corrections };
+      return send({ isRepeat: true, isContended });
+    }
   };
 
   try {
+    await checkApprovalBeforeWrite(planned, execution);
     await execution.waiter.prepare(declared.resource, planned.body);
+    if (planned.type !== 'update') await waitForTokenOwner(planned, execution);
     if (planned.type === 'replace') apply = await deleteToReplace(planned, execution);
-    return await retry(planned, execution, { timeout: timeoutOf(planned, policy), onWebhookDown }, () =>
+    const stored = await retry(planned, execution, { timeout: timeoutOf(planned, policy), onWebhookDown }, () =>
       retryOnConflict(send),
     );
+    checkApprovalAfterWrite({ ...apply, mutations: planned.mutations }, stored, execution);
+    return stored;
   } catch (error) {
     throw isRejection(error) ? new UserError(describeRejection(error, planned, clients.redactor)) : error;
   }

@@ -2,8 +2,18 @@
 import { isWebhookFailure } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import { isSuccess } from '../model/result.js';
-import { describeRejection, isHook, isPlanned, Rank, reportOf, type Apply, type Declared } from '../plan/index.js';
+import {
+  describeRejection,
+  isHook,
+  isPlanned,
+  isRecreatedHook,
+  Rank,
+  reportOf,
+  type Apply,
+  type Declared,
+} from '../plan/index.js';
 import type { Execution } from './execution.js';
+import { checkReplanned, isUnapproved } from './unplanned.js';
 
 function reportReplanned(earlier: Apply, applies: Apply[], { clients }: Execution): void {
   const isSameCreation =
@@ -33,7 +43,7 @@ export async function replanAfterDefinitions(execution: Execution): Promise<void
   for (const apply of await planner.replanDeferred(due, plan)) {
     const earlier = applies.get(apply.key) ?? apply;
     // It stays deferred, to be held against the approval when its turn comes.
-    if (isNewReplace(earlier, apply)) continue;
+    if (isNewReplace(earlier, apply) || isUnapproved(earlier, apply, execution)) continue;
     applies.set(apply.key, apply);
     reportReplanned(earlier, [apply], execution);
     if (!isPlanned(apply)) execution.settle(apply, apply);
@@ -54,6 +64,7 @@ export async function replanBeforeWrite(earlier: Apply, execution: Execution): P
       throw new UserError(describeRejection(apply.error, apply, clients.redactor));
     if (isNewReplace(earlier, apply) && !isHook(apply) && (execution.isApproved || policy.maxDeletes !== undefined))
       throw new UserError('It turns out to need replacing, which the plan could not foresee. Plan again.');
+    if (!execution.statusOf(key) && !isRecreatedHook(declared)) checkReplanned(earlier, apply, execution);
     return apply;
   };
   const applies = await Promise.all(instances.map(replan));

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { Cluster } from '../cluster/api.js';
 import type { InventoryTransaction } from '../inventory/transaction.js';
-import { isRejection } from '../kube/errors.js';
+import { hasCode, isRejection } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import type { Emit, Outcome } from '../model/events.js';
 import { toJson, withValue } from '../model/json.js';
@@ -52,6 +52,8 @@ export class Execution {
   readonly writes = new Map<string, Write>();
   readonly failures: (ObjectResult & { id: ObjectId })[] = [];
   readonly limitDeletes = pLimit(MOST_DELETES_AT_ONCE);
+  /** The approved plan has stopped being true, so no further object is written. */
+  isOutdated = false;
   private readonly statuses = new Map<string, Status>();
 
   constructor(
@@ -59,7 +61,7 @@ export class Execution {
     readonly planner: Planner,
     readonly transaction: InventoryTransaction,
     readonly clients: PlannerClients & { emit: Emit },
-    /** Someone approved this very plan, so nothing more destructive may take the place of a change. */
+    /** Someone approved this very plan, so no other may take the place of a change. */
     readonly isApproved = false,
   ) {
     const { cluster, assess, redactor, signal, emit } = clients;
@@ -118,10 +120,15 @@ export class Execution {
   /** Records a write before it is sent. Deleting a declared object, as to replace it, counts as that object's write. */
   async write<T>(change: Apply | Deletion, before: KubeObject | undefined, send: () => Promise<T>): Promise<T> {
     const { key } = change;
+    const isFirst = !this.writes.has(key);
     const write = this.writes.get(key) ?? { change: this.applies.get(key) ?? change, before, hasLanded: false };
     write.before ??= before;
     this.writes.set(key, write);
-    const reply = await send();
+    const reply = await send().catch((error: unknown) => {
+      // The object is someone else's work, which must not be taken for this write's and be rolled back.
+      if (isFirst && hasCode(error, 409) && !error.isInDoubt) this.writes.delete(key);
+      throw error;
+    });
     this.transaction.markLanded(key);
     this.landed(write);
     return reply;

@@ -5,6 +5,7 @@ import { hookDependenciesOf, hooksDueIn, runHooks } from './hooks.js';
 import { needsRequest, pruneInOrder } from './prune.js';
 import { Scheduler } from './scheduler.js';
 import { StepRunner } from './step.js';
+import { checkApprovalAfterHooks } from './unplanned.js';
 
 /** The post hooks, and what depends on one. */
 function heldBackForPostHooks(pre: Apply[], post: Apply[], { steps }: Plan): Set<string> {
@@ -53,6 +54,7 @@ export async function applyAll(execution: Execution): Promise<void> {
       await replanAfterDefinitions(execution);
     },
     () => runHooks('pre', execution, runHook),
+    () => pre.length > 0 && checkApprovalAfterHooks(execution),
     () => runAllBut(heldBackForPostHooks(pre, post, plan), pre.length > 0),
     () => {
       for (const { key } of post.filter((hook) => pre.includes(hook))) scheduler.forget(key);

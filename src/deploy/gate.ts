@@ -8,7 +8,7 @@ import { decodeText, listed } from '../model/text.js';
 import type { Session } from '../session/session.js';
 
 /** A plan that was approved. Of one given by its ID, nothing else is known. */
-export type Approval = Pick<PlanReport, 'planId'> & Partial<Pick<PlanReport, 'objects'>>;
+export type Approval = Pick<PlanReport, 'planId'> & Partial<Pick<PlanReport, 'objects' | 'estimate'>>;
 
 const PLAN_ID = /^[\da-f]{16}$/;
 
@@ -43,7 +43,7 @@ export async function readApproval(session: Session, command: 'plan' | 'plan-des
   if (planned !== `${address.namespace}/${address.name}`) throw unusable(`is a plan for another inventory, ${planned}`);
   const objects = listAt(result, 'objects');
   if (!objects.every(isReport)) throw unusable('is damaged: its objects are not as a plan writes them');
-  return { planId, objects };
+  return { planId, objects, estimate: at(result, 'estimate') === true };
 }
 
 function changesByKey(objects: ObjectReport[]): Map<string, ObjectReport> {
@@ -62,6 +62,19 @@ function describeDifference(approved: ObjectReport | undefined, now: ObjectRepor
   return fields.length > 0 ? `${nameOf(now)} differs in ${listed(fields)}` : `${nameOf(now)} is not as it was`;
 }
 
+/** What the approved plan could not know does not count: it may be an estimate, or from an earlier release. */
+function isSameChange(approved: ObjectReport | undefined, now: ObjectReport): boolean {
+  const agrees = (part: 'mutationFingerprint' | 'checksumFingerprint'): boolean =>
+    approved?.[part] === undefined || approved[part] === (now[part] ?? '');
+  return approved?.fingerprint === now.fingerprint && agrees('mutationFingerprint') && agrees('checksumFingerprint');
+}
+
+/** An estimate cannot see that admission changes an object whose manifest is as it was. */
+function isUnseenBy({ estimate, objects = [] }: Approval, now: ObjectReport): boolean {
+  const wasUnchecked = (one: ObjectReport): boolean => keyOf(one) === keyOf(now) && one.check !== 'dry-run';
+  return Boolean(estimate && now.mutatedOnly) && objects.some(wasUnchecked);
+}
+
 /** How the plan differs from the approved one, as a clause. Undefined when it makes the same changes. */
 function differenceFrom(approval: Approval, plan: PlanReport): string | undefined {
   if (approval.planId === plan.planId) return undefined;
@@ -69,7 +82,9 @@ function differenceFrom(approval: Approval, plan: PlanReport): string | undefine
   if (!approval.objects) return byId;
 
   const [approved, current] = [changesByKey(approval.objects), changesByKey(plan.objects)];
-  const unapproved = [...current].filter(([key, { fingerprint }]) => approved.get(key)?.fingerprint !== fingerprint);
+  const unapproved = [...current].filter(
+    ([key, now]) => !isSameChange(approved.get(key), now) && (approved.has(key) || !isUnseenBy(approval, now)),
+  );
   const missing = [...approved].filter(([key]) => !current.has(key)).map(([, object]) => object);
   // An estimate may see a change where the server sees none.
   const lacking = missing.filter(({ check, action }) => check !== 'estimated' || action !== 'update');
@@ -78,14 +93,22 @@ function differenceFrom(approval: Approval, plan: PlanReport): string | undefine
     ...lacking.map((object) => `${nameOf(object)} is no longer to ${object.action}`),
   ];
   if (differences.length > 0) return listed(differences, 10);
-  return missing.length > 0 ? undefined : byId;
+  // The ID of a destroy also covers a Namespace that its report does not list.
+  const isOnlyDeleting = plan.objects.every(({ check }) => check === undefined);
+  return isOnlyDeleting ? byId : undefined;
+}
+
+/** An ID does not tell an estimate from a plan that was made before the webhook. */
+function adviceOnEstimates(approval: Approval, plan: PlanReport): string {
+  const mutated = approval.objects ? [] : plan.objects.filter(({ mutationFingerprint }) => mutationFingerprint);
+  if (mutated.length === 0) return '';
+  return ` Admission changes ${listed(mutated.map(nameOf))}, which an estimate cannot show: for one, give expect-plan its result file and not its ID.`;
 }
 
 /** Throws unless the plan makes the changes that were approved, if any were. */
 export function checkGate(approval: Approval | undefined, plan: PlanReport): void {
   const difference = approval && differenceFrom(approval, plan);
   if (!difference) return;
-  throw new UserError(
-    `Nothing was changed, as this is not the plan that was approved: ${difference}. Plan again, and approve that plan.`,
-  );
+  const advice = `Plan again, and approve that plan.${adviceOnEstimates(approval, plan)}`;
+  throw new UserError(`Nothing was changed, as this is not the plan that was approved: ${difference}. ${advice}`);
 }

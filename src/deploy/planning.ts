@@ -16,8 +16,10 @@ export interface Planned {
 
 export async function planFor(session: Session, policy: Policy, namespaces?: NamespaceState): Promise<Planned> {
   const manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
-  const { namespace, store } = session;
-  const planner = await Planner.open({ ...namespaces, policy, manifests, namespace, store }, session);
+  const { namespace, store, settings, host } = session;
+  const isGated = settings.expectPlan !== undefined || host.confirm !== undefined;
+  const isForReview = policy.mode === 'apply' && (policy.isPreview || isGated);
+  const planner = await Planner.open({ ...namespaces, policy, manifests, namespace, store, isForReview }, session);
   return { planner, plan: await planner.plan() };
 }
 

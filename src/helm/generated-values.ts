@@ -1,6 +1,6 @@
 // A chart may generate values, such as a random password. They are found by rendering it twice.
 import type { Draft } from '../files/read.js';
-import { isChecksumKey } from '../kube/checksums.js';
+import { isChecksumKey, mayHashSecret } from '../kube/checksums.js';
 import { at, forEachLeaf, isList, isRecord, toJson, type Path } from '../model/json.js';
 import type { Manifest } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
@@ -44,7 +44,8 @@ export function generatedChecksumsOf({ generatedPaths = [] }: Manifest): Path[] 
 export function changedChecksumsOf(rendered: KubeObject, live: KubeObject): Path[] {
   const paths: Path[] = [];
   forEachLeaf(rendered, (leaf, path) => {
-    if (isChecksum(path) && (at(live, ...path) ?? leaf) !== leaf) paths.push(path);
+    if (!isChecksum(path) || at(live, ...path) === leaf) return;
+    if ([leaf, at(live, ...path)].every((value) => mayHashSecret(`${path.at(-1)}`, value))) paths.push(path);
   });
   return paths;
 }

@@ -1,7 +1,7 @@
 // What the API server's errors mean. Only this file, forbidden.ts, invalid.ts and immutable.ts read their text.
 import type { V1StatusDetails } from '@kubernetes/client-node';
 import { UserError } from '../model/errors.js';
-import type { Plain } from '../model/object.js';
+import { nameOf, type ObjectId, type Plain } from '../model/object.js';
 
 /** An error that the server, or a gateway before it, answered. Its message may quote the request, Secret values included. */
 export class ApiError extends UserError {
@@ -83,6 +83,28 @@ function isSchemaMismatch(error: ApiError): boolean {
   return pattern.test(error.message) && !isWebhookFailure(error);
 }
 
+/** The API version, in the object's managed fields, that its CRD no longer has. The server answers this with 500. */
+export function staleVersionIn(error: unknown): string | undefined {
+  return hasCode(error, 500)
+    ? /convert CR to an invalid group\/version: ([\w.-]+\/[\w-]+)/.exec(error.message)?.[1]
+    : undefined;
+}
+
+/** A create was refused for carrying a `resourceVersion`, whatever the code. */
+export function refusesResourceVersion(error: unknown): boolean {
+  return (
+    error instanceof ApiError &&
+    error.code !== 409 &&
+    /resourceVersion\b.*\b(must|should|may) not be set/i.test(error.message)
+  );
+}
+
+/** The error of a request about one object, for when it ends the whole run. A refused credential is about none. */
+export function naming(id: ObjectId, error: unknown): unknown {
+  if (!(error instanceof ApiError) || error.code === 401 || error.message.startsWith(nameOf(id))) return error;
+  return new ApiError(`${nameOf(id)}: ${error.message}`, error.code, error.reason, error.details);
+}
+
 /** The object has the right shape, and breaks a rule of its kind. */
 export function failsValidation(error: ApiError): boolean {
   return error.code === 422 && !isAdmissionDenial(error);
@@ -96,6 +118,7 @@ export function isInvalidObject(error: ApiError): boolean {
 export function isRejection(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
   const isClientError = [400, 403, 404, 405, 413, 422].includes(error.code);
+  if (staleVersionIn(error)) return true;
   return isClientError || isSchemaMismatch(error) || isWebhookFailure(error) || isAdmissionDenial(error);
 }
 
@@ -136,8 +159,9 @@ export function namesIn({ message }: ApiError): string[] {
 }
 
 /** These come as 500, but blame the object, or a webhook that the caller knows how to wait for. */
-export function isPermanentServerError({ message }: ApiError): boolean {
-  return /failed to create typed \w+ object|failed calling webhook|too large|larger than max/.test(message);
+export function isPermanentServerError(error: ApiError): boolean {
+  if (staleVersionIn(error) || refusesResourceVersion(error)) return true;
+  return /failed to create typed \w+ object|failed calling webhook|too large|larger than max/.test(error.message);
 }
 
 export function isStorageUnavailable({ message, reason }: ApiError): boolean {

@@ -77,6 +77,7 @@ function builtIn<T extends KubeObject>(kind: string, plural: string, namespaced:
 // Kinds that kapply itself reads or writes. Every supported server has them, so they need no discovery.
 export const CONFIG_MAPS = builtIn<Types.ConfigMap>('ConfigMap', 'configmaps', true);
 export const SECRETS = builtIn('Secret', 'secrets', true);
+export const SERVICE_ACCOUNTS = builtIn('ServiceAccount', 'serviceaccounts', true);
 export const PODS = builtIn<Types.Pod>('Pod', 'pods', true);
 export const EVENTS = builtIn<Types.CoreEvent>('Event', 'events', true);
 export const PVCS = builtIn<Types.Pvc>('PersistentVolumeClaim', 'persistentvolumeclaims', true);

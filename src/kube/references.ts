@@ -1,6 +1,6 @@
 // How objects name each other. Each function gives keys, as `keyOf` writes them.
-import { isList } from '../model/json.js';
-import { keyOf, type KubeObject } from '../model/object.js';
+import { isList, textAt } from '../model/json.js';
+import { isSecret, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
 import { isKind, RBAC_GROUP, WEBHOOK_KINDS, type Resource } from './kinds.js';
 import { podTemplatesOf, referencesOf } from './pods.js';
 import { itemsOf, type RoleBinding, type WebhookConfiguration } from './types.js';
@@ -18,6 +18,16 @@ export function serviceAccountKeysOf({ metadata, subjects }: RoleBinding): strin
   return itemsOf(subjects)
     .filter(({ kind }) => kind === 'ServiceAccount')
     .map(({ namespace, name }) => serviceAccountKey(namespace ?? metadata.namespace, name));
+}
+
+/**
+ * The ServiceAccount whose token this Secret holds. Kubernetes deletes the Secret whenever that is absent:
+ * https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/serviceaccount/tokens_controller.go
+ */
+export function tokenOwnerOf(object: KubeObject): ObjectId | undefined {
+  const name = textAt(object, 'metadata', 'annotations', 'kubernetes.io/service-account.name');
+  if (!name || !isSecret(object) || object.type !== 'kubernetes.io/service-account-token') return undefined;
+  return { group: '', kind: 'ServiceAccount', namespace: object.metadata.namespace ?? '', name };
 }
 
 /** What the object's pods use. They start without what is `optional`. */

@@ -22,6 +22,8 @@ export interface FieldChange {
   /** Only the cluster can supply the new value. */
   unknown?: boolean;
   forcesReplacement?: boolean;
+  /** Admission, such as a webhook, gives the field this value, and not the manifest. */
+  mutated?: boolean;
   /** The live value was set or removed outside kapply. */
   drift?: boolean;
   /** The other field manager that holds the field now. */
@@ -62,8 +64,14 @@ export interface ObjectReport extends ObjectId {
   hook?: boolean;
   /** The cluster took the change, whatever the wait for health then gave. */
   written?: boolean;
+  /** Its manifest is as last applied and has not drifted, so only admission changes it. */
+  mutatedOnly?: boolean;
   /** What the gate compares. Only changes have one. */
   fingerprint?: string;
+  /** The gate also compares what admission does to the change, if the server was asked. */
+  mutationFingerprint?: string;
+  /** And its hidden checksums, if the deploy has no secret that they could be made from. */
+  checksumFingerprint?: string;
   diagnosis?: Diagnosis;
 }
 

@@ -53,6 +53,8 @@ export interface Corrections {
   nulls?: Path[];
   /** Fields that nobody declared and that rule the change out, such as the defaults of another strategy. */
   blockingFields?: Fields;
+  /** API versions that the object's managed fields name, and that its CRD has dropped. */
+  staleVersions?: string[];
 }
 
 interface BaseApply extends BaseChange {
@@ -68,6 +70,10 @@ interface BaseApply extends BaseChange {
   adopted: boolean;
   /** True for every change, and for an unchanged object whose annotations or managed fields are out of date. */
   needsWrite: boolean;
+  /** How the live object differs from the manifest, without defaults and admission. Absent when nothing does. */
+  predictedDiff?: FieldChange[];
+  /** What admission does to the change. Absent when the server could not be asked. */
+  mutations?: FieldChange[];
   /** Why the dry run failed. `DryRunErrors` makes the change invalid or deferred for it. */
   error?: ApiError;
   /** The key of the change that must be in effect before this one can be checked. */
@@ -85,7 +91,7 @@ export interface Update extends Readonly<BaseApply> {
   readonly live: KubeObject;
   /** Fields of other managers that become ours first, so that the apply can remove them. */
   readonly fieldsToAdopt: Fields;
-  /** Set when some of those are removed, which a dry run of the apply alone would not show. */
+  /** Set when the managed fields must change first, so that a dry run of the apply alone would mislead or fail. */
   readonly predicted?: KubeObject;
 }
 

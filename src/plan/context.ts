@@ -26,6 +26,8 @@ export interface PlanRequest {
   missingNamespaces?: Iterable<string>;
   /** The inventory's own Namespace, if this run had to make it before it could take the lock. */
   createdNamespace?: string;
+  /** The plan is to be approved, or is held against one that was. */
+  isForReview?: boolean;
 }
 
 export interface PlannerClients {
@@ -36,7 +38,7 @@ export interface PlannerClients {
 }
 
 /** The client, the facts and the caches of one `Planner`. It never leaves this folder. */
-export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' | 'namespace'> {
+export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' | 'namespace' | 'isForReview'> {
   inventory: Inventory;
   catalog: Catalog;
   declarations: Declarations;
@@ -58,7 +60,7 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
 
 /** Reads the inventory, the live objects and the webhooks side by side, in one round trip. */
 export async function readContext(request: PlanRequest, clients: PlannerClients): Promise<PlanContext> {
-  const { policy, manifests, namespace, store, createdNamespace } = request;
+  const { policy, manifests, namespace, store, createdNamespace, isForReview } = request;
   const { cluster, redactor, assess, signal } = clients;
   const live = new LiveObjects(cluster, labelOf(store.address), redactor);
   const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
@@ -90,7 +92,7 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
   const declaredKeys = new Set(declared.map(({ key }) => key));
   const isPruned = (key: string): boolean => policy.prune && inventory.entries.has(key) && !declaredKeys.has(key);
   return {
-    ...{ cluster, redactor, assess, signal, policy, namespace },
+    ...{ cluster, redactor, assess, signal, policy, namespace, isForReview },
     ...{ inventory, catalog, declarations, declared, live, missingNamespaces },
     autoscalers: new Autoscalers(cluster, declared, isPruned),
     mutatingWebhooks: webhooks?.items ?? [],

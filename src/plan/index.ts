@@ -1,12 +1,13 @@
 // Other folders import this file alone.
 export { describeRejection } from './apply/dry-run-errors.js';
 export { isRecreatedHook } from './apply/hooks.js';
+export { mutatedOtherwise, storedOtherwise } from './apply/mutations.js';
 export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
 export { mayBeInstanceOf, unchangedObjectOf, ValueSources } from './apply/values.js';
 export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
 export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
 export type { PlannerClients, PlanRequest } from './context.js';
-export { holdsSecrets, manifestsDigestOf, publicDigestOf } from './declare/declarations.js';
+export { holdsSecrets, manifestsDigestOf, publicDigestOf, wasLastApplied } from './declare/declarations.js';
 export { orderDeletions, type Step } from './order/order.js';
 export { DeletionRank, Rank, rankOf } from './order/rank.js';
 export { ownershipOf } from './ownership.js';

@@ -1,10 +1,12 @@
 import type { Inventory } from '../inventory/inventory.js';
 import type { Notice } from '../model/events.js';
-import { digestOf } from '../model/json.js';
+import { digestOf, toJson } from '../model/json.js';
 import { nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
+import { isMutatedOnly } from './apply/mutations.js';
 import { isApply, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
+import { holdsSecrets, publicDigestOf } from './declare/declarations.js';
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
 import { withRestartCause } from './restart/restarts.js';
@@ -65,6 +67,20 @@ function fingerprintOf(change: Change): string | undefined {
   );
 }
 
+/** Empty when admission leaves the change as it is. */
+function mutationFingerprintOf(change: Change): string | undefined {
+  if (!isApply(change) || !isPlannedChange(change) || !change.mutations) return undefined;
+  return change.mutations.length > 0 ? digestOf([change.key, change.mutations.map(toJson).sort()]).slice(0, 16) : '';
+}
+
+/** A checksum is masked, and so outside the fingerprint, in case it is of a secret. Here it is known not to be. */
+function checksumFingerprintOf(change: Change): string | undefined {
+  if (!isApply(change) || !isPlannedChange(change)) return undefined;
+  const { digest, object } = change.declared;
+  const hasChecksums = digest !== publicDigestOf(change.declared) && !/secret/i.test(toJson(object));
+  return hasChecksums ? digest.slice(0, 16) : undefined;
+}
+
 export function reportOf(change: Change): ObjectReport {
   const { id, source, action, status, message, diff } = change;
   const report = { ...id, source, action, status, message, diff, fingerprint: fingerprintOf(change) };
@@ -74,6 +90,7 @@ export function reportOf(change: Change): ObjectReport {
     ...report,
     ...(restart && isPlanned(change) && { restarted: true, message: withRestartCause(message, change) }),
     check,
+    ...(isMutatedOnly(change) && { mutatedOnly: true }),
     ...(adopted && { adopted }),
     ...(drifted && { drifted }),
     ...(isHook(change) && { hook: true }),
@@ -83,9 +100,19 @@ export function reportOf(change: Change): ObjectReport {
 /** Two plans have the same ID exactly when they make the same changes to the same inventory. */
 export function reportPlan(plan: Plan): PlanReport {
   const { inventory, policy, prunes } = plan;
-  const objects = changesOf(plan).map(reportOf);
+  const hasSecrets = plan.applies.some(
+    ({ declared }) => holdsSecrets(declared) || declared.manifest.generatedPaths?.length,
+  );
+  const objects = changesOf(plan).map((change): ObjectReport => ({
+    ...reportOf(change),
+    mutationFingerprint: mutationFingerprintOf(change),
+    checksumFingerprint: hasSecrets ? undefined : checksumFingerprintOf(change),
+  }));
   const all = [...objects, ...prunes.filter(isUnlisted).map(reportOf)];
-  const fingerprints = all.flatMap(({ fingerprint }) => fingerprint ?? []).sort();
+  const fingerprints = all
+    .flatMap((one) => [one.fingerprint, one.mutationFingerprint, one.checksumFingerprint])
+    .filter(Boolean)
+    .sort();
   return {
     planId: digestOf([inventory.address, policy.isDestroy, fingerprints]).slice(0, 16),
     objects,

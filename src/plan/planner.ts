@@ -5,6 +5,7 @@ import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject, ObjectId } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
 import { withChecksumsCorrected } from './apply/checksums.js';
+import { withoutStaleVersions } from './apply/corrections.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';
 import { editsTo } from './apply/edits.js';
@@ -13,7 +14,7 @@ import { planObject, readLive } from './apply/plan-object.js';
 import { resolveKnownValues } from './apply/values.js';
 import { planStuckPods, warningsOn } from './apply/workloads.js';
 import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
-import type { Apply, Change, Declared, Deletion, Orphan, Prune } from './change.js';
+import type { Apply, Change, Corrections, Declared, Deletion, Orphan, Prune } from './change.js';
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
 import type { Wanted } from './live.js';
 import { orderApplies } from './order/order.js';
@@ -141,6 +142,11 @@ export class Planner {
     const rejected = declarations.rejected[before];
     if (rejected) throw new UserError(rejected.message);
     return instances;
+  }
+
+  /** The corrections to plan a change again with, if its write failed for managed fields in a version that is gone. */
+  withoutStaleVersions(apply: Apply, error: unknown): Corrections | undefined {
+    return withoutStaleVersions(apply, error, this.context.catalog);
   }
 
   /** How long an error may only mean that the server has yet to notice what this run wrote a moment ago. */

@@ -43,9 +43,10 @@ export async function diffOf(changes: readonly FieldChange[], most: number): Pro
 }
 
 function remarksOf(change: FieldChange): string {
-  const { op, forcesReplacement, drift, manager } = change;
+  const { op, forcesReplacement, mutated, drift, manager } = change;
   const remarks = [
     forcesReplacement && 'forces replacement',
+    mutated && 'by admission',
     op === 'extra' ? 'drift: added by hand, stays' : drift && 'drift',
     manager && `${isTakenOver(change) ? 'taken from' : 'set by'} ${clip(manager, 128)}`,
   ].filter(Boolean);

@@ -53,6 +53,16 @@ export function dropsUsualDefault({ op, path, before }: FieldChange): boolean {
   return values?.some((value) => toJson(value) === toJson(before)) ?? false;
 }
 
+/** More fields of a pod that the server fills in. */
+const OTHER_DEFAULTS =
+  /^(serviceAccount|serviceAccountName|enableServiceLinks|preemptionPolicy|priority|hostPort|path|service|expirationSeconds|divisor|pullPolicy)$/;
+
+/** Whether the server gives the field of a built-in kind a value when it has none. */
+export function isDefaultedField(path: string): boolean {
+  const name = path.slice(path.lastIndexOf('.') + 1);
+  return Object.hasOwn(USUAL_DEFAULTS, name) || OTHER_DEFAULTS.test(name);
+}
+
 const SERVICE_ACCOUNT_FIELDS = ['f:serviceAccountName', 'f:serviceAccount'];
 
 function accountFieldsBeside(removed: Fields): Fields {

@@ -100,7 +100,9 @@ function* compareRecords(field: Comparison): Generator<Difference> {
     const [before, after] = [at(field.before, key) ?? undefined, at(field.after, key) ?? undefined];
     if (before === after) continue;
     const path = (field.path + formatStep(key)).replace(/^\./, '');
-    const [declared, mask] = [at(field.declared, key), field.mask.into(key, after ?? before)];
+    // A checksum that gives way to plain text is still a hash of a secret.
+    const old = field.mask.into(key, before);
+    const [declared, mask] = [at(field.declared, key), old.hidesAll ? old : field.mask.into(key, after ?? before)];
     yield* compare({ path, before, after, declared, managers: managersBelow(field, `f:${key}`), mask, defaultable });
   }
 }
@@ -143,13 +145,16 @@ function* compare(field: Comparison): Generator<Difference> {
 }
 
 /** How `after` differs from the live object, field by field. `declared` tells what was asked for from a default. */
-export function differences(live: KubeObject, after: KubeObject, declared: KubeObject, mask: Mask): Difference[] {
+export function allDifferences(live: KubeObject, after: KubeObject, declared: KubeObject, mask: Mask): Difference[] {
   const withStatus = declared.status !== undefined;
   const managers = (live.metadata.managedFields ?? []).map((entry) => ({ entry, fields: entry.fieldsV1 }));
   const [before, reviewed] = [reviewable(live, withStatus), reviewable(after, withStatus)];
-  const found = [
-    ...compareRecords({ path: '', before, after: reviewed, declared, managers, mask, defaultable: false }),
-  ];
+  return [...compareRecords({ path: '', before, after: reviewed, declared, managers, mask, defaultable: false })];
+}
+
+/** Those that are worth showing. */
+export function differences(live: KubeObject, after: KubeObject, declared: KubeObject, mask: Mask): Difference[] {
+  const found = allDifferences(live, after, declared, mask);
   // A new default is noise, as is the copy of `serviceAccountName`. Any other value that goes or changes is shown.
   const isNoise = ({ isDefault, op, path }: Difference): boolean =>
     isDefault && (op === 'add' || path.endsWith('.serviceAccount'));

@@ -1,4 +1,4 @@
-import { at } from '../model/json.js';
+import { at, withValue } from '../model/json.js';
 import { Annotation, FIELD_MANAGER, isOurEntry, isSecret } from '../model/object.js';
 import type { KubeObject, ManagedFieldsEntry, OwnerReference } from '../model/object.js';
 import { intersect, isGranular, nested, subtract, undeclared, union, type Fields } from './field-set.js';
@@ -28,6 +28,10 @@ export function isKubectl({ manager = '' }: ManagedFieldsEntry): boolean {
   return manager.startsWith('kubectl');
 }
 
+export function isAksEnforcer({ manager }: ManagedFieldsEntry): boolean {
+  return manager === 'admissionsenforcer';
+}
+
 export function isDeployTool(entry: ManagedFieldsEntry): boolean {
   return (
     !entry.subresource && (DEPLOY_TOOLS.has(entry.manager ?? '') || at(entry.fieldsV1, ...LAST_APPLIED) !== undefined)
@@ -42,12 +46,24 @@ function fieldsOf(entries: ManagedFieldsEntry[]): Fields {
   return union(...entries.map(({ fieldsV1 }) => (isGranular(fieldsV1) ? fieldsV1 : undefined)));
 }
 
+/**
+ * The server cannot apply to an object that has an entry in a version which its CRD has dropped:
+ * https://github.com/kubernetes/kubernetes/issues/111937. kapply's own is kept, so that it can still remove fields.
+ */
+export function withoutEntriesIn(staleVersions: string[], live: KubeObject): KubeObject {
+  const entries = live.metadata.managedFields?.flatMap((entry) => {
+    if (!staleVersions.includes(entry.apiVersion ?? '')) return entry;
+    return isOurEntry(entry) ? { ...entry, apiVersion: live.apiVersion } : [];
+  });
+  return withValue(live, ['metadata', 'managedFields'], entries);
+}
+
 /** Who manages which fields of a live object. */
 export class Managers {
   readonly ourEntry: ManagedFieldsEntry | undefined;
   readonly otherEntries: ManagedFieldsEntry[];
   readonly ours: Fields;
-  /** On adoption, what the earlier deploy tool set. Plain server-side apply would leave it there for ever. */
+  /** What the earlier deploy tool set, or kapply with a plain create. Server-side apply would leave it there for ever. */
   readonly ofPreviousTool: Fields;
   private readonly apiVersion: string;
 
@@ -61,7 +77,7 @@ export class Managers {
       ? undefined
       : fieldsOf(
           this.adoptableEntries()
-            .filter(isDeployTool)
+            .filter((entry) => isDeployTool(entry) || entry.manager === FIELD_MANAGER)
             .map((entry) => this.fieldsToAdoptFrom(entry)),
         );
   }

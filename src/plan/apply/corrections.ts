@@ -1,10 +1,11 @@
-import type { ApiError } from '../../kube/errors.js';
+import { staleVersionIn, type ApiError } from '../../kube/errors.js';
 import { causesOf, followField } from '../../kube/invalid.js';
 import { at, forEachLeaf, isRecord, recordAt, textAt, toJson, type Path } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { fieldsAt, intersect, nested, pathElementsAlong, undeclared, union, type Fields } from '../../ssa/field-set.js';
 import { Managers } from '../../ssa/managers.js';
 import type { Apply, Corrections } from '../change.js';
+import type { Catalog } from '../declare/catalog.js';
 
 /** With no managed fields to say how lists are keyed, containers and volumes go by their names. */
 function stepsByName(path: Path, live: KubeObject): string[] | undefined {
@@ -50,6 +51,20 @@ function nullFieldsOf(object: KubeObject): Path[] {
     if (leaf === null && typeof path.at(-1) === 'string') paths.push(path);
   });
   return paths;
+}
+
+/** The server names one stale version, and takes new managed fields only if they have none. So all that are not served go. */
+export function withoutStaleVersions(
+  { live, corrections }: Apply,
+  error: unknown,
+  catalog: Catalog,
+): Corrections | undefined {
+  const named = staleVersionIn(error);
+  const { staleVersions = [] } = corrections;
+  if (!named || !live || staleVersions.includes(named)) return undefined;
+  const versions = (live.metadata.managedFields ?? []).map(({ apiVersion = '' }) => apiVersion);
+  const unserved = versions.filter((apiVersion) => !catalog.mappingOf({ ...live, apiVersion }));
+  return { ...corrections, staleVersions: [...staleVersions, named, ...unserved] };
 }
 
 /** What to try next after the server has rejected a manifest that is valid in itself. */

@@ -4,18 +4,18 @@ import { isCustom, isKind, type Resource } from '../../kube/kinds.js';
 import { mayIntercept } from '../../kube/references.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
-import { Annotation, annotationOf, Label, storedSecretFields, type KubeObject } from '../../model/object.js';
+import { Annotation, Label, storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/text.js';
 import { dropsUsualDefault, removedServiceAccountFields } from '../../ssa/defaults.js';
 import { creationDiff, differences, type Difference } from '../../ssa/diff.js';
 import { undeclared, union, type Fields } from '../../ssa/field-set.js';
-import { isDeployTool, isKubectl, Managers } from '../../ssa/managers.js';
+import { isAksEnforcer, isDeployTool, isKubectl, Managers, withoutEntriesIn } from '../../ssa/managers.js';
 import { provesNoOp } from '../../ssa/no-op-proof.js';
 import { predictApply } from '../../ssa/predict.js';
 import { invalid, isPlanned, type Corrections, type Create, type Declared, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { maskOf, publicDigestOf } from '../declare/declarations.js';
+import { maskOf, publicDigestOf, wasLastApplied } from '../declare/declarations.js';
 import { ownershipOf, whyNotAdoptable } from '../ownership.js';
 import { RESTART_COUNT_FIELD, withRestartCount } from '../restart/count.js';
 import { withIgnoredFields } from './ignored-fields.js';
@@ -52,14 +52,10 @@ export function draftCreation(declared: Declared, context: PlanContext, correcti
   };
 }
 
-function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolean {
-  return !renewed && annotationOf(live, Annotation.digest) === digest;
-}
-
 function toFieldChange({ otherManagers, wasOurs, isDefault, ...change }: Difference, update: Update): FieldChange {
   if (change.path === RESTART_COUNT_FIELD) return change;
   const manager = otherManagers[0]?.manager;
-  const wasEdited = wasLastApplied(update.declared, update.live) || (otherManagers.length > 0 && !wasOurs);
+  const wasEdited = wasLastApplied(update.declared, update.live) || (!otherManagers.every(isAksEnforcer) && !wasOurs);
   return { ...change, ...(manager && { manager }), ...(wasEdited && !update.adopted && !isDefault && { drift: true }) };
 }
 
@@ -73,7 +69,9 @@ export function withResult(update: Update, after: KubeObject, { policy }: PlanCo
   if (policy.forceConflicts) return updated;
 
   const conflicts = found.flatMap(({ op, path, otherManagers, wasOurs }) => {
-    const other = otherManagers.find((entry) => !isDeployTool(entry) || !(adopted || wasOurs));
+    const other = otherManagers.find(
+      (entry) => !isAksEnforcer(entry) && !(isDeployTool(entry) && (adopted || wasOurs)),
+    );
     return other && op !== 'remove' ? [`${path} (${other.manager})`] : [];
   });
   if (conflicts.length === 0) return updated;
@@ -92,7 +90,8 @@ function withPrediction(update: Update, predicted: KubeObject, context: PlanCont
   return {
     ...result,
     diff: withoutDefaults.length > 0 || adopted ? withoutDefaults : diff,
-    predicted: undeclared(update.fieldsToAdopt, update.body) && predicted,
+    predictedDiff: diff,
+    predicted: (undeclared(update.fieldsToAdopt, update.body) ?? update.corrections.staleVersions) && predicted,
     changeHash: digestOf([publicDigestOf(update.declared), adopted, touched]),
   };
 }
@@ -175,7 +174,9 @@ export async function draft(
   corrections: Corrections = {},
 ): Promise<Create | Update> {
   if (!live) return draftCreation(declared, context, corrections);
-  const update = await draftUpdate(declared, live, context, corrections);
+  const { staleVersions } = corrections;
+  const cleaned = staleVersions ? withoutEntriesIn(staleVersions, live) : live;
+  const update = await draftUpdate(declared, cleaned, context, corrections);
   const { id } = declared;
   const isNew = context.createdNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
   if (!isNew || !isPlanned(update)) return update;

@@ -1,12 +1,21 @@
-import { ONLY_IF_ABSENT, type Cluster, type JsonPatchOperation } from '../../cluster/api.js';
-import { failsValidation, ignoring, isInvalidObject, isRejection, rejectionOf } from '../../kube/errors.js';
+import type { Cluster, JsonPatchOperation } from '../../cluster/api.js';
+import { createIfAbsent } from '../../cluster/create.js';
+import {
+  failsValidation,
+  ignoring,
+  isInvalidObject,
+  isRejection,
+  rejectionOf,
+  staleVersionIn,
+} from '../../kube/errors.js';
 import { isForbidden } from '../../kube/forbidden.js';
 import { scopeOf } from '../../kube/kinds.js';
 import type { KubeObject } from '../../model/object.js';
 import { deferred, isPlanned, type Apply, type Create, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { correctionsFor } from './corrections.js';
+import { correctionsFor, withoutStaleVersions } from './corrections.js';
 import { draft, withResult } from './draft.js';
+import { withMutations } from './mutations.js';
 import { planInvalidUpdate } from './replace.js';
 
 /** Thrown when a creation that was planned without a read meets an object. */
@@ -29,18 +38,25 @@ function dryRunPrediction(
   return cluster.patch(declared.resource, id, patch, { dryRun: true });
 }
 
-async function sendDryRun(drafted: Create | Update, context: PlanContext): Promise<Apply> {
-  const { cluster, redactor } = context;
-  const apply: Create | Update = { ...drafted, check: 'dry-run' };
-  if (apply.type === 'update' && apply.predicted)
-    return withResult(apply, await dryRunPrediction(apply, apply.predicted, cluster), context);
+/** The object as the server would store it. */
+async function askServer(apply: Create | Update, cluster: Cluster): Promise<KubeObject> {
+  const { declared, body } = apply;
+  if (apply.type === 'update' && apply.predicted) return dryRunPrediction(apply, apply.predicted, cluster);
+  if (apply.type === 'update')
+    return (await cluster.apply(declared.resource, body, { dryRun: true, force: true })).object;
+  const reply = await createIfAbsent(cluster, declared.resource, body, { dryRun: true }).catch(ignoring(409));
+  if (!reply?.created) throw new AlreadyExists();
+  return reply.object;
+}
 
-  const { object, created } = await cluster.apply(apply.declared.resource, apply.body, { dryRun: true, force: true });
-  if (apply.type === 'create' && !created) throw new AlreadyExists();
-  redactor.addSecret(object);
-  if (apply.type === 'create' || apply.action === 'create') return apply;
+async function sendDryRun(drafted: Create | Update, context: PlanContext): Promise<Apply> {
+  const apply: Create | Update = { ...drafted, check: 'dry-run' };
+  const ask = (): Promise<KubeObject> => askServer(apply, context.cluster);
+  const object = await ask();
+  context.redactor.addSecret(object);
+  if (apply.type === 'create' || apply.action === 'create') return withMutations(apply, object, ask, context);
   const result = withResult(apply, object, context);
-  return { ...result, needsWrite: apply.needsWrite || result.action !== 'none' };
+  return withMutations({ ...result, needsWrite: apply.needsWrite || result.action !== 'none' }, object, ask, context);
 }
 
 /** Has the server check a drafted change. A rejection that cannot be corrected is left in `error`. */
@@ -57,10 +73,13 @@ export async function dryRun(apply: Create | Update, context: PlanContext): Prom
     if (isReadOnly) context.forbidden.add(scopeOf(apply.id));
     if (isReadOnly || !apply.needsWrite) return unchecked;
 
-    const corrections = correctionsFor(apply, error);
+    const corrections = withoutStaleVersions(apply, error, context.catalog) ?? correctionsFor(apply, error);
     const corrected =
       corrections && (await dryRun(await draft(apply.declared, apply.live, context, corrections), context));
-    if (corrected && (corrections.nulls || (!corrected.error && corrected.action === 'update')))
+    if (
+      corrected &&
+      (corrections.nulls || staleVersionIn(error) || (!corrected.error && corrected.action === 'update'))
+    )
       return { ...corrected, changeHash: apply.changeHash };
     return apply.type === 'update' && failsValidation(error)
       ? planInvalidUpdate(apply, error, context)
@@ -74,8 +93,8 @@ export async function dryRun(apply: Create | Update, context: PlanContext): Prom
  */
 export async function dryRunInDefaultNamespace(create: Create, { cluster }: PlanContext): Promise<Apply> {
   const { declared, body, id } = create;
-  const metadata = { ...body.metadata, namespace: 'default', resourceVersion: ONLY_IF_ABSENT };
-  const request = cluster.apply(declared.resource, { ...body, metadata }, { dryRun: true, force: true });
+  const metadata = { ...body.metadata, namespace: 'default' };
+  const request = createIfAbsent(cluster, declared.resource, { ...body, metadata }, { dryRun: true });
   const error = await rejectionOf(request.catch(ignoring(409)));
   if (error && (isInvalidObject(error) || error.code === 413) && !correctionsFor(create, error))
     return { ...create, error };

@@ -1,11 +1,12 @@
 import { runsIn } from '../../helm/hooks.js';
-import { ignoring, isRejection } from '../../kube/errors.js';
+import { ignoring, isRejection, naming } from '../../kube/errors.js';
 import { isForbidden } from '../../kube/forbidden.js';
 import { Annotation, annotationOf, nameOf } from '../../model/object.js';
 import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type Replace } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { draft, draftCreation } from './draft.js';
+import { withMutationsOfReplacement } from './mutations.js';
 import { hasCompleted, notDue, planObject, readLive } from './plan-object.js';
 import { dryRunCreate } from './replace.js';
 
@@ -42,7 +43,9 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
     );
   if (manifest.pending) return deferred(replace, 'it uses values that only the cluster can supply');
   const error = await dryRunCreate(replace, context);
-  return context.policy.isPreview && isForbidden(error) ? replace : { ...replace, check: 'dry-run', error };
+  return context.policy.isPreview && isForbidden(error)
+    ? replace
+    : withMutationsOfReplacement({ ...replace, check: 'dry-run', error }, context);
 }
 
 /** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
@@ -79,7 +82,8 @@ export async function planHooks(
       return notDue(hook, context, `This hook does not run on an ${isInstall ? 'install' : 'upgrade'}.`);
     const isDue = areAllDue || stale.has(hook) || (!isRecreatedHook(hook) && valid.length > 0);
     if (!isDue) return notDue(hook, context);
-    if (policy.hooks) return planDueHook(hook, context);
+    if (policy.hooks)
+      return planDueHook(hook, context).catch((error: unknown) => Promise.reject(naming(hook.id, error)));
     const reason = isDeploy
       ? 'This hook is not run, as hooks is false.'
       : 'This hook is due, and only apply runs hooks.';

@@ -6,6 +6,7 @@ import { fieldsAt, union } from '../../ssa/field-set.js';
 import { isDeployTool, isKubectl, type Managers } from '../../ssa/managers.js';
 import type { Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { aksSelectorsOf } from './aks.js';
 import { REPLICAS } from './autoscalers.js';
 
 /** A line break in base64, which generators write where a CA bundle is required and not yet known. */
@@ -48,7 +49,7 @@ interface Bodies {
   sent: KubeObject;
 }
 
-/** Leaves alone autoscaled replicas, filled placeholders, ignored fields and the values that a chart generated before. */
+/** Leaves alone autoscaled replicas, filled placeholders, ignored fields, what AKS adds and what a chart generated before. */
 export async function withIgnoredFields(declared: Declared, managers: Managers, context: PlanContext): Promise<Bodies> {
   const { live } = managers;
   const { object, options, manifest } = declared;
@@ -56,8 +57,9 @@ export async function withIgnoredFields(declared: Declared, managers: Managers, 
   if (await context.autoscalers.manageReplicas(declared, managers)) paths.push(REPLICAS);
   const generated = manifest.generatedPaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
 
-  const bodies = { whole: object, sent: object };
-  for (const path of [...paths, ...generated]) {
+  const aks = aksSelectorsOf({ ...declared, object }, managers);
+  const bodies = { whole: aks.object, sent: aks.object };
+  for (const path of [...paths, ...aks.unchanged, ...generated]) {
     const livePath = livePathOf(path, object, live);
     const value = livePath && at(live, ...livePath);
     if (!livePath || (value === undefined && generated.includes(path))) continue;

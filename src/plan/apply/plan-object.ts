@@ -1,4 +1,4 @@
-import { isRejection } from '../../kube/errors.js';
+import { isRejection, naming } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
 import { withoutShrinking } from '../../kube/volumes.js';
 import { digestOf } from '../../model/json.js';
@@ -10,6 +10,7 @@ import { Rank, rankOf } from '../order/rank.js';
 import { checkChange } from './check.js';
 import { draft, draftCreation } from './draft.js';
 import { AlreadyExists, dryRun, dryRunInDefaultNamespace } from './dry-run.js';
+import { withMutationsOfReplacement } from './mutations.js';
 
 export const COMPLETED_AND_REMOVED = 'It completed in an earlier run and has been removed since.';
 
@@ -76,8 +77,7 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   return checkChange(apply, context);
 }
 
-/** Decides what to do with one declared object, as far as that does not depend on the others. */
-export async function planObject(declared: Declared, context: PlanContext): Promise<Apply> {
+async function planReadingIfNeeded(declared: Declared, context: PlanContext): Promise<Apply> {
   const { id, key, manifest, resource, servedAs } = declared;
   const canDryRun = !manifest.pending && servedAs?.version === resource.version;
   if (context.missingNamespaces.has(id.namespace)) {
@@ -98,5 +98,14 @@ export async function planObject(declared: Declared, context: PlanContext): Prom
     }
     if (!isRejection(error)) throw error;
     return { ...draftCreation(declared, context), action: isListed ? 'update' : 'create', diff: [], error };
+  }
+}
+
+/** Decides what to do with one declared object, as far as that does not depend on the others. */
+export async function planObject(declared: Declared, context: PlanContext): Promise<Apply> {
+  try {
+    return await withMutationsOfReplacement(await planReadingIfNeeded(declared, context), context);
+  } catch (error) {
+    throw naming(declared.id, error);
   }
 }

@@ -4,7 +4,7 @@ import { CRD, isCustom, isKind } from '../../kube/kinds.js';
 import { UserError } from '../../model/errors.js';
 import { digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
 import type { Manifest, ObjectLookup, ValidationError } from '../../model/manifest.js';
-import { annotationOf, idOf, isSecret, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import { Annotation, annotationOf, idOf, isSecret, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { fieldPathsOf, Mask } from '../../ssa/mask.js';
 import { isInvalid, skipped, type Declared, type Identified, type Rejected } from '../change.js';
 import { optionsOf, sourceOfField } from './annotations.js';
@@ -25,6 +25,10 @@ function withoutNulls(value: unknown, parent: string | number = ''): unknown {
 
 export function withBlanks(object: KubeObject, paths: Path[] = []): KubeObject {
   return paths.reduce((result, path) => withValue(result, path, ''), object);
+}
+
+export function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolean {
+  return !renewed && annotationOf(live, Annotation.digest) === digest;
 }
 
 /** Masks what is secret, and what a chart generates: such values differ from one plan to the next. */

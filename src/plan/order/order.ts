@@ -1,5 +1,5 @@
 import { BINDING_KINDS, isCustom, isKind, namespaceKey, WEBHOOK_KINDS } from '../../kube/kinds.js';
-import { mayIntercept, podDependenciesOf, roleKeyOf } from '../../kube/references.js';
+import { mayIntercept, podDependenciesOf, roleKeyOf, tokenOwnerOf } from '../../kube/references.js';
 import type { WebhookConfiguration } from '../../kube/types.js';
 import { Annotation, keyOf, nameOf } from '../../model/object.js';
 import { ValueSources } from '../apply/values.js';
@@ -49,7 +49,9 @@ function needsOf({ id, declared, awaits = '', wholeBody }: Apply, stated: string
   const used = isKind(wholeBody, ...BINDING_KINDS)
     ? [{ key: roleKeyOf(wholeBody), optional: false }]
     : podDependenciesOf(wholeBody);
-  const applied = [{ key: awaits, optional: false }, ...used].sort((a, b) => +a.optional - +b.optional);
+  const tokenOwner = tokenOwnerOf(wholeBody);
+  const required = [awaits, tokenOwner ? keyOf(tokenOwner) : ''].map((key) => ({ key, optional: false }));
+  const applied = [...required, ...used].sort((a, b) => +a.optional - +b.optional);
   const needs = new Map<string, Need>(ready.map((key) => [key, { key, until: 'ready' }]));
   for (const need of applied) if (!needs.has(need.key)) needs.set(need.key, { ...need, until: 'applied' });
   return [...needs.values()];
@@ -147,7 +149,8 @@ function stepAfter(key: string, ownRank: number, edges: Edge[], steps: Map<strin
 export function orderDeletions(deletions: (Deletion | Orphan)[]): Step[] {
   const edges = new Map<string, Edge[]>(deletions.map(({ key }) => [key, []]));
   for (const { key, live } of deletions)
-    for (const dependency of readableDependenciesOf(live)) edges.get(keyOf(dependency))?.push({ key, until: 'ready' });
+    for (const dependency of readableDependenciesOf(live).concat(tokenOwnerOf(live) ?? []))
+      edges.get(keyOf(dependency))?.push({ key, until: 'ready' });
   const { sorted } = sortBreakingCycles(edges, () => false);
   const ranks = new Map(deletions.map(({ key, rank }) => [key, rank]));
   // What must go before another object goes no later than that object's rank.

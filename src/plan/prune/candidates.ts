@@ -1,5 +1,5 @@
 // Prune candidates are the entries of the inventory that the manifests no longer declare.
-import { ignoring, isRejection } from '../../kube/errors.js';
+import { ignoring, isRejection, naming } from '../../kube/errors.js';
 import { namespaceId, NAMESPACES } from '../../kube/kinds.js';
 import { itemsOf } from '../../kube/types.js';
 import { at } from '../../model/json.js';
@@ -24,7 +24,7 @@ async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[
     const live = await context.live.read(id, resource);
     return live && resource ? [await checkDeletion(deletionOf(live, resource, 'prune'), context)] : [];
   } catch (error) {
-    if (!isRejection(error)) throw error;
+    if (!isRejection(error)) throw naming(id, error);
     return [unreadable(id, error.message)];
   }
 }

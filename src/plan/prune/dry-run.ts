@@ -1,5 +1,5 @@
 import type { Cluster } from '../../cluster/api.js';
-import { ignoring, rejectionOf, unreachableWebhookOf, type ApiError } from '../../kube/errors.js';
+import { ignoring, naming, rejectionOf, unreachableWebhookOf, type ApiError } from '../../kube/errors.js';
 import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
 import { CRD, isKind, kindDefinedBy, scopeOf } from '../../kube/kinds.js';
 import { webhookNamesOf } from '../../kube/references.js';
@@ -10,7 +10,9 @@ import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
 
 function dryRunErrorOf({ id, resource, live }: Deletion, cluster: Cluster): Promise<ApiError | undefined> {
-  return rejectionOf(cluster.delete(resource, { ...id, uid: live.metadata.uid ?? '' }, { dryRun: true }));
+  return rejectionOf(cluster.delete(resource, { ...id, uid: live.metadata.uid ?? '' }, { dryRun: true })).catch(
+    (error: unknown) => Promise.reject(naming(id, error)),
+  );
 }
 
 /** Whether a CRD takes along objects of others whose finalizers only their operator can remove. */

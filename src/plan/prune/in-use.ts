@@ -1,7 +1,7 @@
 import { ignoring, isNamespaceMissing, isRejection } from '../../kube/errors.js';
 import { causesOf } from '../../kube/invalid.js';
 import { CRD, isKind, kindDefinedBy, namespaceKey, scopeOf } from '../../kube/kinds.js';
-import { podDependenciesOf } from '../../kube/references.js';
+import { podDependenciesOf, tokenOwnerOf } from '../../kube/references.js';
 import { groupKindOf, keyOf, nameOf, type KubeObject, type ObjectId, type OwnerReference } from '../../model/object.js';
 import { isApply, isInvalid, kept, type Change, type Deletion, type Guarded, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
@@ -35,10 +35,17 @@ class Usage {
     for (const { uid } of owners) this.add(uid, `${nameOf(id)} is owned by it`);
   }
 
+  /** And so would deleting the ServiceAccount of a token Secret. */
+  addTokenOwnerOf(id: ObjectId, object: KubeObject): void {
+    const owner = tokenOwnerOf(object);
+    if (owner) this.add(keyOf(owner), `${nameOf(id)} holds its token`);
+  }
+
   addAllOf({ id, object, owners }: Staying): void {
     this.addNamespaceAndCrdOf(id);
     this.addOwnersOf(id, owners);
     if (!object) return;
+    this.addTokenOwnerOf(id, object);
     for (const { key, optional } of podDependenciesOf(object))
       if (!optional) this.add(key, `${nameOf(id)} still uses it`);
     for (const dependency of readableDependenciesOf(object)) this.add(keyOf(dependency), `${nameOf(id)} depends on it`);
@@ -95,7 +102,9 @@ export function keepInUse(
       if (type === 'keep') byOurs.addOwnersOf(id, live?.metadata.ownerReferences);
       // One that is orphaned only because a controller has taken it over may go with that controller.
       const isProtected = type === 'orphan' && (keepAnnotationOf(live) ?? byOrphans.reasonToKeep(prune));
-      if (isProtected) byOrphans.addOwnersOf(id, live.metadata.ownerReferences);
+      if (!isProtected) continue;
+      byOrphans.addOwnersOf(id, live.metadata.ownerReferences);
+      byOrphans.addTokenOwnerOf(id, live);
     }
     const before = decided;
     decided = before.map(decide);

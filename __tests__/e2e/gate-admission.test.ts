@@ -1,0 +1,180 @@
+// The gate covers what admission does to a change.
+import { randomUUID } from 'node:crypto';
+import { describe, expect, test } from '@jest/globals';
+import type { Json } from '../../testbed/client.js';
+import { watchedApp, writesTo } from '../faults/watched.js';
+import * as t from '../support/index.js';
+import { mutatingWebhook } from '../support/webhook.js';
+import { app, outcomes, reportOn, succeeded, type App } from './app.js';
+import { diffLines } from './diff-lines.js';
+
+const web = (image: string) => t.deployment('web', { image, replicas: 0 });
+const HOOK = t.annotated(t.job('migrate'), { 'kapply.dev/hook': 'pre-apply' });
+const podOf = (workload: Json) => workload.spec.template.spec;
+const giving =
+  (image: string, kind = 'Deployment') =>
+  (object: Json) => {
+    if (object.kind === kind) podOf(object).containers[0].image = image;
+  };
+const imageIn = async ({ admin }: App) => (await admin.get(web('')))?.spec.template.spec.containers[0].image;
+const byId = ({ outputs }: t.ActionRun) => ({ 'expect-plan': outputs['plan-id'] });
+const byFile = ({ outputs }: t.ActionRun) => ({ 'expect-plan': outputs['result-file'] });
+
+async function refusalOf(shop: App, gate: t.Inputs) {
+  const run = await shop.apply(undefined, gate);
+  expect([run.code, run.outputs.changed]).toEqual([1, 'false']);
+  expect(run.result.error?.message).toContain('not the plan that was approved');
+  return run.result.error?.message;
+}
+
+describe('a webhook that gives another image than the plan showed', () => {
+  test.concurrent.each([
+    ['a creation', undefined],
+    ['an update', 'app:1'],
+  ])('is refused for %s, and the next plan shows it and opens the gate', async (_, before) => {
+    const shop = await app();
+    const webhook = await mutatingWebhook(shop);
+    if (before) await shop.deploy([web(before)]);
+    const approved = succeeded(await shop.plan([web('app:a')]));
+    await webhook.set(giving('app:b'));
+    await refusalOf(shop, byId(approved));
+    expect(await refusalOf(shop, byFile(approved))).toMatch(/web differs in \S+\[name=app\]\.image/);
+
+    const again = succeeded(await shop.plan());
+    expect(diffLines(again, 'Deployment/web')).toContain(`change APP.image ${before ?? 'app:a'} app:b`);
+    expect(again.log).toMatch(/by admission/);
+    webhook.behave(giving('app:c'));
+    await refusalOf(shop, byId(again));
+    webhook.behave(() => {});
+    await refusalOf(shop, byFile(again));
+    expect(await imageIn(shop)).toBe(before);
+
+    webhook.behave(giving('app:b'));
+    await shop.deploy(undefined, byId(again));
+    expect(await imageIn(shop)).toBe('app:b');
+    expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  });
+
+  test.concurrent('is refused for a hook, whether or not its last Job is still there', async () => {
+    const shop = await app();
+    const webhook = await mutatingWebhook(shop);
+    await shop.deploy([HOOK, web('app:1')]);
+    const approved = succeeded(await shop.plan([HOOK, web('app:2')]));
+    await webhook.set(giving('app:b', 'Job'));
+    await refusalOf(shop, byId(approved));
+
+    const again = succeeded(await shop.plan());
+    await shop.admin.delete(HOOK);
+    await t.eventually(async () => !(await shop.admin.get(HOOK)));
+    await shop.deploy(undefined, byId(again));
+  });
+
+  test.concurrent('stops the run before any other write, if it comes during a hook', async () => {
+    const { shop, proxy, through } = await watchedApp();
+    const webhook = await mutatingWebhook(shop);
+    const approved = succeeded(await shop.plan([HOOK, t.configMap('flags'), web('app:a')]));
+    proxy.intercept = (request) => (writesTo('migrate')(request) ? webhook.set(giving('app:b')) : undefined);
+    const run = await shop.apply(undefined, { ...through, ...byId(approved) });
+    expect(outcomes(run)).toMatchObject({ 'Deployment/web': 'create failed', 'ConfigMap/flags': 'create skipped' });
+    expect(reportOn(run, 'Deployment/web').message).toMatch(/Admission now gives it another \S+image.*Plan again/);
+    expect(await imageIn(shop)).toBeUndefined();
+  });
+
+  test.concurrent('fails the run and is rolled back, if only the write meets it', async () => {
+    const shop = await app({ rollback: true });
+    const webhook = await mutatingWebhook(shop);
+    await shop.deploy([web('app:1')]);
+    await webhook.set((object, { dryRun }) => {
+      if (!dryRun && podOf(object).containers[0].image === 'app:a') giving('app:b')(object);
+    });
+    const run = await shop.apply(undefined, byId(succeeded(await shop.plan([web('app:a')]))));
+    expect(reportOn(run, 'Deployment/web').message).toMatch(/stored it with another \S+image/);
+    expect([run.outputs.result, await imageIn(shop)]).toEqual(['rolled-back', 'app:1']);
+  });
+
+  test.concurrent('stops no plan that could not ask: an estimate, or one made before its Namespace', async () => {
+    const shop = await app();
+    const reader = await t.userWith(shop.namespace, [{ resources: ['*'], verbs: ['get', 'list'] }]);
+    const estimate = async (manifests?: object[]) =>
+      succeeded(await shop.plan(manifests, { kubeconfig: reader.kubeconfig }));
+    const webhook = await mutatingWebhook(shop);
+    await webhook.set(giving('app:b'));
+    const first = await estimate([web('app:a')]);
+    expect(await refusalOf(shop, byId(first))).toContain('give expect-plan its result file');
+    await shop.deploy(undefined, byFile(first));
+    webhook.behave(giving('app:c'));
+    await shop.deploy(undefined, byFile(await estimate()));
+    expect(await imageIn(shop)).toBe('app:c');
+
+    const namespace = t.unique('later');
+    const [later] = webhook.configuration.webhooks;
+    later.namespaceSelector = {
+      matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: [namespace, shop.namespace] }],
+    };
+    await webhook.set(giving('app:b'));
+    const inputs = { namespace, 'create-namespace': true };
+    await shop.deploy(undefined, { ...inputs, ...byId(succeeded(await shop.plan(undefined, inputs))) });
+    expect(podOf(await t.admin.get(t.inNamespace(web(''), namespace))).containers[0].image).toBe('app:b');
+  });
+});
+
+test.concurrent.each<[string, (object: Json) => unknown, string]>([
+  ['a sidecar', (one) => podOf(one).containers.push({ name: 'proxy', image: 'proxy:1' }), 'containers[name=proxy]'],
+  ['a label', (one) => (one.metadata.labels.tier = 'gold'), 'metadata.labels.tier'],
+  ['a privilege', (one) => (podOf(one).hostNetwork = true), 'spec.hostNetwork'],
+])('a webhook that now adds %s is refused, and the next plan shows it', async (_, add, path) => {
+  const shop = await app();
+  const webhook = await mutatingWebhook(shop);
+  await shop.deploy([web('app:1')]);
+  const approved = succeeded(await shop.plan([web('app:2'), t.deployment('new', { replicas: 0 })]));
+  await webhook.set(add);
+  expect(await refusalOf(shop, byFile(approved))).toMatch(/web differs in.*new differs in/);
+  const again = succeeded(await shop.plan());
+  for (const name of ['Deployment/web', 'Deployment/new'])
+    expect(reportOn(again, name).diff.filter((one) => one.mutated)).toMatchObject([
+      { path: expect.stringContaining(path) },
+    ]);
+});
+
+test.concurrent('what is allocated, random, a time or the name of the user keeps no gate shut', async () => {
+  const shop = await app();
+  const planner = await t.userWith(shop.namespace, [{ resources: ['*'], verbs: ['*'] }]);
+  const webhook = await mutatingWebhook(shop);
+  const stamping = (image: string) => (object: Json, request: Json) => {
+    if (request.userInfo.username.includes('kube-system')) return;
+    const [id, seconds] = [randomUUID(), Math.floor(Date.now() / 1000)];
+    const expires = new Date((seconds + 90 * 86_400) * 1000);
+    const stamps = { id, at: `${seconds}`, expires: expires.toISOString(), by: request.userInfo.username, [id]: 'key' };
+    Object.assign(object.metadata.annotations, stamps);
+    podOf(object).volumes = [{ name: `scratch-${id}`, emptyDir: {} }];
+    podOf(object).containers[0].env = [{ name: 'SINCE', value: new Date().toUTCString() }];
+    giving(image)(object);
+  };
+  await webhook.set(stamping('app:b'));
+  const service = t.service('web', { type: 'NodePort', clusterIP: '', ports: [{ port: 80, nodePort: 0 }] });
+  for (const [image, gate] of [['app:1', byId] as const, ['app:2', byFile] as const]) {
+    const manifests = [HOOK, t.annotated(web(image), { id: 'placeholder' }), service];
+    const approved = succeeded(await shop.plan(manifests, { kubeconfig: planner.kubeconfig }));
+    const second = Math.floor(Date.now() / 1000);
+    await t.eventually(() => Math.floor(Date.now() / 1000) > second);
+    webhook.behave(stamping('app:c'));
+    await refusalOf(shop, gate(approved));
+    webhook.behave(stamping('app:b'));
+    await shop.deploy(undefined, gate(approved));
+  }
+});
+
+test.concurrent('what Kubernetes itself fills in is no mutation, and costs no second dry run', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  const container = { resources: { limits: { cpu: 0.5 } }, imagePullPolicy: '', ports: [{ containerPort: 80 }] };
+  const manifests = [
+    ...[t.pod, t.job, t.deployment, t.statefulSet, t.daemonSet].map((make) => make('one', { container })),
+    ...[t.service, t.pvc, t.secret, t.configMap].map((make) => make('one')),
+    t.namespace(t.unique('other')),
+    t.crd('Gadget'),
+  ];
+  const { result } = succeeded(await shop.plan(manifests, through));
+  expect(result.objects.flatMap(({ diff }) => diff.filter(({ mutated }) => mutated))).toEqual([]);
+  const dryRuns = proxy.requests.filter(({ dryRun, path }) => dryRun && !path.includes('/configmaps/shop'));
+  expect(dryRuns).toHaveLength(manifests.length);
+});

@@ -1,0 +1,113 @@
+// The cluster may change between the plan and a write. A run that was approved then stops. Any other says what it does.
+import { ADMISSION_GROUP, isKind, namespaceKey, WEBHOOK_KINDS } from '../kube/kinds.js';
+import { mayIntercept } from '../kube/references.js';
+import { toJson } from '../model/json.js';
+import { nameOf, type KubeObject } from '../model/object.js';
+import type { FieldChange } from '../model/report.js';
+import { listed } from '../model/text.js';
+import { isHook, isPlanned, isPlannedChange, isRecreatedHook, reportOf, wasLastApplied } from '../plan/index.js';
+import { mutatedOtherwise, storedOtherwise, type Apply, type Change, type Plan } from '../plan/index.js';
+import { ObjectFailure, type Execution, type ObjectResult } from './execution.js';
+
+function editedFieldsOf(earlier: Apply, now: Apply): string[] {
+  const identify = ({ path, op, before }: FieldChange): string => toJson([path, op, before]);
+  const planned = new Set(earlier.predictedDiff?.map(identify));
+  const hasLanded = [now, earlier].map(({ declared, live }) => live && wasLastApplied(declared, live));
+  // What no other manager has touched differs only by what admission made of this run's own write.
+  const isMutation = ({ op, manager }: FieldChange): boolean =>
+    op === 'change' && !manager && Boolean(hasLanded[0]) && !hasLanded[1];
+  // A deferred change was drafted without its values, or in another version, so only drift can be held against it.
+  const isComparable = ({ drift }: FieldChange): boolean => earlier.check !== 'deferred' || Boolean(drift);
+  return (now.predictedDiff ?? [])
+    .filter((one) => one.op !== 'extra' && isComparable(one) && !isMutation(one) && !planned.has(identify(one)))
+    .map(({ path }) => path);
+}
+
+/** What was done to the object that makes `now` another change than `earlier`. */
+function interferenceWith(earlier: Apply, now: Apply): string | undefined {
+  if (earlier.key !== now.key || (earlier.action === 'create' && now.action === 'create')) return undefined;
+  if (earlier.live && (!now.live || now.live.metadata.deletionTimestamp)) return 'was deleted';
+  const fields = editedFieldsOf(earlier, now);
+  const isTakenOver = now.adopted && !earlier.adopted;
+  if (!earlier.live) return isTakenOver || fields.length > 0 ? 'was created by someone else' : undefined;
+  if (fields.length > 0) return `was edited in ${listed(fields)}`;
+  return isTakenOver ? 'left this inventory' : undefined;
+}
+
+/** Whether the plan itself brings or changes what mutates the object. It could not show the effect of that. */
+function changesAdmissionOf({ id, declared }: Apply, { applies, prunes }: Plan): boolean {
+  const mayMutate = (change: Change): boolean => {
+    if ([namespaceKey(id.namespace), declared.definedBy].includes(change.key)) return isPlannedChange(change);
+    if (change.id.group !== ADMISSION_GROUP || !change.id.kind.startsWith('Mutating')) return false;
+    // A webhook's server is most likely deployed with its configuration, and may change without it.
+    const versions = [change.live, 'body' in change ? change.body : undefined];
+    if (!isKind(change.id, ...WEBHOOK_KINDS)) return isPlannedChange(change);
+    return versions.some((one) => isKind(one, ...WEBHOOK_KINDS) && mayIntercept(one, declared.resource));
+  };
+  return applies.some(mayMutate) || prunes.some(mayMutate);
+}
+
+function stop(cause: string, execution: Execution): ObjectResult {
+  execution.isOutdated = true;
+  const message = `${cause}, so this is not the plan that was approved. The run stops. Plan again, and approve that plan.`;
+  return { status: 'failed', message };
+}
+
+/** Whether `now` may not take the place of `earlier`. */
+export function isUnapproved(earlier: Apply, now: Apply, { isApproved }: Execution): boolean {
+  return isApproved && interferenceWith(earlier, now) !== undefined;
+}
+
+/** Holds a change that was planned again against the earlier one. Throws if that was approved, and else reports it. */
+export function checkReplanned(earlier: Apply, now: Apply, execution: Execution): void {
+  const interference = interferenceWith(earlier, now);
+  if (!interference) return;
+  if (execution.isApproved) throw new ObjectFailure(stop(`It ${interference} during the run`, execution));
+  const { id, key, source } = now;
+  const outcome = now.type === 'create' ? 'creates it again' : 'overwrites that';
+  const message = `${nameOf(id)} ${interference} after the plan was made. This deploy ${outcome}.`;
+  execution.clients.emit({ type: 'warning', message, source });
+  execution.clients.emit({ type: 'replanned', id, objects: [reportOf(now)] });
+  execution.applies.set(key, now);
+}
+
+/** Asks the server again. Throws unless the change is still the one that was approved. */
+async function checkAgain(approved: Apply, execution: Execution): Promise<void> {
+  const now = await execution.planner.replan(approved, 'waiting');
+  // The write itself meets an error again, and knows which are worth waiting for.
+  if (now.error && now.type === 'create') return;
+  // Whether the last run of a hook is still there is no part of the plan.
+  if (!isRecreatedHook(approved.declared)) checkReplanned(approved, now, execution);
+  const fields = mutatedOtherwise(approved, now);
+  if (fields.length > 0 && !changesAdmissionOf(approved, execution.plan))
+    throw new ObjectFailure(stop(`Admission now gives it another ${listed(fields)}`, execution));
+}
+
+function isCheckedWrite(apply: Apply): boolean {
+  return isPlanned(apply) && apply.needsWrite && apply.check !== 'deferred';
+}
+
+/** Hooks take time. What is left of an approved plan is checked as a whole, so that it does not stop half applied. */
+export async function checkApprovalAfterHooks(execution: Execution): Promise<void> {
+  const isLeft = (apply: Apply): boolean => isCheckedWrite(apply) && !isHook(apply) && !execution.statusOf(apply.key);
+  const check = (apply: Apply): Promise<unknown> =>
+    checkAgain(apply, execution).catch((error: unknown) => execution.attempt(apply, () => Promise.reject(error)));
+  if (execution.isApproved) await Promise.all([...execution.applies.values()].filter(isLeft).map(check));
+}
+
+/** An approved change is checked again if it has waited for others. */
+export async function checkApprovalBeforeWrite(apply: Apply, execution: Execution): Promise<void> {
+  const { isApproved, isOutdated, plan, writes } = execution;
+  if (isOutdated) throw new ObjectFailure({ status: 'skipped', message: 'The run has stopped.' });
+  const hasWaited = isHook(apply) ? writes.size > 0 : plan.steps.get(apply.key)?.blocksLaterRanks === false;
+  // A deferred change, and the second run of a hook, have just been planned.
+  if (isApproved && hasWaited && isCheckedWrite(apply) && plan.applies.includes(apply))
+    await checkAgain(apply, execution);
+}
+
+/** A webhook may come between the last dry run and the write. Only the server's answer shows that. */
+export function checkApprovalAfterWrite(apply: Apply, stored: KubeObject, execution: Execution): void {
+  const fields = execution.isApproved ? storedOtherwise(apply, stored) : [];
+  if (fields.length > 0 && !changesAdmissionOf(apply, execution.plan))
+    throw new ObjectFailure(stop(`Admission has stored it with another ${listed(fields)}`, execution));
+}

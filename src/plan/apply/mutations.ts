@@ -1,0 +1,114 @@
+// Puts what admission does to a change into the plan, for people to see and for the gate to compare.
+import { ignoring, isRejection } from '../../kube/errors.js';
+import { isKind } from '../../kube/kinds.js';
+import { mapChildren, toJson, withValue } from '../../model/json.js';
+
+import { storedSecretFields, type KubeObject } from '../../model/object.js';
+import type { FieldChange } from '../../model/report.js';
+import { isChange } from '../../model/result.js';
+import { agreesWith, withGeneratedUnknown } from '../../ssa/generated.js';
+import type { Mask } from '../../ssa/mask.js';
+import { addedValuesOf, changedValuesOf } from '../../ssa/mutations.js';
+import { isPlanned, type Apply } from '../change.js';
+import type { PlanContext } from '../context.js';
+import { maskOf, wasLastApplied } from '../declare/declarations.js';
+
+/** Whether the server changes an object that is sent as it was last time, and that nobody has edited. */
+export function isMutatedOnly({ action, adopted, declared, live, predictedDiff = [] }: Apply): boolean {
+  const isAsApplied = action === 'update' && !adopted && live !== undefined && wasLastApplied(declared, live);
+  return isAsApplied && predictedDiff.every(({ op }) => op === 'extra');
+}
+
+function byPath(fields: FieldChange[]): Map<string, FieldChange> {
+  return new Map(fields.map((one) => [one.path, one]));
+}
+
+function diffWith({ type, action, diff }: Apply, mutations: FieldChange[]): FieldChange[] {
+  if (type !== 'update' || action === 'create') return [...diff, ...mutations];
+  // The diff of an update is the server's answer already, but for what it takes to be a new default.
+  const [shown, mutated] = [byPath(diff), byPath(mutations)];
+  const isHidden = ({ op, path }: FieldChange): boolean =>
+    op === 'add' && !path.endsWith('[*]') && !shown.has(path) && !shown.has(path.replace(/\[[^[]*\]$/, ''));
+  const marked = diff.map((one) => (one.op !== 'extra' && mutated.has(one.path) ? { ...one, mutated: true } : one));
+  return [...marked, ...mutations.filter(isHidden)];
+}
+
+function sentAndMaskOf({ type, body, wholeBody, declared, live }: Apply): [KubeObject, Mask] {
+  return [type === 'replace' ? wholeBody : body, maskOf(declared, storedSecretFields(live))];
+}
+
+/** `answer` is what a dry run gave. `askAgain` repeats that, which only a plan for review does, and only if it was mutated. */
+export async function withMutations<T extends Apply>(
+  apply: T,
+  answer: KubeObject,
+  askAgain: () => Promise<KubeObject>,
+  { cluster, isForReview, createdNamespaces }: PlanContext,
+): Promise<T> {
+  const { id, type, live } = apply;
+  if (!isChange(apply)) return apply;
+  const [body, mask] = sentAndMaskOf(apply);
+  const mutationsIn = (object: KubeObject): FieldChange[] => [
+    ...changedValuesOf(body, object, mask),
+    ...(isForReview ? addedValuesOf(body, object, mask) : []),
+  ];
+  const earlier = byPath(isForReview && type === 'update' ? addedValuesOf(body, live, mask) : []);
+  const isNew = ({ op, path, after }: FieldChange): boolean =>
+    op !== 'add' || !earlier.has(path) || !agreesWith(after, earlier.get(path)?.after);
+  let mutations = mutationsIn(answer).filter(isNew);
+  if (isForReview && mutations.length > 0) {
+    const [again, user] = await Promise.all([askAgain(), cluster.whoAmI()]);
+    const request = { now: Date.now(), username: user?.username };
+    mutations = withGeneratedUnknown(mutations, mutationsIn(again), request).filter(isNew);
+  }
+  // The plan that was approved was made before this Namespace, so could not ask the server.
+  const wasUnknown = createdNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
+  return { ...apply, diff: diffWith(apply, mutations), ...(!wasUnknown && { mutations }) };
+}
+
+function differingPaths(some: FieldChange[], others: FieldChange[]): string[] {
+  const onlyIn = (fields: FieldChange[], rest: FieldChange[]): string[] => {
+    const texts = new Set(rest.map(toJson));
+    return fields.filter((one) => !texts.has(toJson(one))).map(({ path }) => path);
+  };
+  return [...new Set([...onlyIn(some, others), ...onlyIn(others, some)])];
+}
+
+/** The fields that admission treats otherwise in two dry runs of one change. */
+export function mutatedOtherwise(earlier: Apply, now: Apply): string[] {
+  return earlier.mutations && now.mutations ? differingPaths(earlier.mutations, now.mutations) : [];
+}
+
+/** The declared fields that were not stored as the dry run had them. A webhook may well add more to a real write. */
+export function storedOtherwise(apply: Apply, stored: KubeObject): string[] {
+  if (!apply.mutations) return [];
+  const [body, mask] = sentAndMaskOf(apply);
+  const expected = apply.mutations.filter(({ op }) => op !== 'add');
+  const found = changedValuesOf(body, stored, mask);
+  const [planned, actual] = [byPath(expected), byPath(found)];
+  const isGenerated = (path: string): boolean =>
+    planned.has(path) && agreesWith(planned.get(path)?.after, actual.get(path)?.after ?? planned.get(path)?.before);
+  return differingPaths(expected, found).filter((path) => !isGenerated(path));
+}
+
+function renamed(value: unknown, from: string, to: string): unknown {
+  return typeof value === 'string' ? value.replaceAll(from, to) : mapChildren(value, (one) => renamed(one, from, to));
+}
+
+const TRIAL_SUFFIX = '-dry-run';
+const LONGEST_LABEL = 63;
+
+/** The name of an object that is to be replaced is taken, so its creation is tried under another. */
+export async function withMutationsOfReplacement(apply: Apply, context: PlanContext): Promise<Apply> {
+  if (apply.type !== 'replace' || apply.check !== 'dry-run' || apply.error || !isPlanned(apply) || !context.isForReview)
+    return apply;
+  const { declared, wholeBody, id } = apply;
+  const name = id.name.slice(0, LONGEST_LABEL - TRIAL_SUFFIX.length) + TRIAL_SUFFIX;
+  const trial = withValue(wholeBody, ['metadata', 'name'], name);
+  const ask = async (): Promise<KubeObject> => {
+    const answer = await context.cluster.create(declared.resource, trial, { dryRun: true });
+    context.redactor.addSecret(answer);
+    return renamed(answer, name, id.name) as KubeObject;
+  };
+  const mutated = ask().then((answer) => withMutations(apply, answer, ask, context));
+  return (await mutated.catch(ignoring(409, isRejection))) ?? apply;
+}

@@ -1,0 +1,78 @@
+// What admission has done to an object, told from the server's answer. Defaults and allocated values do not count.
+import { isCustom } from '../kube/kinds.js';
+import { parseQuantity } from '../kube/quantity.js';
+import { isList, isRecord, toJson, withValue } from '../model/json.js';
+import { FIELD_MANAGER, type KubeObject } from '../model/object.js';
+import type { FieldChange } from '../model/report.js';
+import { isDefaultedField } from './defaults.js';
+import { allDifferences, type Difference } from './diff.js';
+import { isEmpty } from './equivalence.js';
+import { Managers } from './managers.js';
+import type { Mask } from './mask.js';
+import { holdsRecords, labelOfItem, pairingKeys } from './pairing.js';
+import { predictApply } from './predict.js';
+
+/** A blank in these asks the server to allocate. */
+const ALLOCATED = /\.(clusterIPs?|nodePort|healthCheckNodePort)$/;
+
+/** What Kubernetes gives every Namespace, Job or Pod. */
+const ALWAYS_ADDED =
+  /labels\b.*(kubernetes\.io\/metadata\.name|controller-uid|job-name)|job-tracking|kube-api-access-|node\.kubernetes\.io\/(not-ready|unreachable)/;
+
+const IN_POD_SPEC = /\b(template|jobTemplate)\.spec\./;
+
+function mutationOf({ path, op, before, after, hidden }: Difference): FieldChange {
+  return { path, op, before, after, hidden, mutated: true };
+}
+
+/** In a built-in kind the server drops, fills in or allocates what is blank, and respells quantities. */
+function isNormalised({ path, op, before, after, hidden }: Difference): boolean {
+  if (hidden) return false;
+  if (isEmpty(before)) return op === 'remove' || ALLOCATED.test(path) || (before === '' && isDefaultedField(path));
+  const amount = parseQuantity(before);
+  return amount !== undefined && amount === parseQuantity(after);
+}
+
+/** The declared values that the answer lacks, or has otherwise. */
+export function changedValuesOf(body: KubeObject, answer: KubeObject, mask: Mask): FieldChange[] {
+  // To apply the body once more keeps what is only spelt otherwise, and puts back what admission has changed.
+  const ours = new Managers(answer).all;
+  const ownership = { ours, others: ours, sameManifest: false, keepsEmptyValues: isCustom(body) };
+  return allDifferences(predictApply(body, answer, ownership), answer, body, mask)
+    .filter((one) => one.op !== 'add' && (isCustom(body) || !isNormalised(one)))
+    .map(mutationOf);
+}
+
+/** Item by item, as a webhook may add them in any order. */
+function itemsOf(addition: Difference): Difference[] {
+  const { path, after } = addition;
+  if (!isList(after) || !holdsRecords(after)) return [addition];
+  const keys = pairingKeys(after, [], undefined);
+  const labelOf = (item: unknown, index: number): string => (keys ? labelOfItem(item, keys) : `${index}`);
+  return after.map((item, index) => ({
+    ...addition,
+    path: `${path}[${labelOf(item, index)}]`,
+    after: item,
+    isDefault: false,
+  }));
+}
+
+/**
+ * What the object has beside the declared fields and those of other managers. Items of lists, labels and the like are
+ * never defaults. Of other fields, only a pod's defaults are known.
+ */
+export function addedValuesOf(body: KubeObject, object: KubeObject, mask: Mask): FieldChange[] {
+  const ofOthers = object.metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);
+  const mayBeDefault = ({ isDefault, path, after }: Difference): boolean => {
+    const isInPod = !isCustom(body) && (IN_POD_SPEC.test(path) || body.kind === 'Pod');
+    if (!isDefault || !isInPod) return isDefault;
+    // A Pod requests its limits, unless it says otherwise.
+    if (body.kind === 'Pod' && path.includes('.resources.requests')) return true;
+    return isRecord(after) ? isEmpty(after) || path.endsWith('metadata') : isDefaultedField(path);
+  };
+  return allDifferences(withValue(body, ['metadata', 'managedFields'], ofOthers), object, body, mask)
+    .filter(({ op, otherManagers }) => op === 'add' && otherManagers.length === 0)
+    .flatMap(itemsOf)
+    .filter((one) => !mayBeDefault(one) && !ALWAYS_ADDED.test(one.path + toJson(one.after)))
+    .map(mutationOf);
+}
