@@ -66,7 +66,7 @@ export class Execution {
   ) {
     const { cluster, assess, redactor, signal, emit } = clients;
     [this.cluster, this.policy] = [cluster, plan.policy];
-    this.waiter = new Waiter({ cluster, assess, settings: plan.policy, redactor, signal, emit });
+    this.waiter = new Waiter({ cluster, assess, settings: plan.policy, redactor, signal, emit, ...planner.forWaiter });
     this.applies = new Map(plan.applies.map((apply) => [apply.key, apply]));
     this.valueSources = new ValueSources(plan.applies);
   }

@@ -47,7 +47,7 @@ export async function status(session: Session): Promise<Outcome> {
   emit({ type: 'planned', plan: { planId: '', objects, estimate: plan.isEstimate, newInventory: false } });
   if (history.lastRun) emit({ type: 'last-run', record: history.lastRun });
 
-  const waiter = new Waiter({ cluster, assess, settings, redactor, signal, emit });
+  const waiter = new Waiter({ cluster, assess, settings, redactor, signal, emit, ...planned.planner.forWaiter });
   const isUnhealthy = async (object: ObjectReport): Promise<boolean> => {
     const { status, message, diagnosis } = await inspect(object, planned, waiter);
     emit({ type: 'settled', id: object, status, message, diagnosis });

@@ -19,6 +19,8 @@ import { replicaSetHealth } from './kinds/replicas.js';
 import { statefulSetHealth } from './kinds/stateful-set.js';
 import { pvcHealth, volumeHealth } from './kinds/storage.js';
 import { argoRolloutHealth } from './progressive/argo-rollout.js';
+import { CANARY, ROLLOUT } from './progressive/controllers.js';
+import { canaryHealth } from './progressive/flagger-canary.js';
 import { isBehind } from './status.js';
 
 const RULES: { [Kind in keyof BuiltInKinds]?: (object: BuiltInKinds[Kind]) => Health } = {
@@ -39,7 +41,10 @@ const RULES: { [Kind in keyof BuiltInKinds]?: (object: BuiltInKinds[Kind]) => He
 };
 const RULE_BY_KIND = new Map(Object.entries(RULES)) as Map<string, Assess>;
 /** Custom resources whose controllers' states are known in full. */
-const PROGRESSIVE_RULES = new Map([['Rollout.argoproj.io', argoRolloutHealth]]);
+const PROGRESSIVE_RULES = new Map([
+  [ROLLOUT, argoRolloutHealth],
+  [CANARY, canaryHealth],
+]);
 
 /** Undefined for a custom resource. A built-in kind that has no rule is ready. */
 export function builtInHealth(object: KubeObject): Health | undefined {
@@ -55,9 +60,11 @@ function customHealth(object: KubeObject, rule: (object: KubeObject) => Health |
 export async function loadHealthRules(checks: HealthCheck[]): Promise<Assess> {
   const checkFor = await compileHealthChecks(checks);
   return (object, { isRolledOut } = {}) => {
-    const kind = groupKindOf(idOf(object));
-    const check = checkFor(object) ?? PROGRESSIVE_RULES.get(kind);
-    const health = check ? customHealth(object, check) : (builtInHealth(object) ?? customHealth(object, popularHealth));
+    const check = checkFor(object);
+    const rule = PROGRESSIVE_RULES.get(groupKindOf(idOf(object))) ?? popularHealth;
+    const health = check
+      ? { ...customHealth(object, check), byUsersCheck: true }
+      : (builtInHealth(object) ?? customHealth(object, rule));
     // A Job that has ended keeps its outcome while it is being removed.
     const hasEnded = health.final || (health.state === 'ready' && object.kind === 'Job');
     if (object.metadata.deletionTimestamp && !hasEnded) return progressing('It is being deleted.');

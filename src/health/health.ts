@@ -13,6 +13,10 @@ export interface Health {
   tentative?: boolean;
   /** Nothing in the status says which generation it is about. */
   undated?: boolean;
+  /** It counts as ready, but its release does not go on until a person acts. */
+  paused?: boolean;
+  /** It comes from the input `health-checks`, so no rule may add to it. */
+  byUsersCheck?: boolean;
 }
 
 export interface AssessOptions {
@@ -24,6 +28,10 @@ export type Assess = (object: KubeObject, options?: AssessOptions) => Health;
 
 export function ready(message = ''): Health {
   return { state: 'ready', message };
+}
+
+export function paused(message: string): Health {
+  return { state: 'ready', message, paused: true };
 }
 
 export function progressing(message: string): Health {

@@ -85,6 +85,11 @@ export function isOurEntry({ manager, operation, subresource }: ManagedFieldsEnt
   return manager === FIELD_MANAGER && operation === 'Apply' && !subresource;
 }
 
+/** When kapply last changed the object, by the cluster's clock. For one that it never applied, its creation. */
+export function appliedAt({ metadata }: KubeObject): number {
+  return Date.parse(metadata.managedFields?.find(isOurEntry)?.time ?? metadata.creationTimestamp ?? '') || 0;
+}
+
 export function isSecret(object: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return object.kind === 'Secret' && object.apiVersion === 'v1';
 }

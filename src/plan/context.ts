@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/api.js';
 import type { Assess } from '../health/health.js';
+import { controllerLists, prefetchControllers, ReleaseControllers } from '../health/progressive/controllers.js';
 import { labelOf, type Inventory, type Restart } from '../inventory/inventory.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { ignoring } from '../kube/errors.js';
@@ -45,6 +46,7 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
   declared: Declared[];
   live: LiveObjects;
   autoscalers: Autoscalers;
+  releaseControllers: ReleaseControllers;
   mutatingWebhooks: WebhookConfiguration[];
   dataGuard: DataGuard;
   podGuard: PodGuard;
@@ -63,12 +65,17 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
   const { policy, manifests, namespace, store, createdNamespace, isForReview } = request;
   const { cluster, redactor, assess, signal } = clients;
   const live = new LiveObjects(cluster, labelOf(store.address), redactor);
+  const controllers = controllerLists(cluster);
   const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
     const catalog = new Catalog(await cluster.discover(), manifests.manifests);
     const declarations = new Declarations(catalog, namespace, store.address);
     declarations.addErrors(manifests.errors);
     const declared = declarations.add(manifests.manifests);
     const named = declared.filter(({ manifest }) => !manifest.pending?.countUnknown);
+    prefetchControllers(
+      controllers,
+      named.map(({ id }) => id),
+    );
     await live.preload(named.map(({ id, servedAs }) => [id, servedAs]));
     return [catalog, declarations, declared];
   };
@@ -95,6 +102,7 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     ...{ cluster, redactor, assess, signal, policy, namespace, isForReview },
     ...{ inventory, catalog, declarations, declared, live, missingNamespaces },
     autoscalers: new Autoscalers(cluster, declared, isPruned),
+    releaseControllers: new ReleaseControllers(controllers, { declared, isPruned }),
     mutatingWebhooks: webhooks?.items ?? [],
     dataGuard: new DataGuard(cluster, catalog.discovery, policy.allowDelete),
     podGuard: new PodGuard({ cluster, catalog, policy, declared }),

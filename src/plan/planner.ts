@@ -54,6 +54,12 @@ export class Planner {
     return new Planner(await readContext(request, clients), readAt);
   }
 
+  /** What a `Waiter` needs to find the objects that the manifests do not name. */
+  get forWaiter(): Pick<PlanContext, 'releaseControllers' | 'namespace'> {
+    const { releaseControllers, namespace } = this.context;
+    return { releaseControllers, namespace };
+  }
+
   async plan(): Promise<Plan> {
     const { context } = this;
     const { policy, inventory, declarations, declared } = context;

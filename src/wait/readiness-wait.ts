@@ -53,15 +53,12 @@ export class ReadinessWait extends Wait {
 
   protected review(evidence?: Observation['evidence']): void {
     if (this.isOver) return;
-    const { object, context } = this;
-    const { assess, deploy } = context;
-    const [pods, last] = [this.informer?.current(), this.state.assessment];
-    const isUnchanged = pods && pods === this.pods && object === last.object;
-    const assessment = { ...(isUnchanged ? last : rolloutOf(object, pods)), object, health: assess(object) };
-    this.pods = pods;
-    const [state, decision] = decide(this.state, { assessment, deploy, evidence }, Date.now());
+    const { deploy } = this.context;
+    const [state, decision] = decide(this.state, { assessment: this.assess(), deploy, evidence }, Date.now());
     this.state = state;
     deploy.progressedAt = Math.max(deploy.progressedAt, state.grace.progressedAt);
+    // The answer of a lookup is as current as anything, and would be lost.
+    if ((decision.action === 'ready' || (decision.action === 'fail' && !evidence)) && !this.mayEnd()) return;
     if (decision.action === 'ready') return this.end(() => ({ status: 'ready', message: decision.message }));
     if (decision.action === 'fail') {
       return this.end(async () => ({ status: 'failed', ...(await this.explain(decision.assessment)) }));
@@ -69,6 +66,19 @@ export class ReadinessWait extends Wait {
     this.reviewAt = decision.reviewAt;
     this.report(decision.message);
     if (decision.action === 'look-up') this.lookUp(decision.lookup).catch((error: unknown) => this.abort(error));
+  }
+
+  protected assess(): Assessment {
+    const { object } = this;
+    const [pods, last] = [this.informer?.current(), this.state.assessment];
+    const isUnchanged = pods && pods === this.pods && object === last.object;
+    this.pods = pods;
+    return { ...(isUnchanged ? last : rolloutOf(object, pods)), object, health: this.context.assess(object) };
+  }
+
+  /** False if something must be read again first. That read then leads to another review. */
+  protected mayEnd(): boolean {
+    return true;
   }
 
   protected async explain(assessment = this.state.assessment): Promise<Omit<WaitResult, 'status'>> {
@@ -85,7 +95,7 @@ export class ReadinessWait extends Wait {
     this.review({ question, assessment, answer });
   }
 
-  private async isFault(assessment: Assessment): Promise<boolean> {
+  protected async isFault(assessment: Assessment): Promise<boolean> {
     const { evidence, producers } = this.context;
     const { isFault, lacks = [] } = await causeOf(evidence, assessment);
     return isFault && !(await producers.maySupply(assessment.object, lacks));

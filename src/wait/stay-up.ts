@@ -10,7 +10,7 @@ import { toJson } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { changedAt, CLOCK_STEP_MS, type WaitStart } from './freshness.js';
 
-const STAY_UP_MS = 3000;
+export const STAY_UP_MS = 3000;
 
 export interface Uptime {
   /** Since when the object has been ready, and none of its containers has restarted. */
@@ -51,7 +51,7 @@ function mayHaveNewPods({ live, written, before }: WaitStart): boolean {
   return !isSameObject || templateOf(before) !== templateOf(live) || podCountOf(live) > podCountOf(before);
 }
 
-function templateNeedsProof(object: KubeObject): boolean {
+export function templateNeedsProof(object: KubeObject): boolean {
   return podCountOf(object) > 0 && unprobedIn(podTemplatesOf(object)[0]?.spec).length > 0;
 }
 

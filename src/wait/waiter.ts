@@ -2,17 +2,20 @@ import { setMaxListeners } from 'node:events';
 import type { Cluster } from '../cluster/api.js';
 import { Diagnoser } from '../health/diagnosis/diagnoser.js';
 import { Evidence } from '../health/diagnosis/evidence.js';
-import { AWAITS_FIRST_POD, awaitsFirstPod, mayAwaitFirstPod } from '../health/diagnosis/pvc.js';
-import { UNKNOWN, type Assess, type AssessOptions } from '../health/health.js';
-import { readRolloutFailures } from '../health/rollout-pods.js';
+import type { Assess, AssessOptions } from '../health/health.js';
+import { controllerLists, ReleaseControllers } from '../health/progressive/controllers.js';
 import type { Resource } from '../kube/kinds.js';
+import { memoized } from '../model/collections.js';
 import { UserError } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
-import { idOf, keyOf, type KubeObject } from '../model/object.js';
+import { idOf, keyOf, nameOf, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
-import { staysAtZero } from './freshness.js';
+import { CustomResourceWait } from './custom-resource-wait.js';
+import { about, DependentsFinder } from './dependents/finder.js';
+import { staysAtZero, type WaitStart } from './freshness.js';
 import { isStarting } from './grace.js';
+import { Inspector } from './inspector.js';
 import { sharedWatches } from './object-watch.js';
 import { startPodInformers } from './pod-informer.js';
 import { Producers } from './producers.js';
@@ -26,6 +29,10 @@ interface WaiterOptions {
   redactor: Redactor;
   signal: AbortSignal;
   emit: Emit;
+  /** Those of the plan, which knows the manifests and has started the lists. */
+  releaseControllers?: ReleaseControllers;
+  /** For objects that name none. */
+  namespace?: string;
 }
 
 export interface ReadyOptions extends AssessOptions {
@@ -49,9 +56,13 @@ export class Waiter {
   private readonly closer = new AbortController();
   private readonly signal: AbortSignal;
   private readonly waits = new Set<Wait>();
+  private readonly finder: DependentsFinder;
+  private readonly inspector: Inspector;
+  /** A green run that has not released its change must say so where nobody can miss it, and once. */
+  private readonly warnOfPause = memoized((message: string) => this.context.emit({ type: 'warning', message }));
   private ticker: NodeJS.Timeout | undefined;
 
-  constructor({ cluster, assess, settings, redactor, signal, emit }: WaiterOptions) {
+  constructor({ cluster, assess, settings, redactor, signal, emit, releaseControllers, namespace }: WaiterOptions) {
     const { failureGrace, podLogs } = settings;
     this.cluster = cluster;
     this.signal = AbortSignal.any([signal, this.closer.signal]);
@@ -63,6 +74,9 @@ export class Waiter {
     const deploy = { progressedAt: 0, isStarting: false, writtenAt: new Map<string, number>() };
     const producers = new Producers(evidence, assess);
     this.context = { assess, evidence, diagnoser, watchOf, producers, deploy, failureGrace, redactor, emit };
+    const controllers = releaseControllers ?? new ReleaseControllers(controllerLists(cluster));
+    this.finder = new DependentsFinder(cluster, this.context, controllers, this.signal, namespace);
+    this.inspector = new Inspector(this.context, this.finder);
   }
 
   /** To be awaited before the object is written, so that no later change is missed. */
@@ -78,18 +92,21 @@ export class Waiter {
   }
 
   /** `live` is the reply to the write or, for an unchanged object, what the plan read. */
-  async ready(
-    resource: Resource,
-    live: KubeObject,
-    { timeout, written, before, isRolledOut }: ReadyOptions,
-  ): Promise<WaitResult> {
-    if (before && staysAtZero(before, live) && this.context.assess(before).state === 'ready') {
-      return { status: 'ready', message: '', object: live };
-    }
+  async ready(resource: Resource, live: KubeObject, options: ReadyOptions): Promise<WaitResult> {
+    const { timeout, written, before } = options;
     if (hasStatus(resource)) this.context.producers.add(resource, live);
     const start = { live, written, before, hasStatus: hasStatus(resource), startedAt: Date.now() };
-    const assess: Assess = (object) => this.context.assess(object, { isRolledOut });
-    return this.run(new ReadinessWait({ ...this.context, assess }, start), resource, timeout);
+    const controller = await this.finder.controllerOf(live);
+    if (!controller) return this.waitFor(resource, live, start, options);
+
+    const own = controller.scalesTarget ? undefined : await this.waitFor(resource, live, start, options);
+    if (own && own.status !== 'ready') return own;
+    const { object } = controller;
+    const timeLeft = timeout && Math.max(1, start.startedAt + timeout - Date.now());
+    const result = await this.waitFor(controller.resource, object, start, { ...options, timeout: timeLeft });
+    const last = own?.object ?? live;
+    // Only a result that has the very object that it was given has taken no time.
+    return { ...result, message: about(object, result.message), object: result.object === object ? last : { ...last } };
   }
 
   /** For an object that is terminating. It is done when it is gone, or another has its name. */
@@ -99,19 +116,9 @@ export class Waiter {
 
   /** The object's health as it is now, with no waiting. */
   async inspect(object: KubeObject, options?: AssessOptions): Promise<WaitResult> {
-    const { assess, evidence, diagnoser, redactor } = this.context;
-    const health = assess(object, options);
-    if (health.state === 'ready' || health.state === 'unknown') {
-      return { status: 'ready', message: redactor.clean(health.message), object };
-    }
-    if (health.tentative) return { status: 'ready', message: UNKNOWN.message, object };
-    if (mayAwaitFirstPod(object) && (await awaitsFirstPod(evidence, object)) !== false) {
-      return { status: 'ready', message: AWAITS_FIRST_POD, object };
-    }
-    const podFailures = await readRolloutFailures(evidence, object);
-    const { message, diagnosis } = await diagnoser.explain({ object, health, podFailures });
+    const result = await this.inspector.inspect(object, options);
     this.signal.throwIfAborted();
-    return { status: 'failed', message: redactor.clean(message), object, diagnosis };
+    return { ...result, message: this.context.redactor.clean(result.message), object };
   }
 
   /** Called on each write: the grace of a fault counts from the deploy's last progress. */
@@ -121,6 +128,35 @@ export class Waiter {
 
   close(): void {
     this.closer.abort(new UserError('The run ended before this wait did.'));
+  }
+
+  /** `object` is that of `start`, or the Canary or Rollout that releases it. */
+  private async waitFor(
+    resource: Resource,
+    object: KubeObject,
+    start: WaitStart,
+    options: ReadyOptions,
+  ): Promise<WaitResult> {
+    const { live, before } = start;
+    const isOwn = object === live;
+    const isIdle = isOwn && before && staysAtZero(before, live) && this.context.assess(before).state === 'ready';
+    if (isIdle || (isOwn && (await this.finder.isJudgedWithTarget(start))))
+      return { status: 'ready', message: '', object };
+
+    const assess: Assess = (each) => this.context.assess(each, options);
+    const emit: Emit = (event) =>
+      this.context.emit(
+        event.type === 'waiting' ? { ...event, id: idOf(live), message: about(object, event.message) } : event,
+      );
+    const context = { ...this.context, assess, ...(!isOwn && { emit }) };
+    const dependents = await this.finder.of(object, start);
+    if (!dependents) return this.run(new ReadinessWait(context, start), resource, options.timeout);
+
+    const ownStart = isOwn ? start : { ...start, live: object, written: false, before: undefined };
+    const wait = new CustomResourceWait(context, ownStart, dependents);
+    const result = await this.run(wait, resource, options.timeout);
+    if (result.status === 'ready' && wait.isPaused) this.warnOfPause(`${nameOf(idOf(object))}: ${result.message}`);
+    return result;
   }
 
   private async run(wait: Wait, resource: Resource, timeout: number): Promise<WaitResult> {

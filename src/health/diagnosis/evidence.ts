@@ -3,7 +3,7 @@ import { hasCode } from '../../kube/errors.js';
 import { EVENTS, NODES, type Resource } from '../../kube/kinds.js';
 import type { CoreEvent, KubeNode } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
-import { isOurEntry, type KubeObject } from '../../model/object.js';
+import { appliedAt, type KubeObject } from '../../model/object.js';
 import { hasProviderId, NODES_PER_PAGE } from '../scheduling.js';
 
 export interface ClusterEvent {
@@ -100,9 +100,7 @@ export class Evidence {
 
   /** The events since kapply last changed the object, by the cluster's clock. */
   async recentEventsOf(object: KubeObject): Promise<ClusterEvent[]> {
-    const { managedFields, creationTimestamp } = object.metadata;
-    const appliedAt = Date.parse(managedFields?.find(isOurEntry)?.time ?? creationTimestamp ?? '') || 0;
-    return ((await this.eventsOf(object)) ?? []).filter(({ time }) => time >= appliedAt);
+    return ((await this.eventsOf(object)) ?? []).filter(({ time }) => time >= appliedAt(object));
   }
 
   private countEventQuery(namespace: string): number {

@@ -5,6 +5,8 @@ import { hasOldPods, maxUnavailableOf, keepsOldPods } from '../../kube/rollout.j
 import type { KubeObject } from '../../model/object.js';
 import { counted } from '../../model/text.js';
 import { ready, type Health } from '../health.js';
+import { promotedRolloutHealth } from '../progressive/argo-rollout.js';
+import { ROLLOUT } from '../progressive/controllers.js';
 import { isObserved } from '../status.js';
 import { isScaledToZero, replicasOf } from './replicas.js';
 
@@ -18,6 +20,7 @@ function podCountsOf(object: KubeObject): { wanted: number; available: number } 
 
 /** Ready if no more pods are missing than a rolling update may take down, and one is left. Else undefined. */
 export function minimumAvailabilityOf(object: KubeObject): Health | undefined {
+  if (isKind(object, ROLLOUT)) return promotedRolloutHealth(object);
   if (isReplicated(object) && isScaledToZero(object)) return ready();
   const counts = podCountsOf(object);
   if (!counts || !isObserved(object) || (hasOldPods(object) && !keepsOldPods(object))) return undefined;

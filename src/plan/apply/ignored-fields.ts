@@ -8,6 +8,7 @@ import type { Declared } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { aksSelectorsOf } from './aks.js';
 import { REPLICAS } from './autoscalers.js';
+import { releaseFieldsOf } from './progressive.js';
 
 /** A line break in base64, which generators write where a CA bundle is required and not yet known. */
 const BLANK_BUNDLE = 'Cg==';
@@ -49,12 +50,19 @@ interface Bodies {
   sent: KubeObject;
 }
 
-/** Leaves alone autoscaled replicas, filled placeholders, ignored fields, what AKS adds and what a chart generated before. */
+/** Leaves alone ignored fields, what autoscalers, AKS and other controllers have set, and what a chart generated before. */
 export async function withIgnoredFields(declared: Declared, managers: Managers, context: PlanContext): Promise<Bodies> {
   const { live } = managers;
-  const { object, options, manifest } = declared;
-  const paths = [...options.ignore, ...placeholdersOf(declared, managers)];
-  if (await context.autoscalers.manageReplicas(declared, managers)) paths.push(REPLICAS);
+  const { options, manifest } = declared;
+  const { object, paths: released } = await releaseFieldsOf(
+    declared.id,
+    declared.object,
+    managers,
+    context.releaseControllers,
+  );
+  const paths = [...options.ignore, ...released, ...placeholdersOf(declared, managers)];
+  if (!released.includes(REPLICAS) && (await context.autoscalers.manageReplicas(declared, managers)))
+    paths.push(REPLICAS);
   const generated = manifest.generatedPaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
 
   const aks = aksSelectorsOf({ ...declared, object }, managers);

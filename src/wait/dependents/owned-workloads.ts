@@ -1,0 +1,102 @@
+import type { Assessment } from '../../health/diagnosis/causes.js';
+import { progressing, type Health } from '../../health/health.js';
+import {
+  culpritAmong,
+  hasFault,
+  hasReadyPod,
+  heldUpBy,
+  mayBeUnreadyByDesign,
+} from '../../health/owned/owned-health.js';
+import { runsToAnEnd, withoutEndedPods } from '../../health/owned/owned-health.js';
+import { createdAt, type Ownership } from '../../health/owned/ownership.js';
+import type { KubeObject } from '../../model/object.js';
+import { changedAt, CLOCK_STEP_MS, type WaitStart } from '../freshness.js';
+import { STAY_UP_MS, templateNeedsProof } from '../stay-up.js';
+import type { Dependents, Findings, Verdict } from './dependents.js';
+
+/** How long an operator that reports nothing gets to pass a new spec on to its workloads. */
+const OPERATOR_ACTS_MS = 5000;
+/** How long a new pod gets to show a fault, where its owner does not need it to be ready. */
+const FIRST_FAULT_MS = 30_000;
+
+function generationsOf(owned: Assessment[]): string {
+  return owned.map(({ object: { metadata } }) => `${metadata.uid}/${metadata.generation}`).join();
+}
+
+function isNew(pod: KubeObject, now: number): boolean {
+  return now - createdAt(pod) < FIRST_FAULT_MS;
+}
+
+function isPassingState(owned: Assessment, now: number): boolean {
+  if (hasFault(owned, now) || owned.health.gaveUp) return false;
+  return hasReadyPod(owned.object) || owned.podFailures.every(({ pod }) => isNew(pod, now));
+}
+
+/** The workloads and pods that an operator made for one custom resource. */
+export class OwnedWorkloads implements Dependents {
+  private owned: Assessment[] = [];
+  /** Failed Jobs never decide, as a resource may start many. They may still say why it failed. */
+  private failedJobs: Assessment[] = [];
+  private firstGenerations?: string;
+  private upSince?: number;
+  private wasDown = false;
+
+  constructor(
+    private readonly ownership: Ownership,
+    private readonly change: WaitStart,
+  ) {}
+
+  get exist(): boolean {
+    return this.owned.length > 0;
+  }
+
+  async read(resource: KubeObject, since: number): Promise<void> {
+    const current = await this.ownership.assessOwnedBy(resource, since);
+    const hasEnded = (one: Assessment): boolean =>
+      Boolean(one.health.final) || (runsToAnEnd(one.object) && one.health.state === 'ready');
+    this.failedJobs = current.filter(({ health }) => health.final);
+    this.owned = current.filter((one) => !hasEnded(one)).map(withoutEndedPods);
+    this.firstGenerations ??= generationsOf(this.owned);
+  }
+
+  verdict(resource: KubeObject, own: Health, now: number): Verdict {
+    const unready = this.owned.filter(({ health }) => health.state !== 'ready');
+    const awaited = unready.filter((one) => hasFault(one, now) || this.isAwaited(one, own, now));
+    const { culprit, mayBeFixed } = culpritAmong(awaited, now);
+    this.upSince = culprit || !this.exist ? undefined : (this.upSince ?? now);
+    this.wasDown ||= culprit !== undefined;
+
+    if (own.state === 'failed') return { health: own, culprit: culprit ?? this.failedJobs.at(-1) };
+    if (own.state === 'progressing' && !own.tentative) return { health: own, culprit, mayBeFixed };
+    if (!culprit) return { health: this.holdOf(own, now) ?? own, isPassing: true };
+    const isPassing = awaited.every((one) => isPassingState(one, now));
+    return { health: heldUpBy(culprit), culprit, mayBeFixed, isPassing };
+  }
+
+  findings(): Promise<Findings> {
+    return Promise.resolve({});
+  }
+
+  private isAwaited(owned: Assessment, own: Health, now: number): boolean {
+    const { written, startedAt } = this.change;
+    const young = owned.podFailures.filter(({ pod }) => isNew(pod, now));
+    const mayShowFault = written && now - startedAt < FIRST_FAULT_MS;
+    // A Job may run for hours, and only the resource's status can say whether that matters.
+    if (runsToAnEnd(owned.object)) return mayShowFault && young.some(({ kind }) => kind === 'creating');
+    return own.state !== 'ready' || !mayBeUnreadyByDesign(owned) || (mayShowFault && young.length > 0);
+  }
+
+  /** Why workloads that are ready do not yet show that the resource works. */
+  private holdOf(own: Health, now: number): Health | undefined {
+    const { before, live, startedAt } = this.change;
+    const hasNewSpec = before !== undefined && before.metadata.generation !== live.metadata.generation;
+    const isUntouched = this.exist && own.state !== 'ready' && generationsOf(this.owned) === this.firstGenerations;
+    if (hasNewSpec && isUntouched && now < startedAt + OPERATOR_ACTS_MS)
+      return progressing('Its operator has not changed its workloads yet.');
+    // Readiness is part of the status, so a workload that has long been the same has long been ready.
+    const upSince = ({ object }: Assessment): number =>
+      Math.min(this.upSince ?? now, this.wasDown ? now : changedAt(object) + CLOCK_STEP_MS);
+    const mustStayUp = this.owned.some((one) => templateNeedsProof(one.object) && now < upSince(one) + STAY_UP_MS);
+    return mustStayUp ? progressing('Its pods have no readiness probe, so they must stay up for a moment.') : undefined;
+  }
+}
