@@ -172,6 +172,24 @@ describe('a pod from outside the manifests', () => {
     succeeded(await shop.destroy({ 'allow-delete': 'ConfigMap/settings-1' }));
   });
 
+  test.concurrent('that starts during a destroy stops it at once', async () => {
+    const { shop, proxy, through } = await watchedApp();
+    await shop.deploy([settings(1), t.deployment('web', { replicas: 0 })]);
+    proxy.intercept = async (request) =>
+      void (writesTo('web')(request) && (await shop.admin.create(t.pod('debug', reading(1)))));
+    const run = await shop.destroy(through);
+    expect([run.code, await shop.listed()]).toEqual([1, ['ConfigMap/settings-1']]);
+  });
+
+  test.concurrent('does not hold up the destroy of its Namespace', async () => {
+    const shop = await app({ wait: false });
+    const name = t.unique('preview');
+    await shop.deploy([t.namespace(name), t.inNamespace(settings(1), name)]);
+    await t.eventually(() => shop.admin.create(t.inNamespace(t.pod('debug', reading(1)), name)));
+    const run = succeeded(await shop.destroy({ 'allow-delete': `Namespace/${name}` }));
+    expect(outcomes(run)['ConfigMap/settings-1']).toBe('delete done');
+  });
+
   test.concurrent("does not hold up a destroy if it is an operator's, and goes with its resource", async () => {
     const shop = await app();
     const definition = t.crd('Cache');

@@ -151,7 +151,7 @@ export async function checkDeletionNow(
       planned.type === 'delete' ? podGuard.check(planned, seen) : undefined,
     ]);
     if (now?.type !== 'delete' || !use || (use.isStopping && !policy.wait)) return now;
-    if (!use.isStopping || performance.now() > deadline) return keptForPods(now, use);
+    if (!use.isStopping || performance.now() > deadline) return keptForPods(now, use.reason);
     if (reported !== use.reason) onWait(`${(reported = use.reason)}, and is stopping.`);
   }
 }

@@ -30,6 +30,10 @@ export function usesOf(user: KubeObject): Use[] {
   return podDependenciesOf(user).map((dependency) => ({ ...dependency, user }));
 }
 
+export function usesByKey(users: KubeObject[]): Map<string, Use[]> {
+  return groupBy(users.flatMap(usesOf), ({ key }) => key);
+}
+
 function isUnfinished(job: Job): boolean {
   const { state, final } = jobHealth(job);
   return !final && (state !== 'ready' || job.spec?.suspend === true);
@@ -44,7 +48,8 @@ function controllerIdOf(object: KubeObject): (ObjectId & { uid?: string }) | und
 }
 
 export class Running {
-  private readonly uses: Map<string, Use[]>;
+  /** By the key of what is used. */
+  readonly uses: Map<string, Use[]>;
   private readonly controllers = new Map<string, Promise<{ live?: KubeObject } | undefined>>();
 
   private constructor(
@@ -54,7 +59,7 @@ export class Running {
     /** False without the permission. */
     readonly lists: { pods: boolean; jobs: boolean },
   ) {
-    this.uses = groupBy(users.flatMap(usesOf), ({ key }) => key);
+    this.uses = usesByKey(users);
   }
 
   /** Any error but a missing permission is thrown, as it must not pass for "nothing runs". */
@@ -68,10 +73,6 @@ export class Running {
       ...(pods?.items.filter((pod) => !isOverdue(pod)) ?? []),
     ];
     return new Running(cluster, discovery, users, { pods: Boolean(pods), jobs: Boolean(jobs) });
-  }
-
-  usesOf(key: string): Use[] {
-    return this.uses.get(key) ?? [];
   }
 
   /** It ends early at a key that `isEnough`. */
