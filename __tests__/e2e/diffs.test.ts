@@ -216,11 +216,11 @@ describe('a change that the live object resists', () => {
   test.concurrent("a replacement's diff flags the field that forces it, and no default", async () => {
     const shop = await app({ ...QUICK, 'allow-replace': 'StatefulSet' });
     const db = (image: string, memory: string) => realistic(image, 1, memory).slice(1, 2);
-    await shop.deploy(db('app:1', '1Gi'));
-    expect(diffLines(await shop.plan(db('app:2', '2Gi')), 'StatefulSet/db')).toEqual([
+    await shop.deploy(db('app:1', '2Gi'));
+    expect(diffLines(await shop.plan(db('app:2', '1Gi')), 'StatefulSet/db')).toEqual([
       'change APP.image app:1 app:2',
-      'change APP.resources.requests.memory 1Gi 2Gi',
-      'change spec.volumeClaimTemplates[0].spec.resources.requests.storage 1Gi 2Gi forces',
+      'change APP.resources.requests.memory 2Gi 1Gi',
+      'change spec.volumeClaimTemplates[0].spec.resources.requests.storage 2Gi 1Gi forces',
     ]);
   });
 });

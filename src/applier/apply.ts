@@ -8,6 +8,7 @@ import type { Fields } from '../ssa/field-set.js';
 import { Managers } from '../ssa/managers.js';
 import { deleteObject, waitUntilGone } from './delete.js';
 import type { Execution } from './execution.js';
+import { growVolumes } from './grow.js';
 import { retry } from './retry.js';
 import { waitForTokenOwner } from './tokens.js';
 import { checkApprovalAfterWrite, checkApprovalBeforeWrite, checkReplanned } from './unplanned.js';
@@ -91,6 +92,7 @@ export async function applyObject(
 
   try {
     await checkApprovalBeforeWrite(planned, execution);
+    await growVolumes(planned, timeoutOf(planned, policy), execution);
     await execution.waiter.prepare(declared.resource, planned.body);
     if (planned.type !== 'update') await waitForTokenOwner(planned, execution);
     if (planned.type === 'replace') apply = await deleteToReplace(planned, execution);

@@ -1,4 +1,4 @@
-import { retryOnConflict, type Attempt } from '../cluster/api.js';
+import { retryOnConflict, type Attempt, type DeleteOptions } from '../cluster/api.js';
 import { hasCode, isRejection } from '../kube/errors.js';
 import { isKind, type Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
@@ -20,7 +20,12 @@ const WITHOUT_OWNER = {
 };
 
 /** A Job or a hook that may still be running must stay until its pods are gone, or the next would run beside them. */
-function propagationOf({ id, cause, live }: Deletion, { applies, clients }: Execution): 'Foreground' | 'Background' {
+function propagationOf(
+  { id, cause, live }: Deletion,
+  { applies, clients, policy }: Execution,
+): DeleteOptions['propagation'] {
+  // An ephemeral cluster has no garbage collector, without which an orphaning deletion never ends.
+  if (cause === 'volume-growth' && !policy.isEphemeral) return 'Orphan';
   const declared = applies.get(keyOf(id))?.declared;
   const runsAgain = cause !== 'prune' && (isKind(id, 'Job.batch') || (declared && isRecreatedHook(declared)));
   return runsAgain && clients.assess(live).state !== 'ready' ? 'Foreground' : 'Background';

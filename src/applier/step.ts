@@ -20,6 +20,7 @@ import { replanBeforeWrite } from './deferred.js';
 import { waitUntilGone } from './delete.js';
 import type { Execution, ObjectResult } from './execution.js';
 import { waitUntilReady } from './readiness.js';
+import { untilPvcHasGrown } from './resize.js';
 import type { RunStep, StepControl } from './scheduler.js';
 import { versionOf } from './sightings.js';
 import { deleteStuckPods } from './stuck-pods.js';
@@ -105,6 +106,7 @@ export class StepRunner {
 
     const { wait, hook } = declared.options;
     const isAwaited = (wait && (execution.policy.wait || hook)) || this.dependedOn.has(key);
+    if (isAwaited) await untilPvcHasGrown(apply, timeoutOf(apply, execution.policy), execution);
     const result: WaitResult = isAwaited
       ? await this.waitUntilReady(apply, object, written)
       : { status: 'done', message: '' };

@@ -1,23 +1,17 @@
 import { isForbidden } from '../kube/forbidden.js';
-import { STATEFUL_SETS } from '../kube/kinds.js';
+
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import type { Apply } from '../plan/index.js';
 import { deleteObject } from './delete.js';
 import type { Execution } from './execution.js';
 import { reportIfChanged } from './prune.js';
-
-const MOST_POLLS = 100;
-const POLL_MS = 100;
+import { untilObserved } from './recreate.js';
 
 /** Deletes the pods that hold up a StatefulSet, once its controller would create them from the new template. */
 export async function deleteStuckPods({ id, key }: Apply, written: KubeObject, execution: Execution): Promise<void> {
   const pods = execution.plan.stuckPods.get(key) ?? [];
-  for (let polls = 0; pods.length > 0 && polls < MOST_POLLS; polls++) {
-    const observed = (await execution.cluster.get(STATEFUL_SETS, id))?.status?.observedGeneration ?? 0;
-    if (observed >= (written.metadata.generation ?? 0)) break;
-    await execution.sleep(POLL_MS);
-  }
+  if (pods.length > 0) await untilObserved(written, execution.clients);
   for (const pod of pods) {
     const { change } = await deleteObject(pod, execution).catch((error: unknown) => {
       if (!isForbidden(error)) throw error;

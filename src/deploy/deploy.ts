@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Execution } from '../applier/execution.js';
 import { needsRequest, pruneAll } from '../applier/prune.js';
+import { restoreStatefulSets } from '../applier/recreate.js';
 import { applyAll } from '../applier/stages.js';
 import { verifyAll } from '../applier/verify.js';
 import {
@@ -92,7 +93,7 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
   });
 }
 
-/** Plans again after a wait, if an earlier run may still change something. */
+/** Plans again if an earlier run may still change something, or has left a StatefulSet deleted. */
 async function planUnderLock(
   { session, lock }: DeployScope,
   policy: Policy,
@@ -106,6 +107,9 @@ async function planUnderLock(
   let planned = await planFor(session, policy, namespaces);
   const wait = timeUntilDestroyStops(planned.plan.inventory.history, lock);
   if (wait > 0) planned = await planAfter(wait, 'a destroy that had no room for the lock may still be at work');
+
+  if (await restoreStatefulSets(planned.plan.inventory, policy, session))
+    planned = await planFor(session, policy, namespaces);
 
   // A destroy must not leave behind what a write of an interrupted run creates.
   const { absent, prunes, inventory } = planned.plan;

@@ -103,6 +103,7 @@ function parseEntry(entry: unknown): ObjectId {
 function parseHistory(text: string | undefined): History {
   const history = parseRecord(text, `the annotation ${Stored.history}`);
   const sound =
+    (!history.backups || isList(history.backups)) &&
     (!history.lastRun || Array.isArray(at(history, 'lastRun', 'conditions'))) &&
     [history.lastDeploy, history.earlierOrigin].every((origin) => !origin || isList(at(origin, 'manifests'))) &&
     (!history.lastWorkflow || /^\d+$/.test(textAt(history, 'lastWorkflow', 'runId') ?? ''));

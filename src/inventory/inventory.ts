@@ -33,6 +33,8 @@ export interface History {
   pendingWritesUntil?: string;
   /** The last run is a destroy that began without the lock, as a quota had no room for it. */
   withoutLock?: boolean;
+  /** By `keyOf`, the StatefulSets that may be deleted for the moment, and whose backups are in Secrets. */
+  backups?: string[];
 }
 
 export interface RestartCause {

@@ -93,6 +93,8 @@ export class InventoryTransaction {
     const { history } = this;
     history.lastRun = startedRecord(runner, command);
     history.withoutLock = this.lock.isWithoutRoom || undefined;
+    // They have been restored before the plan was made.
+    history.backups = undefined;
     if (command === 'apply') history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: history.installing };
     if (command === 'apply') history.earlierOrigin = earlierOrigin;
     if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
@@ -158,6 +160,12 @@ export class InventoryTransaction {
   setRestart(key: string, restart: Restart | undefined): void {
     if (restart) this.restarts.set(key, restart);
     else this.restarts.delete(key);
+  }
+
+  setBackedUp(key: string, isBackedUp: boolean): void {
+    const others = this.history.backups?.filter((other) => other !== key) ?? [];
+    const keys = isBackedUp ? [...others, key] : others;
+    this.history.backups = keys.length > 0 ? keys : undefined;
   }
 
   /** Forgets the completion of what is neither listed nor declared. */

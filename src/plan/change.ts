@@ -2,11 +2,13 @@
 import type { Restart } from '../inventory/inventory.js';
 import type { ApiError } from '../kube/errors.js';
 import type { Resource } from '../kube/kinds.js';
+import type { TemplateSizes } from '../kube/volumes.js';
 import { digestOf, type Path } from '../model/json.js';
 import type { Manifest, Source } from '../model/manifest.js';
 import { idOf, keyOf, type KubeObject, type ObjectId, type Selector } from '../model/object.js';
 import type { Action, Check, FieldChange } from '../model/report.js';
 import { isChange } from '../model/result.js';
+import type { DroppedField } from '../ssa/dropped.js';
 import type { Fields } from '../ssa/field-set.js';
 import type { FieldPath } from '../ssa/mask.js';
 import type { ObjectOptions } from './declare/annotations.js';
@@ -74,6 +76,10 @@ interface BaseApply extends BaseChange {
   predictedDiff?: FieldChange[];
   /** What admission does to the change. Absent when the server could not be asked. */
   mutations?: FieldChange[];
+  /** Declared fields that the dry run's result lacks. */
+  dropped?: DroppedField[];
+  /** For a StatefulSet: the templates whose PVCs grow first, each with its new size. */
+  growsTo?: TemplateSizes;
   /** Why the dry run failed. `DryRunErrors` makes the change invalid or deferred for it. */
   error?: ApiError;
   /** The key of the change that must be in effect before this one can be checked. */
@@ -106,7 +112,7 @@ export type Apply = Create | Update | Replace | NotDue;
 export type Rejected = Readonly<BaseChange & { type: 'rejected'; live?: never }>;
 
 /** The cause decides which guards apply. `create-namespace` is a Namespace that this input made. */
-type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'hook-delete-policy' | 'stuck-pod';
+type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'volume-growth' | 'hook-delete-policy' | 'stuck-pod';
 
 interface BaseCandidate extends BaseChange {
   cause: DeleteCause;

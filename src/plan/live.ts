@@ -26,6 +26,7 @@ export interface Wanted {
 /** The objects that a plan has read. Each is read once, so that all of the plan sees the same state. */
 export class LiveObjects {
   private readonly known = new Map<string, KubeObject | undefined>();
+  private readonly backups = new Set<string>();
   private readonly lists = new Map<string, Map<string, KubeObject>>();
 
   constructor(
@@ -82,6 +83,16 @@ export class LiveObjects {
   /** Empty for an object that does not exist, and undefined for one that has not been read. */
   versionOf(key: string): string | undefined {
     return this.known.has(key) ? (this.known.get(key)?.metadata.resourceVersion ?? '') : undefined;
+  }
+
+  /** Takes the backup of an object for the object itself. */
+  rememberBackup(key: string, backup: KubeObject): void {
+    this.backups.add(key);
+    this.remember(key, backup);
+  }
+
+  isBackup(key: string): boolean {
+    return this.backups.has(key);
   }
 
   forget(key: string): void {

@@ -120,6 +120,14 @@ export function undeclared(set: Fields, declared: unknown): Fields {
   return isGranular(rest) ? rest : undefined;
 }
 
+/** The paths in `value` of the set's own ends: scalars, and values that are replaced whole. */
+export function leafPathsOf(set: Fields, value: unknown): Path[] {
+  if (!set || !isGranular(set)) return set ? [[]] : [];
+  return childrenOf(value, set).flatMap((child) =>
+    leafPathsOf(set[child.step], child.value).map((path) => [child.key, ...path]),
+  );
+}
+
 /** The part of a value that the set covers. */
 export function project(value: unknown, set: Fields): unknown {
   if (!set || !isGranular(set) || typeof value !== 'object' || value === null) return value;

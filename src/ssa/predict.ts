@@ -69,7 +69,7 @@ function mergeList(declared: unknown[], live: unknown[], ownership: FieldOwnersh
 
 function merge(declared: unknown, live: unknown, ownership: FieldOwnership, place: ParentAndKey): unknown {
   const { ours, others, sameManifest } = ownership;
-  if (sameManifest && ours && !isGranular(ours)) return live;
+  if (sameManifest && ours && (live === undefined || !isGranular(ours))) return live;
   if (live === undefined) return isDropped(declared, ownership, place) ? undefined : declared;
 
   const granular = isGranular(ours) || isGranular(others);

@@ -13,6 +13,7 @@ import { undeclared, union, type Fields } from '../../ssa/field-set.js';
 import { isAksEnforcer, isDeployTool, isKubectl, Managers, withoutEntriesIn } from '../../ssa/managers.js';
 import { provesNoOp } from '../../ssa/no-op-proof.js';
 import { predictApply } from '../../ssa/predict.js';
+import { staleDefaults, withRemovedFieldsReset } from '../../ssa/sticky-defaults.js';
 import { invalid, isPlanned, type Corrections, type Create, type Declared, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { maskOf, publicDigestOf, wasLastApplied } from '../declare/declarations.js';
@@ -126,7 +127,8 @@ async function draftUpdate(
   const { id, key, manifest, resource } = declared;
   const { policy, inventory } = context;
   const managers = new Managers(live);
-  const { sent, whole } = await withIgnoredFields(declared, managers, context);
+  const reset = { ...declared, object: withRemovedFieldsReset(declared.object, managers) };
+  const { sent, whole } = await withIgnoredFields(reset, managers, context);
   const restart = context.restarts.get(key);
   // A rollback declares the count that the workload had.
   const counted = (object: KubeObject): KubeObject =>
@@ -140,6 +142,7 @@ async function draftUpdate(
     managers.sharedRemovedFields(wholeBody),
     managers.patchedOwners(listedOwnersOf(live, inventory)),
     changesPods ? removedServiceAccountFields(managers.ours, wholeBody) : undefined,
+    wasLastApplied(declared, live) ? undefined : staleDefaults(wholeBody, managers),
     policy.revertEdits ? edits : undefined,
     corrections.blockingFields,
   );

@@ -11,6 +11,7 @@ import {
 import { isForbidden } from '../../kube/forbidden.js';
 import { scopeOf } from '../../kube/kinds.js';
 import type { KubeObject } from '../../model/object.js';
+import { droppedFieldsOf } from '../../ssa/dropped.js';
 import { deferred, isPlanned, type Apply, type Create, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { correctionsFor, withoutStaleVersions } from './corrections.js';
@@ -50,10 +51,10 @@ async function askServer(apply: Create | Update, cluster: Cluster): Promise<Kube
 }
 
 async function sendDryRun(drafted: Create | Update, context: PlanContext): Promise<Apply> {
-  const apply: Create | Update = { ...drafted, check: 'dry-run' };
-  const ask = (): Promise<KubeObject> => askServer(apply, context.cluster);
+  const ask = (): Promise<KubeObject> => askServer(drafted, context.cluster);
   const object = await ask();
   context.redactor.addSecret(object);
+  const apply: Create | Update = { ...drafted, check: 'dry-run', dropped: droppedFieldsOf(drafted.body, object) };
   if (apply.type === 'create' || apply.action === 'create') return withMutations(apply, object, ask, context);
   const result = withResult(apply, object, context);
   return withMutations({ ...result, needsWrite: apply.needsWrite || result.action !== 'none' }, object, ask, context);

@@ -3,6 +3,7 @@ import { isKind } from '../../kube/kinds.js';
 import { withoutShrinking } from '../../kube/volumes.js';
 import { digestOf } from '../../model/json.js';
 import { nameOf, type KubeObject } from '../../model/object.js';
+import { readAsRestored } from '../backups.js';
 import { deferred, invalid, isPlanned, type Apply, type Declared, type NotDue } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { publicDigestOf } from '../declare/declarations.js';
@@ -14,8 +15,8 @@ import { withMutationsOfReplacement } from './mutations.js';
 
 export const COMPLETED_AND_REMOVED = 'It completed in an earlier run and has been removed since.';
 
-export function readLive({ id, servedAs }: Declared, { live }: PlanContext): Promise<KubeObject | undefined> {
-  return live.read(id, servedAs);
+export function readLive({ id, servedAs }: Declared, context: PlanContext): Promise<KubeObject | undefined> {
+  return readAsRestored(id, servedAs, context);
 }
 
 export function hasCompleted(declared: Declared, { inventory }: PlanContext): boolean {

@@ -7,6 +7,10 @@ import { deletionOf, isPlanned, isPlannedChange, type Apply, type Deletion } fro
 import type { PlanContext } from '../context.js';
 import { Rank, rankOf } from '../order/rank.js';
 import type { Plan } from '../plan.js';
+import { droppedFieldWarningsOn, sharedFieldWarningsOn } from './dropped-fields.js';
+
+const AWAITS_RESTORE =
+  'A run was interrupted while it grew its volumes, so its pods have no owner. The next deploy first restores it.';
 
 /**
  * A StatefulSet waits for a broken pod to become ready before it replaces it, so the fix never arrives:
@@ -30,7 +34,8 @@ export async function planStuckPods(applies: readonly Apply[], context: PlanCont
 }
 
 /** Warns of workloads that no node could take or that are not restarted, and of values that a chart would have rotated. */
-export async function warningsOn(applies: readonly Apply[], { cluster, policy }: PlanContext): Promise<Notice[]> {
+export async function warningsOn(applies: readonly Apply[], context: PlanContext): Promise<Notice[]> {
+  const { cluster, policy } = context;
   const workloads = applies.filter((apply) => isPlannedChange(apply) && rankOf(apply.id) === Rank.workload);
   const unschedulable = await schedulingWarnings(
     cluster,
@@ -46,6 +51,8 @@ export async function warningsOn(applies: readonly Apply[], { cluster, policy }:
     ...idleExemptions.map((one) => ({ message: `The input restart has !${nameOf(one)}, which selects nothing.` })),
     ...workloads.flatMap((apply, index) => about(apply, unschedulable.get(index))),
     ...applies.filter(isPlanned).flatMap((apply) => apply.restartWarnings?.flatMap((text) => about(apply, text)) ?? []),
+    ...applies.flatMap((apply) => [...droppedFieldWarningsOn(apply), ...sharedFieldWarningsOn(apply)]),
+    ...applies.flatMap((apply) => about(apply, context.live.isBackup(apply.key) ? AWAITS_RESTORE : undefined)),
     ...generated.flatMap((apply) =>
       about(apply, 'The chart generates values for it on each render. The live ones are kept.'),
     ),

@@ -6,6 +6,7 @@ import { at } from '../../model/json.js';
 import { keyOf, matchesAny, type ObjectId } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { mayBeInstanceOf } from '../apply/values.js';
+import { readAsRestored } from '../backups.js';
 import { deletionOf, type Apply, type Prune } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
@@ -21,7 +22,7 @@ async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[
   if (!resource && !discovery.isAvailable(id.group))
     return [unreadable(id, `its API group ${id.group} does not answer.`)];
   try {
-    const live = await context.live.read(id, resource);
+    const live = await readAsRestored(id, resource, context);
     return live && resource ? [await checkDeletion(deletionOf(live, resource, 'prune'), context)] : [];
   } catch (error) {
     if (!isRejection(error)) throw naming(id, error);

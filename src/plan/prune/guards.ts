@@ -82,6 +82,7 @@ async function checkCause(deletion: Deletion, context: PlanContext): Promise<Pru
     case 'stuck-pod':
       return checkStillStuck(deletion, context);
     case 'replace':
+    case 'volume-growth':
     case 'hook-delete-policy': {
       const reason = await whyNotAdoptable(deletion.live, context);
       return reason ? kept(deletion, 'forget', reason) : undefined;
@@ -95,6 +96,8 @@ export async function checkDeletion(change: Deletion | Orphan, context: PlanCont
   const { id, live } = change;
   const instead = await checkCause(change, context);
   if (instead) return instead;
+  // That deletion orphans all that the object owns.
+  if (change.cause === 'volume-growth') return change;
   const loss = !live.metadata.deletionTimestamp && (await context.dataGuard.lossFromDeleting(id, live));
   return loss
     ? kept(change, 'guarded', `It is kept, as ${loss}. To delete it, add ${nameOf(id)} to allow-delete.`)

@@ -1,0 +1,48 @@
+import { isGatedField, needsFeature } from '../kube/feature-gates.js';
+import { isCustom } from '../kube/kinds.js';
+import { at, isList, isRecord, type Path } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { isEmpty } from './equivalence.js';
+import { finderOf } from './field-set.js';
+import { holdsRecords, pairingKeys } from './pairing.js';
+
+/** A declared field that is not in the object as the server would store it. */
+export interface DroppedField {
+  path: Path;
+  /** A feature gate is the cause. Otherwise it may be admission, which is free to do so. */
+  isGated: boolean;
+}
+
+/** The server leaves out zero values. */
+function saysNothing(value: unknown): boolean {
+  return typeof value === 'object' && value !== null ? Object.values(value).every(saysNothing) : isEmpty(value);
+}
+
+/** What `declared` has and `stored` lacks. A value that is stored in another form is not among it. */
+export function droppedFieldsOf(declared: KubeObject, stored: KubeObject): DroppedField[] {
+  const isBuiltIn = !isCustom(declared);
+
+  function* compare(value: unknown, result: unknown, path: Path): Generator<DroppedField> {
+    if (result === undefined || result === null) {
+      const name = `${path.at(-1)}`;
+      const isGated = isBuiltIn && path[0] === 'spec' && isGatedField(name);
+      // In a gated field, false is a value.
+      const matters = isGated
+        ? needsFeature(name, value) && (value === false || !saysNothing(value))
+        : !saysNothing(value);
+      if (matters) yield { path, isGated };
+    } else if (isRecord(value) && isRecord(result)) {
+      for (const [key, child] of Object.entries(value)) yield* compare(child, at(result, key), [...path, key]);
+    } else if (isList(value) && isList(result) && holdsRecords(value)) {
+      const keys = pairingKeys(value, result, undefined);
+      const find = keys && finderOf(result, keys);
+      if (!find && value.length !== result.length) return;
+      for (const [index, item] of value.entries())
+        yield* compare(item, result[find ? find(item) : index], [...path, index]);
+    }
+  }
+
+  // The rest of the metadata is the server's own, and comes along in a manifest that was exported.
+  const { labels, annotations } = declared.metadata;
+  return [...compare({ ...declared, metadata: { labels, annotations }, status: undefined }, stored, [])];
+}
