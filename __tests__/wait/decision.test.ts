@@ -2,7 +2,13 @@ import { describe, expect, test } from '@jest/globals';
 import { loadHealthRules } from '../../src/health/assess.js';
 import { podFailuresOf } from '../../src/health/pod-failure.js';
 import { idOf, keyOf } from '../../src/model/object.js';
-import { decide, initialState, type EvidenceLookup, type WaitDecision } from '../../src/wait/decision.js';
+import {
+  assessmentAtTimeout,
+  decide,
+  initialState,
+  type EvidenceLookup,
+  type WaitDecision,
+} from '../../src/wait/decision.js';
 import { staysAtZero, type WaitStart } from '../../src/wait/freshness.js';
 import { isStarting } from '../../src/wait/grace.js';
 import * as t from '../support/objects.js';
@@ -247,6 +253,21 @@ describe('a container without a probe', () => {
       [1, { pods: three(1) }, 'wait until 4'],
       [2, { pods: three(2, 1) }, 'wait until 5'],
     ],
+    ...Object.fromEntries(
+      [
+        [4, 8],
+        [600, 14],
+      ].map(([lasted, until]): [string, Moment[]] => {
+        const restarted = running(1, 1);
+        restarted.status.containerStatuses[0].lastState = {
+          terminated: { startedAt: stamp(-lasted), finishedAt: stamp(0) },
+        };
+        return [
+          `one that exited after ${lasted} seconds must stay up that much longer, up to 10 seconds`,
+          [...rollout(bare, 'wait until 4'), [1, { pods: [restarted] }, `wait until ${until}`]],
+        ];
+      }),
+    ),
     'they do not end while a container is down': [
       ...rollout(bare, 'wait until 4'),
       [4, { pods: [crashed(4, bare)] }, 'wait until 34'],
@@ -287,6 +308,14 @@ describe('a container without a probe', () => {
       [0, { object: web(0), pods: [crashed(0, bare)] }, 'wait until 30'],
       [1, { object: up(1, {}), pods: three(1, 1) }, 'wait until 4'],
     ],
+  });
+
+  test('a timeout between two crashes explains the crash', () => {
+    const { state } = play([
+      [0, { object: web(0, {}, bare), pods: [crashed(0, bare)] }, 'wait until 30'],
+      [1, { object: up(1), pods: three(1, 1) }, 'wait until 4'],
+    ]);
+    expect(assessmentAtTimeout(state).podFailures).toMatchObject([{ kind: 'crash' }]);
   });
 });
 

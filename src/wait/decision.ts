@@ -43,8 +43,10 @@ export type WaitDecision =
 export interface WaitState {
   start: WaitStart;
   grace: GraceState;
-  /** As last observed, and what a timeout explains. */
+  /** As last observed. */
   assessment: Assessment;
+  /** When a container was last seen to have crashed. */
+  lastCrash?: Assessment;
   uptime: Uptime;
   isLookingUp?: boolean;
   pvcLookupAt: number;
@@ -64,6 +66,7 @@ function remember(previous: WaitState, { assessment, evidence }: Observation, no
   const state = {
     ...previous,
     assessment,
+    lastCrash: assessment.podFailures[0]?.kind === 'crash' ? assessment : previous.lastCrash,
     grace: trackFaults(previous.grace, withoutRetriedPods(assessment), now),
     uptime: trackUptime(previous.uptime, previous.start, assessment, now),
     isLookingUp: previous.isLookingUp && !evidence,
@@ -72,6 +75,11 @@ function remember(previous: WaitState, { assessment, evidence }: Observation, no
   const grace = trackLookup(state.grace, evidence.assessment, evidence.answer === true, now);
   const delay = Math.min(FIRST_FAULT_LOOKUP_DELAY_MS * 2 ** state.faultLookups, LONGEST_FAULT_LOOKUP_DELAY_MS);
   return { ...state, grace, faultLookupAt: now + delay, faultLookups: state.faultLookups + 1 };
+}
+
+/** What a timeout explains. A container without a probe looks healthy between two crashes. */
+export function assessmentAtTimeout({ assessment, lastCrash, uptime }: WaitState): Assessment {
+  return (uptime.since !== undefined && lastCrash) || assessment;
 }
 
 function waitingMessageOf({ object, health, podFailures: [worst] }: Assessment): string {

@@ -12,6 +12,8 @@ import { changedAt, CLOCK_STEP_MS, type WaitStart } from './freshness.js';
 
 export const STAY_UP_MS = 3000;
 
+const LONGEST_RUN_MS = 10_000;
+
 export interface Uptime {
   /** Since when the object has been ready, and none of its containers has restarted. */
   since?: number;
@@ -89,11 +91,20 @@ function headStartOf({ clusterTime = 0 }: Uptime, assessment: Assessment): numbe
   return Math.max(minReady * 1000, running);
 }
 
+/** A container that ran for a while before it exited may do so again, so it must outlast that run, up to a limit. */
+function lastRunOf(pods: Pod[]): number {
+  const runs = pods.flatMap(unprobedStatusesOf).map(({ lastState }) => {
+    const { startedAt = '', finishedAt = '' } = lastState?.terminated ?? {};
+    return Math.min(Date.parse(finishedAt) - Date.parse(startedAt) || 0, LONGEST_RUN_MS);
+  });
+  return runs.reduce((longest, run) => Math.max(longest, run), 0);
+}
+
 /** For an object whose status is good: until when it must stay so. Undefined while one of its containers is down. */
 export function staysUpUntil(uptime: Uptime, assessment: Assessment): number | undefined {
   const { object, pods = [] } = assessment;
   if (uptime.since === undefined) return undefined;
   // A webhook may add a container that the template lacks. That matters only if it has been seen to restart.
   const needsProof = templateNeedsProof(object) || (pods.length > 0 && Boolean(uptime.restarts));
-  return needsProof ? uptime.since + STAY_UP_MS - headStartOf(uptime, assessment) : 0;
+  return needsProof ? uptime.since + STAY_UP_MS + lastRunOf(pods) - headStartOf(uptime, assessment) : 0;
 }
