@@ -3,7 +3,14 @@ import { awaitsFirstPod } from '../health/diagnosis/pvc.js';
 import { readRolloutFailures, rolloutOf, type PodIndex } from '../health/rollout-pods.js';
 import { isKind } from '../kube/kinds.js';
 import { ownsPods } from '../kube/pods.js';
-import { decide, initialState, type EvidenceLookup, type Observation, type WaitState } from './decision.js';
+import {
+  assessmentAtTimeout,
+  decide,
+  initialState,
+  type EvidenceLookup,
+  type Observation,
+  type WaitState,
+} from './decision.js';
 import type { WaitStart } from './freshness.js';
 import type { InformerRequest, PodInformer } from './pod-informer.js';
 import { Wait, type WaitContext, type WaitResult } from './wait.js';
@@ -81,7 +88,7 @@ export class ReadinessWait extends Wait {
     return true;
   }
 
-  protected async explain(assessment = this.state.assessment): Promise<Omit<WaitResult, 'status'>> {
+  protected async explain(assessment = assessmentAtTimeout(this.state)): Promise<Omit<WaitResult, 'status'>> {
     // The informer may lag behind the end of a Job, so its pods are listed again. They may be gone by then.
     const isCurrent = this.pods && !assessment.health.final;
     const fresh = isCurrent ? [] : await readRolloutFailures(this.context.evidence, assessment.object);
