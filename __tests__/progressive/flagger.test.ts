@@ -222,6 +222,33 @@ test.concurrent('a user who may not read Canaries deploys as before, and leaves 
   expect((await flagger.target()).spec.replicas).toBe(0);
 });
 
+test.concurrent("where no Flagger runs, the target's own pods decide", async () => {
+  const shop = await app({ 'failure-grace': '1s' });
+  await shop.deploy([web('app:1'), canary('web')]);
+  const run = await shop.apply([web('app:missing'), canary('web')]);
+  expect(reportOn(run, 'Deployment/web')).toMatchObject({
+    status: 'failed',
+    message: expect.stringContaining('cannot pull'),
+  });
+});
+
+test.concurrent(
+  "the user's check for Canaries ends the wait, and one for Deployments leaves the Canary its own",
+  async () => {
+    const { shop, flagger } = await initialized([web('app:1'), canary('web')]);
+    const checking = (apiVersion: string, kind: string) => ({
+      'health-checks': JSON.stringify([{ apiVersion, kind, current: 'true' }]),
+    });
+    await shop.deploy([web('app:2'), canary('web')], checking('flagger.app/v1beta1', 'Canary'));
+    await flagger.startAnalysis();
+    await flagger.fail('success rate 1.00% < 99%');
+    expect(outcomes(await shop.apply(undefined, checking('apps/v1', 'Deployment')))).toEqual({
+      'Deployment/web': 'none ready',
+      'Canary/web': 'none failed',
+    });
+  },
+);
+
 test.concurrent('the recipe of the manual is released with the Roles of the manual', async () => {
   const blocksOf = (page: string): any[] =>
     [...readFileSync(`docs/${page}.md`, 'utf8').matchAll(/```yaml\n([^`]+)```/g)].flatMap(([, text]) => loadAll(text));

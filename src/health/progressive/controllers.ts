@@ -53,7 +53,7 @@ export function controllerLists(cluster: Cluster): ControllerLists {
     const [kind = '', namespace] = scope.split('/');
     const group = CONTROLLERS.find((one) => one.kind === kind)?.group ?? '';
     const resource = (await cluster.discover()).find(group, kind);
-    return resource ? (await cluster.list(resource, { namespace }).catch(ignoring(403, 404)))?.items : [];
+    return resource ? (await cluster.list(resource, { namespace }).catch(ignoring(403, 404, 405)))?.items : [];
   });
 }
 
@@ -77,7 +77,7 @@ interface Deploy {
 /** Finds the Flagger Canaries and Argo Rollouts of a deploy's workloads. */
 export class ReleaseControllers {
   private readonly declared: Map<string, { object: KubeObject }[]>;
-  private readonly awaited: Set<string>;
+  private readonly awaited: Map<string, KubeObject>;
 
   constructor(
     private readonly list: ControllerLists,
@@ -85,9 +85,8 @@ export class ReleaseControllers {
   ) {
     const controllers = deploy.declared.filter(({ id }) => isKind(id, CANARY, ROLLOUT));
     this.declared = groupBy(controllers, ({ id }) => `${id.kind}/${id.namespace}`);
-    this.awaited = new Set(
-      deploy.declared.flatMap(({ id, options }) => (options.wait && mayBeReleased(id) ? keyOf(id) : [])),
-    );
+    const awaited = deploy.declared.filter(({ id, options }) => options.wait && mayBeReleased(id));
+    this.awaited = new Map(awaited.map(({ id, object }) => [keyOf(id), object]));
   }
 
   /** As it is declared, or else as it was listed. It may not exist yet. */
@@ -106,11 +105,12 @@ export class ReleaseControllers {
     return { canaries: [...(await this.byTarget(scope)).values()], mayBeMore: !(await this.list(scope)) };
   }
 
-  /** True when the deploy waits for the workload that this Canary or Rollout releases, and so for it. */
-  async isAwaitedWithTarget(controller: KubeObject): Promise<boolean> {
+  /** The workload that this Canary or Rollout releases, if the deploy waits for that and so for it. */
+  async awaitedTargetOf(controller: KubeObject): Promise<KubeObject | undefined> {
     const target = targetOf(controller);
-    const found = target && this.awaited.has(keyOf(target)) ? await this.of(target) : undefined;
-    return found !== undefined && keyOf(idOf(found)) === keyOf(idOf(controller));
+    const declared = target && this.awaited.get(keyOf(target));
+    const found = declared && (await this.of(target));
+    return found && keyOf(idOf(found)) === keyOf(idOf(controller)) ? declared : undefined;
   }
 
   private readonly byTarget = memoized(async (scope: string): Promise<Map<string, KubeObject>> => {

@@ -2,7 +2,7 @@
 import { parseDuration } from '../../model/duration.js';
 import { at, numberAt, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { failed, paused, progressing, ready, sentence, UNREPORTED, type Health } from '../health.js';
+import { failed, paused, progressing, ready, sentence, UNKNOWN, type Health } from '../health.js';
 import { conditionsIn } from '../status.js';
 
 const DEFAULT_INTERVAL_MS = 60_000;
@@ -46,8 +46,9 @@ export function canaryHealth(canary: KubeObject): Health {
   if (isSuspended(canary)) return paused('Suspended: Flagger releases no change until a person resumes it.');
   const phase = phaseOf(canary);
   switch (phase) {
+    // A Flagger that runs gives a new Canary a phase at once. Without one, the target's own pods are all there is.
     case '':
-      return UNREPORTED;
+      return UNKNOWN;
     case 'Initialized':
     case 'Succeeded':
       return ready();

@@ -58,7 +58,8 @@ export class DependentsFinder {
 
   /** True for a Canary or a Rollout whose verdict is given with its workload, which this run may not have written yet. */
   async isJudgedWithTarget({ live, written }: WaitStart): Promise<boolean> {
-    if (!(await this.controllers.isAwaitedWithTarget(live)) || this.isChecked(live)) return false;
+    const target = await this.controllers.awaitedTargetOf(live);
+    if (!target || this.isChecked(target) || this.isChecked(live)) return false;
     return isKind(live, CANARY) ? isInitialized(live) : !written;
   }
 

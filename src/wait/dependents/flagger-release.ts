@@ -93,7 +93,8 @@ export class FlaggerRelease implements Dependents {
     const { culprit } = culpritAmong(unready, now);
     this.wasReady ||= health.state === 'ready' && !culprit;
     // With `skipAnalysis`, the phase is Succeeded as soon as the primary has been changed.
-    return { health: health.state === 'ready' && culprit ? heldUpBy(culprit) : health, culprit };
+    const wouldPass = health.state === 'ready' || health.state === 'unknown';
+    return { health: wouldPass && culprit ? heldUpBy(culprit) : health, culprit };
   }
 
   async findings(canary: KubeObject, health: Health): Promise<Findings> {
