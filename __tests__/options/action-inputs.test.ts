@@ -31,6 +31,7 @@ const DEFAULTS = {
   failureGrace: 30_000,
   podLogs: 'auto',
   rollback: false,
+  restart: [],
   hooks: true,
   healthChecks: [],
   images: [],
