@@ -162,6 +162,7 @@ test.concurrent('what is allocated, random, a time or the name of the user keeps
     webhook.behave(stamping('app:b'));
     await shop.deploy(undefined, gate(approved));
   }
+  expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
 });
 
 test.concurrent('what Kubernetes itself fills in is no mutation, and costs no second dry run', async () => {

@@ -21,7 +21,7 @@ function holdsTime(text: string, now: number): boolean {
 }
 
 /** What is known about the request, which a webhook may record: plans and deploys are often made by different users. */
-interface Request {
+export interface Request {
   now: number;
   username?: string;
 }
@@ -42,6 +42,11 @@ function common(one: unknown, other: unknown, request: Request): unknown {
   return holdsTime(text, request.now) || namesUser(text, request.username) ? KNOWN_AFTER_APPLY : one;
 }
 
+/** The path of any item or key beside this one. */
+function anySiblingOf(path: string): string {
+  return path.replace(/(\.[\w-]+|\[[^[]*\])$/, '[*]');
+}
+
 /** The mutations of one dry run, with each value unknown that a second one does not repeat, or a later one would not. */
 export function withGeneratedUnknown(first: FieldChange[], second: FieldChange[], request: Request): FieldChange[] {
   const others = new Map(second.map((one) => [one.path, one]));
@@ -49,11 +54,18 @@ export function withGeneratedUnknown(first: FieldChange[], second: FieldChange[]
     const other = others.get(mutation.path);
     const isNamedAnew = !other || holdsTime(mutation.path, request.now);
     // The name of the item or the key is what is generated.
-    const path =
-      isNamedAnew && mutation.op === 'add' ? mutation.path.replace(/(\.[\w-]+|\[[^[]*\])$/, '[*]') : undefined;
+    const path = isNamedAnew && mutation.op === 'add' ? anySiblingOf(mutation.path) : undefined;
     const after = path ? KNOWN_AFTER_APPLY : common(mutation.after, other?.after, request);
     return { ...mutation, ...(path && { path }), after, ...(after === KNOWN_AFTER_APPLY && { unknown: true }) };
   });
+}
+
+/** Whether a diff, with its generated values unknown, only puts new ones in the place of old ones. */
+export function onlyRegenerates(diff: FieldChange[]): boolean {
+  const renamed = new Set(diff.map(({ path }) => path).filter((path) => path.endsWith('[*]')));
+  return diff.every(({ op, path, unknown }) =>
+    op === 'remove' ? renamed.has(anySiblingOf(path)) : unknown && (op === 'change' || renamed.has(path)),
+  );
 }
 
 /** Whether the value is the same, but for what is unknown in `known`. */

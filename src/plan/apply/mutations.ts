@@ -1,4 +1,5 @@
 // Puts what admission does to a change into the plan, for people to see and for the gate to compare.
+import type { Cluster } from '../../cluster/api.js';
 import { ignoring, isRejection } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
 import { mapChildren, toJson, withValue } from '../../model/json.js';
@@ -6,7 +7,8 @@ import { mapChildren, toJson, withValue } from '../../model/json.js';
 import { storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { isChange } from '../../model/result.js';
-import { agreesWith, withGeneratedUnknown } from '../../ssa/generated.js';
+import { differences } from '../../ssa/diff.js';
+import { agreesWith, onlyRegenerates, withGeneratedUnknown, type Request } from '../../ssa/generated.js';
 import type { Mask } from '../../ssa/mask.js';
 import { addedValuesOf, changedValuesOf } from '../../ssa/mutations.js';
 import { isPlanned, type Apply } from '../change.js';
@@ -37,7 +39,15 @@ function sentAndMaskOf({ type, body, wholeBody, declared, live }: Apply): [KubeO
   return [type === 'replace' ? wholeBody : body, maskOf(declared, storedSecretFields(live))];
 }
 
-/** `answer` is what a dry run gave. `askAgain` repeats that, which only a plan for review does, and only if it was mutated. */
+async function secondAnswer(
+  ask: () => Promise<KubeObject>,
+  cluster: Cluster,
+): Promise<{ again: KubeObject; request: Request }> {
+  const [again, user] = await Promise.all([ask(), cluster.whoAmI()]);
+  return { again, request: { now: Date.now(), username: user?.username } };
+}
+
+/** `answer` is what a dry run gave. `askAgain` repeats that, which an ordinary deploy never needs. */
 export async function withMutations<T extends Apply>(
   apply: T,
   answer: KubeObject,
@@ -47,6 +57,14 @@ export async function withMutations<T extends Apply>(
   const { id, type, live } = apply;
   if (!isChange(apply)) return apply;
   const [body, mask] = sentAndMaskOf(apply);
+  // A new time or random name is no reason to write an object, or no plan would ever be empty.
+  if (apply.type === 'update' && !apply.fieldsToAdopt && isMutatedOnly(apply)) {
+    const { again, request } = await secondAnswer(askAgain, cluster);
+    const [first = [], second = []] = [answer, again].map((one) => differences(apply.live, one, body, mask));
+    const diff = apply.diff.filter(({ op }) => op === 'extra');
+    if (onlyRegenerates(withGeneratedUnknown(first, second, request)))
+      return { ...apply, action: 'none', needsWrite: false, diff, drifted: diff.length > 0 };
+  }
   const mutationsIn = (object: KubeObject): FieldChange[] => [
     ...changedValuesOf(body, object, mask),
     ...(isForReview ? addedValuesOf(body, object, mask) : []),
@@ -56,8 +74,7 @@ export async function withMutations<T extends Apply>(
     op !== 'add' || !earlier.has(path) || !agreesWith(after, earlier.get(path)?.after);
   let mutations = mutationsIn(answer).filter(isNew);
   if (isForReview && mutations.length > 0) {
-    const [again, user] = await Promise.all([askAgain(), cluster.whoAmI()]);
-    const request = { now: Date.now(), username: user?.username };
+    const { again, request } = await secondAnswer(askAgain, cluster);
     mutations = withGeneratedUnknown(mutations, mutationsIn(again), request).filter(isNew);
   }
   // The plan that was approved was made before this Namespace, so could not ask the server.
