@@ -113,7 +113,8 @@ describe('a webhook that gives another image than the plan showed', () => {
     };
     await webhook.set(giving('app:b'));
     const inputs = { namespace, 'create-namespace': true };
-    await shop.deploy(undefined, { ...inputs, ...byId(succeeded(await shop.plan(undefined, inputs))) });
+    const run = await shop.deploy(undefined, { ...inputs, ...byId(succeeded(await shop.plan(undefined, inputs))) });
+    expect(diffLines(run, 'Deployment/web')).toContain('change APP.image app:a app:b');
     expect(podOf(await t.admin.get(t.inNamespace(web(''), namespace))).containers[0].image).toBe('app:b');
   });
 });
@@ -163,6 +164,28 @@ test.concurrent('what is allocated, random, a time or the name of the user keeps
     await shop.deploy(undefined, gate(approved));
   }
   expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+});
+
+test.concurrent('a secret that a webhook copies leaves no trace in the plan', async () => {
+  const shop = await app();
+  const webhook = await mutatingWebhook(shop);
+  const objectsFor = async (password: string) => {
+    await webhook.set((object) => (podOf(object).containers[0].env = [{ name: 'PASSWORD', value: password }]));
+    return succeeded(await shop.plan([t.secret('login', { password }), web('app:1')])).result.objects;
+  };
+  expect(await objectsFor('correct-horse')).toEqual(await objectsFor('battery-staple'));
+});
+
+test.concurrent('a webhook that the approved plan itself installs stops nothing', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  const webhook = await mutatingWebhook(shop);
+  const dependency = `admissionregistration.k8s.io/MutatingWebhookConfiguration/${shop.namespace}`;
+  const dependent = t.annotated(web('app:a'), { 'config.kubernetes.io/depends-on': dependency });
+  const approved = succeeded(await shop.plan([webhook.configuration, dependent]));
+  webhook.behave(giving('app:b'));
+  proxy.intercept = (request) => (writesTo('web')(request) ? webhook.isCalled() : undefined);
+  await shop.deploy(undefined, { ...through, ...byId(approved) });
+  expect(await imageIn(shop)).toBe('app:b');
 });
 
 test.concurrent('what Kubernetes itself fills in is no mutation, and costs no second dry run', async () => {

@@ -34,11 +34,8 @@ describe('a token Secret', () => {
     }
     const pruning = await recordedApply(shop, [token('robot-0')]);
     expect(reportOn(succeeded(pruning), 'ServiceAccount/robot-0')).toMatchObject({ action: 'keep' });
-    expect(pruning.writes.filter((write) => /robot-1(-|$)/.test(write))).toEqual([
-      'delete secrets/robot-1-token',
-      expect.stringMatching('delete serviceaccounts/robot-1'),
-      ...pruning.writes.filter((write) => write === 'delete serviceaccounts/robot-1').slice(1),
-    ]);
+    const deleted = new Set(pruning.writes.filter((write) => /robot-1(-|$)/.test(write)));
+    expect([...deleted]).toEqual(['delete secrets/robot-1-token', 'delete serviceaccounts/robot-1']);
     await isFilled(shop, 'robot-0');
   });
 

@@ -57,14 +57,17 @@ export async function mutatingWebhook({ namespace, admin }: { namespace: string;
     server.close().closeAllConnections();
   });
   const behave = (next: Mutate) => void (mutate = next);
+  const isCalled = async () =>
+    void (await t.eventually(async () => (await admin.apply(PROBE, { dryRun: true })).metadata.labels?.seen));
   return {
     configuration,
     behave,
+    isCalled,
     /** Resolves once the server calls it. */
     async set(next: Mutate) {
       behave(next);
       await t.admin.apply(configuration);
-      await t.eventually(async () => (await admin.apply(PROBE, { dryRun: true })).metadata.labels?.seen);
+      await isCalled();
     },
   };
 }

@@ -18,7 +18,8 @@ import { checkReplanned, isUnapproved } from './unplanned.js';
 function reportReplanned(earlier: Apply, applies: Apply[], { clients }: Execution): void {
   const isSameCreation =
     earlier.action === 'create' && applies[0]?.action === 'create' && !earlier.declared.manifest.pending;
-  if (!isSameCreation || !applies.every(isPlanned))
+  const isMutated = applies.some(({ diff }) => diff.some(({ mutated }) => mutated));
+  if (!isSameCreation || isMutated || !applies.every(isPlanned))
     clients.emit({ type: 'replanned', id: earlier.id, objects: applies.map(reportOf) });
 }
 

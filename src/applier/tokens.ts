@@ -10,9 +10,14 @@ import type { Execution } from './execution.js';
 const LONGEST_WAIT_MS = 10_000;
 
 /** Before a token Secret is created: the order of the run covers only a ServiceAccount that the run itself applies. */
-export async function waitForTokenOwner({ body }: Apply, { plan, cluster, clients }: Execution): Promise<void> {
+export async function waitForTokenOwner(
+  { body }: Apply,
+  { applies, policy, cluster, clients }: Execution,
+): Promise<void> {
   const owner = tokenOwnerOf(body);
-  if (!owner || plan.steps.has(keyOf(owner))) return;
+  const declared = owner && applies.get(keyOf(owner));
+  // No controller runs in an ephemeral cluster.
+  if (!owner || policy.isEphemeral || (declared && declared.type !== 'not-due')) return;
   // One that the user may not read is taken to exist.
   const isMissing = (): Promise<boolean | undefined> =>
     cluster.get(SERVICE_ACCOUNTS, owner).then((found) => !found, ignoring(403));

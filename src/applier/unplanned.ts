@@ -2,7 +2,7 @@
 import { ADMISSION_GROUP, isKind, namespaceKey, WEBHOOK_KINDS } from '../kube/kinds.js';
 import { mayIntercept } from '../kube/references.js';
 import { toJson } from '../model/json.js';
-import { nameOf, type KubeObject } from '../model/object.js';
+import { FIELD_MANAGER, nameOf, type KubeObject } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
 import { listed } from '../model/text.js';
 import { isHook, isPlanned, isPlannedChange, isRecreatedHook, reportOf, wasLastApplied } from '../plan/index.js';
@@ -12,14 +12,15 @@ import { ObjectFailure, type Execution, type ObjectResult } from './execution.js
 function editedFieldsOf(earlier: Apply, now: Apply): string[] {
   const identify = ({ path, op, before }: FieldChange): string => toJson([path, op, before]);
   const planned = new Set(earlier.predictedDiff?.map(identify));
-  const hasLanded = [now, earlier].map(({ declared, live }) => live && wasLastApplied(declared, live));
-  // What no other manager has touched differs only by what admission made of this run's own write.
-  const isMutation = ({ op, manager }: FieldChange): boolean =>
-    op === 'change' && !manager && Boolean(hasLanded[0]) && !hasLanded[1];
+  const isWritten = ({ declared, live }: Apply): boolean => live !== undefined && wasLastApplied(declared, live);
+  const hasLanded = isWritten(now) && !isWritten(earlier);
+  // If this run's own write has landed, what no other manager holds is what admission and defaults made of it.
+  const isOwnDoing = ({ op, manager = FIELD_MANAGER }: FieldChange): boolean =>
+    hasLanded && op !== 'add' && manager === FIELD_MANAGER;
   // A deferred change was drafted without its values, or in another version, so only drift can be held against it.
   const isComparable = ({ drift }: FieldChange): boolean => earlier.check !== 'deferred' || Boolean(drift);
   return (now.predictedDiff ?? [])
-    .filter((one) => one.op !== 'extra' && isComparable(one) && !isMutation(one) && !planned.has(identify(one)))
+    .filter((one) => one.op !== 'extra' && isComparable(one) && !isOwnDoing(one) && !planned.has(identify(one)))
     .map(({ path }) => path);
 }
 
@@ -107,7 +108,7 @@ export async function checkApprovalBeforeWrite(apply: Apply, execution: Executio
 
 /** A webhook may come between the last dry run and the write. Only the server's answer shows that. */
 export function checkApprovalAfterWrite(apply: Apply, stored: KubeObject, execution: Execution): void {
-  const fields = execution.isApproved ? storedOtherwise(apply, stored) : [];
+  const fields = execution.isApproved ? storedOtherwise(apply, stored, execution.clients.redactor) : [];
   if (fields.length > 0 && !changesAdmissionOf(apply, execution.plan))
     throw new ObjectFailure(stop(`Admission has stored it with another ${listed(fields)}`, execution));
 }

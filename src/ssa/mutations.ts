@@ -1,5 +1,5 @@
 // What admission has done to an object, told from the server's answer. Defaults and allocated values do not count.
-import { isCustom } from '../kube/kinds.js';
+import { CRD, isCustom, isKind } from '../kube/kinds.js';
 import { parseQuantity } from '../kube/quantity.js';
 import { isList, isRecord, toJson, withValue } from '../model/json.js';
 import { FIELD_MANAGER, type KubeObject } from '../model/object.js';
@@ -62,6 +62,8 @@ function itemsOf(addition: Difference): Difference[] {
  * never defaults. Of other fields, only a pod's defaults are known.
  */
 export function addedValuesOf(body: KubeObject, object: KubeObject, mask: Mask): FieldChange[] {
+  // A schema can be a megabyte, and holds nothing that runs.
+  if (isKind(body, CRD)) return [];
   const ofOthers = object.metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);
   const mayBeDefault = ({ isDefault, path, after }: Difference): boolean => {
     const isInPod = !isCustom(body) && (IN_POD_SPEC.test(path) || body.kind === 'Pod');

@@ -5,6 +5,7 @@ import { isKind } from '../../kube/kinds.js';
 import { mapChildren, toJson, withValue } from '../../model/json.js';
 
 import { storedSecretFields, type KubeObject } from '../../model/object.js';
+import type { Redactor } from '../../model/redactor.js';
 import type { FieldChange } from '../../model/report.js';
 import { isChange } from '../../model/result.js';
 import { differences } from '../../ssa/diff.js';
@@ -19,6 +20,15 @@ import { maskOf, wasLastApplied } from '../declare/declarations.js';
 export function isMutatedOnly({ action, adopted, declared, live, predictedDiff = [] }: Apply): boolean {
   const isAsApplied = action === 'update' && !adopted && live !== undefined && wasLastApplied(declared, live);
   return isAsApplied && predictedDiff.every(({ op }) => op === 'extra');
+}
+
+/** Mutations are hashed, and a webhook may copy a secret to any field. */
+function withoutSecrets(fields: FieldChange[], redactor: Redactor): FieldChange[] {
+  return fields.map((one) => ({
+    ...one,
+    before: redactor.cleanValue(one.before),
+    after: redactor.cleanValue(one.after),
+  }));
 }
 
 function byPath(fields: FieldChange[]): Map<string, FieldChange> {
@@ -52,7 +62,7 @@ export async function withMutations<T extends Apply>(
   apply: T,
   answer: KubeObject,
   askAgain: () => Promise<KubeObject>,
-  { cluster, isForReview, createdNamespaces }: PlanContext,
+  { cluster, redactor, isForReview, createdNamespaces }: PlanContext,
 ): Promise<T> {
   const { id, type, live } = apply;
   if (!isChange(apply)) return apply;
@@ -65,11 +75,13 @@ export async function withMutations<T extends Apply>(
     if (onlyRegenerates(withGeneratedUnknown(first, second, request)))
       return { ...apply, action: 'none', needsWrite: false, diff, drifted: diff.length > 0 };
   }
+  const addedTo = (object: KubeObject): FieldChange[] =>
+    isForReview ? withoutSecrets(addedValuesOf(body, object, mask), redactor) : [];
   const mutationsIn = (object: KubeObject): FieldChange[] => [
-    ...changedValuesOf(body, object, mask),
-    ...(isForReview ? addedValuesOf(body, object, mask) : []),
+    ...withoutSecrets(changedValuesOf(body, object, mask), redactor),
+    ...addedTo(object),
   ];
-  const earlier = byPath(isForReview && type === 'update' ? addedValuesOf(body, live, mask) : []);
+  const earlier = byPath(type === 'update' ? addedTo(live) : []);
   const isNew = ({ op, path, after }: FieldChange): boolean =>
     op !== 'add' || !earlier.has(path) || !agreesWith(after, earlier.get(path)?.after);
   let mutations = mutationsIn(answer).filter(isNew);
@@ -96,11 +108,11 @@ export function mutatedOtherwise(earlier: Apply, now: Apply): string[] {
 }
 
 /** The declared fields that were not stored as the dry run had them. A webhook may well add more to a real write. */
-export function storedOtherwise(apply: Apply, stored: KubeObject): string[] {
+export function storedOtherwise(apply: Apply, stored: KubeObject, redactor: Redactor): string[] {
   if (!apply.mutations) return [];
   const [body, mask] = sentAndMaskOf(apply);
   const expected = apply.mutations.filter(({ op }) => op !== 'add');
-  const found = changedValuesOf(body, stored, mask);
+  const found = withoutSecrets(changedValuesOf(body, stored, mask), redactor);
   const [planned, actual] = [byPath(expected), byPath(found)];
   const isGenerated = (path: string): boolean =>
     planned.has(path) && agreesWith(planned.get(path)?.after, actual.get(path)?.after ?? planned.get(path)?.before);
