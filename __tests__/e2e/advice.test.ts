@@ -55,8 +55,12 @@ describe('a PVC', () => {
     await shop.deploy([t.pvc('data', { storageClassName: 'standard' }), user]);
     const run = await shop.apply([t.pvc('data', { storageClassName: 'on-demand' }), user]);
     expect(refusal(run)).toMatch(/To keep the data, declare spec.storageClassName: standard.*allow-delete/);
-    expect(refusal(await shop.apply(undefined, ALL_ALLOWED))).toMatch(/cannot finish while web-\S+ use/);
+    expect(refusal(await shop.apply(undefined, ALL_ALLOWED))).toMatch(/cannot finish while pods use it \(web-/);
     expect((await shop.admin.get(t.pvc('data'))).metadata.deletionTimestamp).toBeUndefined();
+    const stopped = { ...user, spec: { ...user.spec, replicas: 0 } };
+    await shop.deploy([t.pvc('data', { storageClassName: 'standard' }), stopped]);
+    await shop.deploy([t.pvc('data', { storageClassName: 'on-demand' }), user], ALL_ALLOWED);
+    expect((await shop.admin.get(t.pvc('data'))).spec.storageClassName).toBe('on-demand');
   });
 });
 

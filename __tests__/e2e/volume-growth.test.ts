@@ -7,6 +7,7 @@ import { database, DB, podUids, READ_ONLY, requests, scaleAndRestart, sized } fr
 import { storageClass, templateSize, untilRolledOut } from './volumes.js';
 
 const MANUAL = { annotations: { 'testbed/manual': 'true' } };
+const SHORT = { 'reconcile-timeout': '1s' };
 const messageOf = (run: t.ActionRun) => reportOn(run, 'StatefulSet/db').message;
 
 describe('larger volumeClaimTemplates', () => {
@@ -130,9 +131,15 @@ describe('larger volumeClaimTemplates', () => {
       allocatedResourceStatuses: { storage },
       conditions: [{ type, status: 'True', message }],
     });
-    const failed = await resizing(stage('ControllerResizeInfeasible', 'ControllerResizeError', 'the pool is full'));
-    expect(messageOf(failed)).toBe('The PVC data-db-0 cannot grow to 2Gi: the pool is full.');
-    const slow = await resizing(stage('ControllerResizeInProgress', 'Resizing'), { 'reconcile-timeout': '1s' });
+    const failed = await resizing(
+      stage('ControllerResizeInfeasible', 'ControllerResizeError', 'the pool is full'),
+      SHORT,
+    );
+    // An older server does not store that the error is final.
+    const isFinal = (await shop.admin.get(t.pvc('data-db-0'))).status.allocatedResourceStatuses;
+    expect(failed.outputs.result).toBe(isFinal ? 'failed' : 'timed-out');
+    expect(messageOf(failed)).toMatch(/^The PVC data-db-0 .* to 2Gi: the pool is full\./);
+    const slow = await resizing(stage('ControllerResizeInProgress', 'Resizing'), SHORT);
     expect([slow.outputs.result, messageOf(slow)]).toEqual([
       'timed-out',
       expect.stringMatching('growing from 1Gi to 2Gi'),
@@ -141,6 +148,22 @@ describe('larger volumeClaimTemplates', () => {
 
     const pending = succeeded(await resizing(stage('NodeResizePending', 'FileSystemResizePending')));
     expect(warningsOf(pending)).toEqual([expect.stringMatching('data-db-0 .*FileSystemResizePending')]);
+    expect(await templateSize(shop)).toBe('2Gi');
+  });
+
+  test('are refused for a PVC that is not bound or a finalizer, and pass once the advice is followed', async () => {
+    const shop = await app();
+    await shop.admin.create(
+      t.object('v1', 'ResourceQuota', 'one', { spec: { hard: { 'count/statefulsets.apps': 1 } } }),
+    );
+    await shop.deploy([DB]);
+    await shop.admin.create(t.pvc('data-db-1', { storageClassName: 'on-demand' }));
+    await shop.admin.patch(DB, { metadata: { finalizers: ['example.com/hold'] } });
+    expect(messageOf(await shop.apply([database('2Gi')]))).toMatch(/finalizer example.com\/hold.*Remove it first/);
+    await shop.admin.patch(DB, { metadata: { finalizers: null } });
+    expect(messageOf(await shop.apply())).toMatch(/data-db-1 is not bound.*delete it/);
+    await shop.admin.delete(t.pvc('data-db-1'));
+    await shop.deploy();
     expect(await templateSize(shop)).toBe('2Gi');
   });
 

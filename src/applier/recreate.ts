@@ -5,7 +5,7 @@ import { retryOnConflict, type Cluster } from '../cluster/api.js';
 import { isObserved } from '../health/status.js';
 import { deleteBackup, readBackup, type Backup } from '../inventory/backups.js';
 import type { Inventory } from '../inventory/inventory.js';
-import { ignoring, isRejection, isWebhookFailure } from '../kube/errors.js';
+import { exceedsQuota, ignoring, isRejection, isWebhookFailure, rejectionOf } from '../kube/errors.js';
 import { PVCS, STATEFUL_SETS } from '../kube/kinds.js';
 import type { StatefulSet } from '../kube/types.js';
 import { withTemplateSizes, type TemplateSizes } from '../kube/volumes.js';
@@ -42,6 +42,15 @@ export function untilObserved(set: StatefulSet, clients: Clients): Promise<State
   return poll(set, (live) => !live || isObserved(live), CONTROLLER_ANSWERS_MS, clients);
 }
 
+/** A quota goes on counting the deleted StatefulSet until its controller has noticed. */
+async function create(set: StatefulSet, { cluster, signal }: Clients): Promise<void> {
+  for (const deadline = performance.now() + CONTROLLER_ANSWERS_MS; ; await sleep(POLL_MS, undefined, { signal })) {
+    const error = await rejectionOf(cluster.create(STATEFUL_SETS, set).catch(ignoring(409)));
+    if (!error) return;
+    if (!exceedsQuota(error) || performance.now() > deadline) throw error;
+  }
+}
+
 /** The server gives every field of a new object to its creator, whatever managed fields come with it. */
 async function restoreManagers({ statefulSet }: Backup, { cluster }: Clients): Promise<void> {
   const writerOf = ({ manager, operation, subresource }: ManagedFieldsEntry): string =>
@@ -65,7 +74,8 @@ async function restoreManagers({ statefulSet }: Backup, { cluster }: Clients): P
 /** The controller takes back only the PVCs of its pods, and not those of ordinals that are scaled down. */
 async function restoreOwnerOfPvcs({ ownedPvcs }: Backup, set: StatefulSet, { cluster }: Clients): Promise<void> {
   const { uid, namespace } = set.metadata;
-  if (Object.keys(ownedPvcs).length === 0) return;
+  const isOwner = set.spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete';
+  if (!isOwner || Object.keys(ownedPvcs).length === 0) return;
   await retryOnConflict(async () => {
     for (const pvc of (await cluster.list(PVCS, { namespace })).items) {
       const { name, resourceVersion, ownerReferences: owners = [] } = pvc.metadata;
@@ -100,7 +110,7 @@ export async function recreate(backup: Backup, sizes: TemplateSizes, policy: Pol
 
   const { apiVersion, kind, spec } = withTemplateSizes(old, sizes);
   const object = { apiVersion, kind, metadata: { name, namespace, labels, annotations, ownerReferences }, spec };
-  if (!live) await clients.cluster.create(STATEFUL_SETS, object).catch(ignoring(409));
+  if (!live) await create(object, clients);
   await restoreManagers(backup, clients);
   const set = policy.isEphemeral ? undefined : await untilObserved(old, clients);
   if (!set) return;

@@ -118,16 +118,16 @@ export async function withFateOfPvcs(apply: Apply, { cluster }: PlanContext): Pr
   const { live, diff, error } = apply;
   if (apply.type !== 'replace' || error || apply.growsTo) return apply;
   if (!isKind(live, 'StatefulSet.apps') || !diff.some(isInTemplates)) return apply;
+  const sizes = isPlanned(apply) ? [] : [...grownTemplatesOf(apply.wholeBody, live)];
+  const kept = listed(sizes.map(([name, size]) => `${name} at ${size}`));
+  const shrink = kept && `A volume cannot shrink, and nothing needs replacing if you leave ${kept}.`;
   if (live.spec?.persistentVolumeClaimRetentionPolicy?.whenDeleted === 'Delete')
-    return isPlanned(apply) ? withMessage(apply, 'Its PVCs are deleted with it, as whenDeleted is Delete.') : apply;
+    return withMessage(apply, isPlanned(apply) ? 'Its PVCs are deleted with it, as whenDeleted is Delete.' : shrink);
   const list = await cluster.list(PVCS, { namespace: apply.id.namespace }).catch(ignoring(403));
   const existing = list && pvcsOfTemplates(live, templateSizesOf(live), list.items);
   if (existing?.length === 0) return apply;
   const names = existing ? ` (${namesOf(existing)})` : '';
   const fate = `The existing PVCs${names} stay as they are: only new ones are made from the new volumeClaimTemplates.`;
-  const sizes = [...grownTemplatesOf(apply.wholeBody, live)].map(([name, size]) => `${name} at ${size}`);
-  const canShrink = isPlanned(apply) || sizes.length === 0;
-  const shrink = canShrink ? '' : `A volume cannot shrink, and nothing needs replacing to leave ${listed(sizes)}.`;
   return withMessage(apply, fate, shrink);
 }
 

@@ -26,14 +26,18 @@ export async function dryRunCreate(apply: Apply, { cluster }: PlanContext): Prom
   return error && (isOnlyAboutAllocation(error) || exceedsQuota(error)) ? undefined : error;
 }
 
-/** A PVC stays until the last pod that uses it is gone, and would then vanish long after the run has failed. */
-async function podsHolding({ id }: Replace, { cluster }: PlanContext): Promise<string[]> {
-  if (!isKind(id, 'PersistentVolumeClaim')) return [];
+/** A volume stays until its last user is gone, and would then vanish long after the run has failed. Gives a clause and advice. */
+async function whyDeletionWouldHang({ id, live }: Replace, { cluster }: PlanContext): Promise<string | undefined> {
+  if (isKind(live, 'PersistentVolume') && live.status?.phase === 'Bound')
+    return `the PVC ${live.spec?.claimRef?.name} is bound to it. First remove that PVC, in a deploy of its own`;
+  if (!isKind(id, 'PersistentVolumeClaim')) return undefined;
   const pods = await cluster.list(PODS, { namespace: id.namespace }).catch(ignoring(403));
-  return (pods?.items ?? [])
+  const users = (pods?.items ?? [])
     .filter(({ metadata, spec }) => spec?.nodeName && !metadata.deletionTimestamp)
     .filter(({ spec }) => referencesOf(spec).some(({ kind, name }) => kind === id.kind && name === id.name))
     .map(({ metadata }) => metadata.name);
+  const advice = 'First remove those pods, for example by a deploy that scales their workload to zero';
+  return users.length > 0 ? `pods use it (${listed(users)}). ${advice}` : undefined;
 }
 
 function forcedFieldsOf({ diff }: Replace): FieldChange[] {
@@ -83,14 +87,8 @@ export async function planReplace(update: Update, immutable: Immutable, context:
     const advice = `${howToKeepData(replace)} To lose it, add ${nameOf(id)} to allow-delete.`;
     return invalid(replace, `Replacing it deletes it first, and ${loss}. ${advice}`);
   }
-  const pods = await podsHolding(replace, context);
-  if (pods.length > 0) {
-    const advice = 'First remove those pods, for example by a deploy that scales their workload to zero.';
-    return invalid(
-      replace,
-      `Replacing it deletes it first, which cannot finish while ${listed(pods)} use it. ${advice}`,
-    );
-  }
+  const hang = await whyDeletionWouldHang(replace, context);
+  if (hang) return invalid(replace, `Replacing it deletes it first, which cannot finish while ${hang}.`);
   const fields = listed([...new Set(immutable.fields)]);
   return { ...replace, message: `It is deleted and created again, as ${fields} cannot change in place.` };
 }

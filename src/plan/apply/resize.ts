@@ -1,5 +1,5 @@
 // Why a PVC cannot take another size, and what to do instead of deleting it.
-import { ignoring, isResizeDenied, type ApiError } from '../../kube/errors.js';
+import { failsValidation, ignoring, isResizeDenied, type ApiError } from '../../kube/errors.js';
 import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
 import type { Pvc, StorageClass } from '../../kube/types.js';
 import { capacityOf, isLarger, requestOf, sizeOf, STORAGE_REQUEST, storageClassOf } from '../../kube/volumes.js';
@@ -48,10 +48,15 @@ export async function checkStorageClass<T extends Apply>(
 /** Gives the real cause when the new size of a declared PVC is refused. An estimate is held against the same rules. */
 export async function checkResize(apply: Apply, context: PlanContext): Promise<Apply> {
   const { live, wholeBody, error, declared } = apply;
-  const isUnconfirmed = error !== undefined || apply.check === 'estimated';
-  if (apply.type !== 'update' || !isPlanned(apply) || !isUnconfirmed || !changesSizeAlone(apply)) return apply;
+  if (apply.type !== 'update' || !isPlanned(apply)) return apply;
+  // With another change to its spec, an estimate cannot tell that the PVC will not be replaced.
+  const isInDoubt = error
+    ? failsValidation(error) || isResizeDenied(error)
+    : apply.check === 'estimated' && changesSizeAlone(apply);
+  if (!isInDoubt) return apply;
   if (!isKind(live, 'PersistentVolumeClaim') || !isKind(wholeBody, 'PersistentVolumeClaim')) return apply;
   const [size, before] = [requestOf(wholeBody), requestOf(live)];
+  if (!isLarger(size, before) && !isLarger(before, size)) return apply;
   const source = sourceOfField(declared.manifest, STORAGE_REQUEST);
 
   if (!isBound(live)) {
