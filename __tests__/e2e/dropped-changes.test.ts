@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
+import { mutatingWebhook } from '../support/webhook.js';
 import { app, outcomes, reportOn, succeeded, type App } from './app.js';
 import { diffLines } from './diff-lines.js';
 import { warningsOf } from './helpers.js';
@@ -135,4 +136,14 @@ test('a field that leaves the manifest while a controller sets it too is said to
   const run = await shop.deploy([t.configMap('flags', { mine: '1' })]);
   expect(warningsOf(run)).toEqual([expect.stringMatching('stays, as operator sets it too: data.shared')]);
   expect(warningsOf(await shop.deploy())).toEqual([]);
+});
+
+test('what a webhook removes is no error, and the next plan is empty', async () => {
+  const shop = await app(QUICK);
+  await (await mutatingWebhook(shop)).set(({ spec }) => delete spec.template.spec.containers[0].resources.limits);
+  const web = (container = {}) => t.deployment('web', { replicas: 0, container });
+  await shop.deploy([web()]);
+  const run = await shop.deploy([web({ resources: { limits: { cpu: 1 } } })]);
+  expect(warningsOf(run)).toEqual([expect.stringMatching(/does not store \S+resources.limits/)]);
+  await expectEmptyPlans(shop);
 });

@@ -203,3 +203,13 @@ describe('any other change to volumeClaimTemplates', () => {
     expect((await shop.admin.get(t.pvc('data-db-0'))).metadata.uid).toBe(uid);
   });
 });
+
+test('a new StatefulSet over smaller PVCs gets a warning, whose command grows them', async () => {
+  const shop = await app();
+  await shop.deploy([DB]);
+  succeeded(await shop.destroy());
+  const [warning] = warningsOf(await shop.deploy([database('2Gi')]));
+  const [, command = ''] = /less than the 2Gi .*`kubectl (.*)`/.exec(warning) ?? [];
+  await t.kubectl(command.replaceAll("'", '').split(' '));
+  expect(await requests(shop)).toEqual({ 'data-db-0': '2Gi' });
+});

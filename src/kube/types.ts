@@ -34,6 +34,7 @@ export type ContainerStatus = Plain<k8s.V1ContainerStatus>;
 export type NodeRequirement = Plain<k8s.V1NodeSelectorRequirement>;
 export type PodSpec = Plain<k8s.V1PodSpec>;
 export type Probe = Plain<k8s.V1Probe>;
+export type StatusCause = k8s.V1StatusCause;
 export type Taint = Plain<k8s.V1Taint>;
 export type Termination = Plain<k8s.V1ContainerStateTerminated>;
 export type Toleration = Plain<k8s.V1Toleration>;

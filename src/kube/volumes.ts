@@ -63,12 +63,11 @@ export function withoutShrinking(object: KubeObject, live: KubeObject): KubeObje
 }
 
 /**
- * The ordinal of the pod that the PVC is for, if it is one of this template's. The controller goes by the name alone:
+ * The controller goes by the name alone:
  * https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/statefulset/stateful_set_utils.go
  */
-export function ordinalOf(pvc: Pvc, template: string, set: StatefulSet): number | undefined {
-  const [, prefix, ordinal] = /^(.*)-(0|[1-9]\d*)$/.exec(pvc.metadata.name) ?? [];
-  return prefix === `${template}-${set.metadata.name}` ? Number(ordinal) : undefined;
+function isMadeFrom(pvc: Pvc, template: string, set: StatefulSet): boolean {
+  return /^(.*)-(0|[1-9]\d*)$/.exec(pvc.metadata.name)?.[1] === `${template}-${set.metadata.name}`;
 }
 
 export interface Resize {
@@ -80,7 +79,7 @@ export interface Resize {
 export function pvcsOfTemplates(set: StatefulSet, sizes: TemplateSizes, pvcs: Pvc[]): Resize[] {
   const staying = pvcs.filter(({ metadata }) => !metadata.deletionTimestamp);
   return [...sizes].flatMap(([template, size]) =>
-    staying.filter((pvc) => ordinalOf(pvc, template, set) !== undefined).map((pvc) => ({ pvc, size })),
+    staying.filter((pvc) => isMadeFrom(pvc, template, set)).map((pvc) => ({ pvc, size })),
   );
 }
 

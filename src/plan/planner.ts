@@ -11,6 +11,7 @@ import { DryRunErrors } from './apply/dry-run-errors.js';
 import { editsTo } from './apply/edits.js';
 import { planDueHook, planHooks } from './apply/hooks.js';
 import { planObject, readLive } from './apply/plan-object.js';
+import { readSmallerPvcs } from './apply/smaller-pvcs.js';
 import { resolveKnownValues } from './apply/values.js';
 import { planStuckPods, warningsOn } from './apply/workloads.js';
 import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
@@ -63,9 +64,10 @@ export class Planner {
   async plan(): Promise<Plan> {
     const { context } = this;
     const { policy, inventory, declarations, declared } = context;
-    const [{ applies: unrestarted, hooks }, candidates] = await Promise.all([
+    const [{ applies: unrestarted, hooks }, candidates, warnOfSmallerPvcs] = await Promise.all([
       planDeclared(context),
       readCandidates(context),
+      readSmallerPvcs(context),
     ]);
     const { rejected, hasUnidentified } = declarations;
     const staying = [...unrestarted, ...hooks.map((hook) => draftCreation(hook, context))];
@@ -102,7 +104,14 @@ export class Planner {
       dryRunDeletions(changes.prunes, context),
     ]);
     const facts = { readAt: this.readAt, policy, inventory, declared, rejected, absent, hasUnidentified, isInstall };
-    return { ...facts, ...changes, prunes: checked, stuckPods, warnings, isEstimate: context.forbidden.size > 0 };
+    return {
+      ...facts,
+      ...changes,
+      prunes: checked,
+      stuckPods,
+      warnings: [...warnings, ...warnOfSmallerPvcs(changes.applies)],
+      isEstimate: context.forbidden.size > 0,
+    };
   }
 
   /** To be told of each change that the run makes, as later ones are planned on top of it. */

@@ -1,11 +1,10 @@
 // An object is deleted and created again only to change a field that is immutable.
-import type { V1StatusCause } from '@kubernetes/client-node';
 import { exceedsQuota, ignoring, rejectionOf, type ApiError } from '../../kube/errors.js';
 import { isImmutableByRule, saysImmutable } from '../../kube/immutable.js';
 import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
 import { CRD, holdsData, isCustom, isKind, PODS } from '../../kube/kinds.js';
 import { referencesOf } from '../../kube/pods.js';
-import { itemsOf } from '../../kube/types.js';
+import { itemsOf, type StatusCause } from '../../kube/types.js';
 import { Annotation, matchesAny, nameOf } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/text.js';
@@ -93,7 +92,7 @@ export async function planReplace(update: Update, immutable: Immutable, context:
   return { ...replace, message: `It is deleted and created again, as ${fields} cannot change in place.` };
 }
 
-async function immutableCausesOf(update: Update, error: ApiError, context: PlanContext): Promise<V1StatusCause[]> {
+async function immutableCausesOf(update: Update, error: ApiError, context: PlanContext): Promise<StatusCause[]> {
   const { id, declared } = update;
   const causes = causesOf(error);
   // The server calls the whole spec of a PVC immutable until it is bound.
