@@ -4,17 +4,17 @@ import { describe, expect, test } from '@jest/globals';
 import type { Json } from '../../testbed/client.js';
 import { watchedApp, writesTo } from '../faults/watched.js';
 import * as t from '../support/index.js';
-import { mutatingWebhook } from '../support/webhook.js';
+import { controller, mutatingWebhook } from '../support/webhook.js';
 import { app, outcomes, reportOn, succeeded, type App } from './app.js';
 import { diffLines } from './diff-lines.js';
 
-const web = (image: string) => t.deployment('web', { image, replicas: 0 });
-const HOOK = t.annotated(t.job('migrate'), { 'kapply.dev/hook': 'pre-apply' });
+const web = (image: string) => controller('web', image);
+const HOOK = t.annotated(controller('migrate'), { 'kapply.dev/hook': 'pre-apply' });
 const podOf = (workload: Json) => workload.spec.template.spec;
 const giving =
-  (image: string, kind = 'Deployment') =>
+  (image: string, name = 'web') =>
   (object: Json) => {
-    if (object.kind === kind) podOf(object).containers[0].image = image;
+    if (object.metadata.name.startsWith(name)) podOf(object).containers[0].image = image;
   };
 const imageIn = async ({ admin }: App) => (await admin.get(web('')))?.spec.template.spec.containers[0].image;
 const byId = ({ outputs }: t.ActionRun) => ({ 'expect-plan': outputs['plan-id'] });
@@ -41,7 +41,7 @@ describe('a webhook that gives another image than the plan showed', () => {
     expect(await refusalOf(shop, byFile(approved))).toMatch(/web differs in \S+\[name=app\]\.image/);
 
     const again = succeeded(await shop.plan());
-    expect(diffLines(again, 'Deployment/web')).toContain(`change APP.image ${before ?? 'app:a'} app:b`);
+    expect(diffLines(again, 'ReplicationController/web')).toContain(`change APP.image ${before ?? 'app:a'} app:b`);
     expect(again.log).toMatch(/by admission/);
     webhook.behave(giving('app:c'));
     await refusalOf(shop, byId(again));
@@ -55,12 +55,12 @@ describe('a webhook that gives another image than the plan showed', () => {
     expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
   });
 
-  test.concurrent('is refused for a hook, whether or not its last Job is still there', async () => {
+  test.concurrent('is refused for a hook, whether or not its last run is still there', async () => {
     const shop = await app();
     const webhook = await mutatingWebhook(shop);
     await shop.deploy([HOOK, web('app:1')]);
     const approved = succeeded(await shop.plan([HOOK, web('app:2')]));
-    await webhook.set(giving('app:b', 'Job'));
+    await webhook.set(giving('app:b', 'migrate'));
     await refusalOf(shop, byId(approved));
 
     const again = succeeded(await shop.plan());
@@ -69,14 +69,29 @@ describe('a webhook that gives another image than the plan showed', () => {
     await shop.deploy(undefined, byId(again));
   });
 
+  test.concurrent('fails one run and not the next, if it goes by the very name of a hook', async () => {
+    const shop = await app();
+    const webhook = await mutatingWebhook(shop);
+    await shop.deploy([HOOK, web('app:1')]);
+    await webhook.set((object) => void (object.metadata.name === 'migrate' && giving('app:b', 'migrate')(object)));
+    const run = await shop.apply(undefined, byId(succeeded(await shop.plan([HOOK, web('app:2')]))));
+    expect([reportOn(run, 'ReplicationController/migrate').status, await imageIn(shop)]).toEqual(['failed', 'app:1']);
+    await shop.deploy(undefined, byId(succeeded(await shop.plan())));
+  });
+
   test.concurrent('stops the run before any other write, if it comes during a hook', async () => {
     const { shop, proxy, through } = await watchedApp();
     const webhook = await mutatingWebhook(shop);
     const approved = succeeded(await shop.plan([HOOK, t.configMap('flags'), web('app:a')]));
     proxy.intercept = (request) => (writesTo('migrate')(request) ? webhook.set(giving('app:b')) : undefined);
     const run = await shop.apply(undefined, { ...through, ...byId(approved) });
-    expect(outcomes(run)).toMatchObject({ 'Deployment/web': 'create failed', 'ConfigMap/flags': 'create skipped' });
-    expect(reportOn(run, 'Deployment/web').message).toMatch(/Admission now gives it another \S+image.*Plan again/);
+    expect(outcomes(run)).toMatchObject({
+      'ReplicationController/web': 'create failed',
+      'ConfigMap/flags': 'create skipped',
+    });
+    expect(reportOn(run, 'ReplicationController/web').message).toMatch(
+      /Admission now gives it another \S+image.*Plan again/,
+    );
     expect(await imageIn(shop)).toBeUndefined();
   });
 
@@ -88,7 +103,7 @@ describe('a webhook that gives another image than the plan showed', () => {
       if (!dryRun && podOf(object).containers[0].image === 'app:a') giving('app:b')(object);
     });
     const run = await shop.apply(undefined, byId(succeeded(await shop.plan([web('app:a')]))));
-    expect(reportOn(run, 'Deployment/web').message).toMatch(/stored it with another \S+image/);
+    expect(reportOn(run, 'ReplicationController/web').message).toMatch(/stored it with another \S+image/);
     expect([run.outputs.result, await imageIn(shop)]).toEqual(['rolled-back', 'app:1']);
   });
 
@@ -114,7 +129,7 @@ describe('a webhook that gives another image than the plan showed', () => {
     await webhook.set(giving('app:b'));
     const inputs = { namespace, 'create-namespace': true };
     const run = await shop.deploy(undefined, { ...inputs, ...byId(succeeded(await shop.plan(undefined, inputs))) });
-    expect(diffLines(run, 'Deployment/web')).toContain('change APP.image app:a app:b');
+    expect(diffLines(run, 'ReplicationController/web')).toContain('change APP.image app:a app:b');
     expect(podOf(await t.admin.get(t.inNamespace(web(''), namespace))).containers[0].image).toBe('app:b');
   });
 });
@@ -127,11 +142,11 @@ test.concurrent.each<[string, (object: Json) => unknown, string]>([
   const shop = await app();
   const webhook = await mutatingWebhook(shop);
   await shop.deploy([web('app:1')]);
-  const approved = succeeded(await shop.plan([web('app:2'), t.deployment('new', { replicas: 0 })]));
+  const approved = succeeded(await shop.plan([web('app:2'), controller('new')]));
   await webhook.set(add);
   expect(await refusalOf(shop, byFile(approved))).toMatch(/web differs in.*new differs in/);
   const again = succeeded(await shop.plan());
-  for (const name of ['Deployment/web', 'Deployment/new'])
+  for (const name of ['ReplicationController/web', 'ReplicationController/new'])
     expect(reportOn(again, name).diff.filter((one) => one.mutated)).toMatchObject([
       { path: expect.stringContaining(path) },
     ]);

@@ -12,9 +12,15 @@ type Mutate = (object: Json, request: Json) => void;
 const cleanups: (() => Promise<void>)[] = [];
 afterAll(() => Promise.all(cleanups.map((cleanup) => cleanup())));
 
-const PROBE = t.deployment('webhook-probe');
+/** A workload of a kind that no other test uses, as a new webhook costs the unchanged objects of its kinds a dry run. */
+export function controller(name: string, image = 'app:1'): Json {
+  const { template } = t.deployment(name, { image }).spec;
+  return t.object('v1', 'ReplicationController', name, { spec: { replicas: 0, selector: { app: name }, template } });
+}
 
-/** A mutating webhook for the Deployments and Jobs of one namespace. It is not registered until it is `set`. */
+const PROBE = controller('webhook-probe');
+
+/** A mutating webhook for the ReplicationControllers of one namespace. It is not registered until it is `set`. */
 export async function mutatingWebhook({ namespace, admin }: { namespace: string; admin: typeof t.admin }) {
   let mutate: Mutate = () => {};
   const server = createServer(t.bed.tls, (incoming, outgoing) => {
@@ -33,10 +39,10 @@ export async function mutatingWebhook({ namespace, admin }: { namespace: string;
   const url = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const rules = [
     {
-      apiGroups: ['apps', 'batch'],
+      apiGroups: [''],
       apiVersions: ['v1'],
       operations: ['CREATE', 'UPDATE'],
-      resources: ['deployments', 'jobs'],
+      resources: ['replicationcontrollers'],
     },
   ];
   const configuration = t.object('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', namespace, {

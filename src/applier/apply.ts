@@ -99,7 +99,7 @@ export async function applyObject(
     const stored = await retry(planned, execution, { timeout: timeoutOf(planned, policy), onWebhookDown }, () =>
       retryOnConflict(send),
     );
-    checkApprovalAfterWrite({ ...apply, mutations: planned.mutations }, stored, execution);
+    checkApprovalAfterWrite({ ...planned, body: apply.body }, stored, execution);
     return stored;
   } catch (error) {
     throw isRejection(error) ? new UserError(describeRejection(error, planned, clients.redactor)) : error;

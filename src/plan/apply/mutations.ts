@@ -116,7 +116,9 @@ export function storedOtherwise(apply: Apply, stored: KubeObject, redactor: Reda
   const [planned, actual] = [byPath(expected), byPath(found)];
   const isGenerated = (path: string): boolean =>
     planned.has(path) && agreesWith(planned.get(path)?.after, actual.get(path)?.after ?? planned.get(path)?.before);
-  return differingPaths(expected, found).filter((path) => !isGenerated(path));
+  // A webhook that goes by the name misses the trial of a replacement, and would fail every deploy.
+  const unforeseeable = byPath(apply.type === 'replace' ? changedValuesOf(body, apply.live, mask) : []);
+  return differingPaths(expected, found).filter((path) => !isGenerated(path) && !unforeseeable.has(path));
 }
 
 function renamed(value: unknown, from: string, to: string): unknown {
