@@ -172,6 +172,16 @@ describe('a pod from outside the manifests', () => {
     succeeded(await shop.destroy({ 'allow-delete': 'ConfigMap/settings-1' }));
   });
 
+  test.concurrent('keeps it also if its ReplicaSet was left by a Deployment', async () => {
+    const shop = await app({ wait: false });
+    await shop.deploy([settings(1), settings(2)]);
+    const left = await shop.admin.create(t.deployment('left', reading(1)));
+    await t.eventually(async () => (await podsOf(shop)).length > 0);
+    await shop.admin.delete(left, { propagationPolicy: 'Orphan' });
+    await t.eventually(async () => !(await exists(shop, left)));
+    expect(outcomes(await shop.deploy([settings(2)]))['ConfigMap/settings-1']).toBe('keep done');
+  });
+
   test.concurrent('that starts during a destroy stops it at once', async () => {
     const { shop, proxy, through } = await watchedApp();
     await shop.deploy([settings(1), t.deployment('web', { replicas: 0 })]);

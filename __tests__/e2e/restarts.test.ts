@@ -110,13 +110,23 @@ describe('a change of configuration', () => {
       idle('volume', mounting({ configMap: { name: 'settings' } })),
     ];
     const able = [t.statefulSet('pair', { container, replicas: 2 }), t.daemonSet('agent', { container })];
+    able.push(
+      t.statefulSet('staged', {
+        container,
+        replicas: 3,
+        spec: { updateStrategy: { rollingUpdate: { partition: 2 } } },
+      }),
+    );
     const others = [t.pod('bare', { container }), t.job('once', { container })];
     await shop.deploy([settings('info'), ...unable, ...able, ...others]);
 
     const plan = await shop.plan([settings('debug'), ...unable, ...able, ...others]);
-    expect(restartedIn(plan)).toEqual(['agent', 'pair']);
+    expect(restartedIn(plan)).toEqual(['agent', 'pair', 'staged']);
+    expect(warningOn(plan, 'staged')).toContain('below the partition (2) are not restarted');
     for (const { metadata } of unable)
-      expect(warningOn(plan, metadata.name)).toMatch(/not restarted for a change of LEVEL.*restart-on-change/);
+      expect(warningOn(plan, metadata.name)).toMatch(
+        /not restarted for a change of LEVEL.*(restart-on-change|Delete its pods)/,
+      );
     expect(warningOn(plan, 'bare')).toMatch(/not restarted/);
     expect(warningOn(plan, 'once')).toBeUndefined();
 
@@ -171,6 +181,104 @@ describe('a change of configuration', () => {
     await shop.deploy([settings('info'), hook('1111'), ...workloads]);
     const run = await shop.apply([settings('debug', { 'not a key': 'x' }), hook('2222'), ...workloads]);
     expect(outcomes(run)).toMatchObject({ 'Deployment/web': 'none ready', 'Deployment/api': 'update ready' });
+  });
+});
+
+describe('pods get the new value', () => {
+  const logging = (name: string, options: t.WorkloadOptions = {}) =>
+    t.deployment(name, { container: allSettings, simulate: { log: '$(LEVEL)' }, ...options });
+  const levelsOf = async (shop: App) =>
+    Promise.all(
+      (await podsOf(shop)).map(async (name) =>
+        (await shop.admin.request('GET', `/api/v1/namespaces/${shop.namespace}/pods/${name}/log`)).trim(),
+      ),
+    );
+
+  test.concurrent('when the template goes back to theirs after a failed rollout', async () => {
+    const shop = await app({ 'failure-grace': '1s' });
+    await shop.deploy([settings('info'), logging('web')]);
+    expect((await shop.apply([settings('info'), t.deployment('web', { image: 'app:missing' })])).code).toBe(1);
+    await shop.deploy([settings('debug'), logging('web')]);
+    expect(await levelsOf(shop)).toEqual(['debug']);
+  });
+
+  test.concurrent('when a declared ConfigMap takes the place of one that was made by hand', async () => {
+    const shop = await app();
+    await shop.admin.create(settings('info'));
+    await shop.deploy([logging('web')]);
+    await shop.admin.delete(settings('info'));
+    await shop.deploy([settings('debug'), logging('web')]);
+    expect(await levelsOf(shop)).toEqual(['debug']);
+  });
+
+  test.concurrent('once their workload is no longer skipped as invalid', async () => {
+    const shop = await app({ 'validation-policy': 'SkipInvalid' });
+    await shop.deploy([settings('info'), logging('web')]);
+    const skipped = await shop.deploy([
+      settings('debug'),
+      t.annotated(logging('web'), { 'kapply.dev/timeout': 'soon' }),
+    ]);
+    expect(skipped.log).toContain('Once it is valid, it is restarted for a change of LEVEL');
+    await shop.deploy([settings('debug'), logging('web')]);
+    expect(await levelsOf(shop)).toEqual(['debug']);
+  });
+
+  test.concurrent('when their number comes from the cluster', async () => {
+    const shop = await app();
+    const counted = t.annotated(logging('web-${count.index}'), {
+      'kapply.dev/count': "${object('ConfigMap/settings').data.N}",
+    });
+    await shop.deploy([settings('info', { N: '2' }), counted]);
+    await shop.deploy([settings('debug', { N: '2' }), counted]);
+    expect(await levelsOf(shop)).toEqual(['debug', 'debug']);
+  });
+
+  test.concurrent('from the cluster, and are left alone if it turns out as it was', async () => {
+    const shop = await app({ vars: 'templates: on' });
+    const source = (value: string, note: string) => t.annotated(t.configMap('source', { value }), { note });
+    const derived = settings("${object('ConfigMap/source').data.value}");
+    const recreated = logging('once', { spec: { strategy: { type: 'Recreate' } } });
+    await shop.deploy([source('info', 'a'), derived, logging('web')]);
+    const before = await podsOf(shop);
+    expect(restartedIn(await shop.deploy([source('info', 'b'), derived, logging('web')]))).toEqual([]);
+    expect(await podsOf(shop)).toEqual(before);
+
+    const manifests = [source('debug', 'b'), derived, logging('web')];
+    await shop.deploy(manifests, { 'expect-plan': (await shop.plan(manifests)).outputs['plan-id'] });
+    expect(await levelsOf(shop)).toEqual(['debug']);
+
+    // An unknown value in its template is no sure sign of new pods.
+    recreated.spec.template.metadata.annotations.value = "${object('ConfigMap/source').data.value}";
+    await shop.deploy([source('debug', 'b'), settings('info'), recreated]);
+    expect(warningOn(await shop.plan([source('debug', 'c'), settings('loud'), recreated]), 'once')).toContain(
+      'not restarted',
+    );
+  });
+
+  test.concurrent('in the next deploy, if someone undoes the restart', async () => {
+    const shop = await app();
+    const slow = logging('web', { simulate: { log: '$(LEVEL)', 'ready-after': '3s' } });
+    await shop.deploy([settings('info'), slow]);
+    const { template } = (await shop.admin.get(slow)).spec;
+    const running = shop.start([settings('debug'), slow], { command: 'apply' });
+    await running.logged('pod ready');
+    await shop.admin.patch(slow, [{ op: 'replace', path: '/spec/template', value: template }], { manager: 'kubectl' });
+    expect((await running.finished).code).toBe(1);
+    await shop.deploy();
+    expect(await levelsOf(shop)).toEqual(['debug']);
+  });
+
+  test.concurrent('back in a rollback, also if an old one started with the failed setting', async () => {
+    const shop = await app({ rollback: true });
+    await shop.deploy([settings('info'), logging('web', { replicas: 2 })]);
+    const [evicted] = await podsOf(shop);
+    const failing = t.annotated(logging('web', { replicas: 2, image: 'app:unready' }), { 'kapply.dev/timeout': '6s' });
+    const running = shop.start([settings('debug'), failing], { command: 'apply' });
+    await running.logged('updated');
+    await shop.admin.delete(t.pod(evicted));
+    expect((await running.finished).outputs.result).toBe('rolled-back');
+    expect(await levelsOf(shop)).toEqual(['info', 'info']);
+    expect((await shop.plan([settings('info'), logging('web', { replicas: 2 })])).outputs.changed).toBe('false');
   });
 });
 

@@ -106,6 +106,15 @@ describe('a workload whose rollout has finished', () => {
     },
   );
 
+  test.concurrent('is not one whose only new pod, above its partition, is down', async () => {
+    const shop = await app();
+    const spec = { updateStrategy: { rollingUpdate: { partition: 2 } } };
+    await shop.deploy([t.statefulSet('db', { replicas: 3, spec })]);
+    await shop.deploy([t.statefulSet('db', { replicas: 3, spec, image: 'app:unready' })], { wait: false });
+    await t.eventually(async () => (await shop.admin.get(t.statefulSet('db'))).status.updatedReplicas === 1);
+    expect((await shop.apply(undefined, SHORT)).outputs.result).toBe('timed-out');
+  });
+
   test.concurrent('needs all the replicas that its manifest adds, also in a second attempt', async () => {
     const shop = await app({ 'failure-grace': '0', 'reconcile-timeout': '30s' });
     await shop.deploy([t.deployment('web', { replicas: 4 })]);

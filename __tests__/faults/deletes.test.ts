@@ -46,7 +46,7 @@ describe('a PVC that gets an owner after the plan', () => {
 
   test.concurrent('also keeps what that owner uses', async () => {
     const { shop, proxy, through } = await watchedApp();
-    const web = t.deployment('web', { container: { envFrom: [{ configMapRef: { name: 'old' } }] } });
+    const web = t.deployment('web', { replicas: 0, container: { envFrom: [{ configMapRef: { name: 'old' } }] } });
     await shop.deploy([OLD, web]);
     beforeWriteTo('base', proxy, () => ownPvc(shop, web));
     expect(reportOn(await shop.deploy([BASE], through), 'ConfigMap/old').message).toMatch(/web still uses it/);

@@ -44,6 +44,12 @@ const isObjectWrite = (request: ProxiedRequest) =>
 const deletesConfig = (request: ProxiedRequest) =>
   isObjectWrite(request) && request.method === 'DELETE' && /configmaps|secrets/.test(request.path);
 
+const inputsFor = (step: string, proxy: FaultProxy) => ({
+  kubeconfig: proxy.kubeconfig(),
+  ...(STEPS[step].isRolledBack && { rollback: 'true', 'failure-grace': '1s' }),
+});
+const endingOf = (step: string) => (STEPS[step].isRolledBack ? /^rolled-back/ : /^succeeded$/);
+
 async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: Schedule) {
   let [dead, revoked] = [false, false];
   let changing = Promise.resolve(false);
@@ -66,7 +72,7 @@ async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: S
     return isDue && fault === 'lose-reply' ? fault : undefined;
   };
   const inputs = {
-    kubeconfig: proxy.kubeconfig(),
+    ...inputsFor(step, proxy),
     'reconcile-timeout': fault === 'break a workload' ? BROKEN_TIMEOUT : '',
   };
   const ending = await Promise.race([run(shop, STEPS[step].to, inputs), sleep(LONGEST_RUN_MS, 'hung', { ref: false })]);
@@ -77,8 +83,8 @@ async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: S
     ending,
     deletedInUse,
     spoiled: fault in CHANGES && !hasChanged ? undefined : later[0],
-    /** No run can know of a change that comes after its last look. One that still applies an object has yet to look. */
-    missesHealth: hasChanged && !later.some((one) => isObjectWrite(one) && one.method === 'PATCH'),
+    /** No run can know of a change that comes after its last look. One that still writes an object has yet to look. */
+    missesHealth: hasChanged && !later.some(isObjectWrite),
     /** Nor can a delete know of one that comes after its guards, which start when the workloads have been written. */
     missesGuards: hasChanged && !later.some((one) => isObjectWrite(one) && !deletesConfig(one)),
   };
@@ -87,16 +93,18 @@ async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: S
 /** Gives whether the fault came about. */
 async function follow(shop: App, proxy: FaultProxy, schedule: Schedule) {
   const { fault } = schedule;
-  const { from, to } = STEPS[schedule.step];
+  const { from, to, isRolledBack } = STEPS[schedule.step];
   expect(await run(shop, from)).toBe('succeeded');
   const before = await look(shop);
 
   const { ending, spoiled, deletedInUse, missesHealth, missesGuards } = await runWithFault(shop, proxy, schedule);
   expect(ending).not.toMatch(/fault of its own|^hung/);
   // A destroy is refused over data, or over a pod that would stay.
-  if (SURVIVED.includes(fault) && (to || !(fault in CHANGES))) expect(ending).toBe('succeeded');
-  if (fault === 'revoke' && ending !== 'succeeded') expect(ending).toMatch(/credential|token/i);
+  if (SURVIVED.includes(fault) && (to || !(fault in CHANGES))) expect(ending).toMatch(endingOf(schedule.step));
+  if (fault === 'revoke' && !endingOf(schedule.step).test(ending)) expect(ending).toMatch(/credential|token/i);
   if (ending === 'succeeded' && to && !missesHealth) await expectHealthyAndCurrent(shop, to);
+  // A rollback answers only for what the run wrote.
+  if (ending.startsWith('rolled-back') && from && !(fault in CHANGES)) await expectHealthyAndCurrent(shop, from);
   expect(deletedInUse.filter((user) => !(missesGuards && user === nameOf(STRANGER)))).toEqual([]);
 
   const remains = await look(shop);
@@ -114,7 +122,7 @@ async function follow(shop: App, proxy: FaultProxy, schedule: Schedule) {
   }
 
   await heal(shop);
-  const wanted = schedule.then === 'same' ? to : OTHER;
+  const wanted = schedule.then === 'other' ? OTHER : isRolledBack ? from : to;
   expect(await run(shop, wanted)).toBe('succeeded');
   if (wanted) await expectHealthyAndCurrent(shop, wanted);
   const after = await look(shop);
@@ -155,8 +163,8 @@ test(
   async () => {
     const counts = Object.entries(STEPS).map(([step, { from, to }]) =>
       withLane(async (shop, proxy) => {
-        const endings = [await run(shop, from), await run(shop, to, { kubeconfig: proxy.kubeconfig() })];
-        expect(endings).toEqual(['succeeded', 'succeeded']);
+        expect(await run(shop, from)).toBe('succeeded');
+        expect(await run(shop, to, inputsFor(step, proxy))).toMatch(endingOf(step));
         return [step, proxy.requests.length] as const;
       }),
     );

@@ -25,7 +25,7 @@ function undoesDeploy({ path, manager, before }: FieldChange, { apply }: Sightin
   const wasOverwrittenBefore = apply.diff.some((one) => one.path === path && one.manager === manager && manager);
   const forPods = isKind(apply.id, 'ConfigMap', 'Secret')
     ? ['data', 'binaryData']
-    : podTemplatesOf(apply.wholeBody).map((template) => formatPath(template.path));
+    : podTemplatesOf(apply.wholeBody).map((template) => formatPath(template.path).replace(/\.spec$/, ''));
   return !wasOverwrittenBefore && forPods.some((prefix) => path.startsWith(prefix));
 }
 

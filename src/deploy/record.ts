@@ -5,7 +5,6 @@ import { messageOf } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
 import { isHook, isOurs, isPlanned, manifestsDigestOf, publicDigestOf } from '../plan/index.js';
-
 import type { DeployScope } from './scope.js';
 
 /** Lists every object before it is created, and every restart before its cause, so that a killed run loses track of none. */
@@ -14,10 +13,7 @@ export async function record(execution: Execution): Promise<void> {
   transaction.removeAbsent(plan.absent);
   let mustSave = plan.prunes.some(isChange);
   // Once a ConfigMap is written, nothing else would tell the next run that pods have its old values.
-  for (const { key, restart, type } of plan.applies) {
-    // A rollback may undo a restart that an earlier run left due.
-    if (restart || (type === 'update' && plan.policy.mode !== 'rollback')) transaction.setRestart(key, restart);
-  }
+  for (const [key, restart] of plan.restarts) transaction.setRestart(key, restart);
   for (const apply of plan.applies.filter(isPlanned)) {
     const { id, key, declared } = apply;
     mustSave ||= apply.needsWrite || isChange(apply);

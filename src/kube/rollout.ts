@@ -36,6 +36,10 @@ export function hasOldPods(workload: KubeObject): boolean {
   return rollsOut(workload) && count('replicas') > count('updatedReplicas');
 }
 
+export function hasReadyPods(workload: KubeObject): boolean {
+  return Boolean(numberAt(workload, 'status', 'readyReplicas') ?? numberAt(workload, 'status', 'numberReady'));
+}
+
 /** Why all its pods stay on the old template when that changes, as a clause. */
 export function whyStaysOld(workload: KubeObject): string | undefined {
   if (at(workload, 'spec', 'paused') === true) return 'it is paused';

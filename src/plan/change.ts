@@ -84,9 +84,8 @@ interface BaseApply extends BaseChange {
   error?: ApiError;
   /** The key of the change that must be in effect before this one can be checked. */
   awaits?: string;
-  /** Why the workload's pods are restarted, and what they miss if they are not. */
+  /** Set when the workload's pods are restarted. */
   restart?: Restart;
-  restartWarnings?: string[];
 }
 
 export type Create = Readonly<BaseApply & { type: 'create'; live?: never; terminating?: KubeObject }>;

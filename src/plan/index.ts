@@ -16,4 +16,5 @@ export type { Plan } from './plan.js';
 export { Planner } from './planner.js';
 export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
-export { isRestartable, withRestartCause } from './restart/restarts.js';
+export { isRestartable } from './restart/decision.js';
+export { withRestartCause } from './restart/restarts.js';

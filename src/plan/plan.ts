@@ -1,4 +1,4 @@
-import type { Inventory } from '../inventory/inventory.js';
+import type { Inventory, Restart } from '../inventory/inventory.js';
 import type { Notice } from '../model/events.js';
 import { digestOf, toJson } from '../model/json.js';
 import { nameOf } from '../model/object.js';
@@ -27,6 +27,8 @@ export interface Plan {
   readonly prunes: readonly Prune[];
   /** By the key of their StatefulSet: pods that its controller would never replace. */
   readonly stuckPods: ReadonlyMap<string, Deletion[]>;
+  /** By each workload's key: the restart that is due once the configuration is written, if any. */
+  readonly restarts: ReadonlyMap<string, Restart | undefined>;
   /** Entries of the inventory whose objects do not exist, or are declared under another name. */
   readonly absent: readonly string[];
   /** A broken document may be any object of the inventory. */

@@ -25,7 +25,7 @@ import { blockersFirst, planPrunes, readCandidates } from './prune/candidates.js
 import { dryRunDeletions } from './prune/dry-run.js';
 import { checkDeletionNow, type DeletionCheck } from './prune/guards.js';
 import { keepForUnapplied, keepInUse } from './prune/in-use.js';
-import { withRestarts } from './restart/restarts.js';
+import { Restarts } from './restart/restarts.js';
 
 /** Plans all but the hooks, which depend on what the rest does. */
 async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; hooks: Declared[] }> {
@@ -44,11 +44,14 @@ export class Planner {
   private readonly applied = new Map<string, Change>();
   /** Prune candidates that a guard has kept after all. What they use must stay too. */
   private readonly keptSincePlan: Prune[] = [];
+  private readonly restarts: Restarts;
 
   private constructor(
     private readonly context: PlanContext,
     private readonly readAt: number,
-  ) {}
+  ) {
+    this.restarts = new Restarts(context);
+  }
 
   static async open(request: PlanRequest, clients: PlannerClients): Promise<Planner> {
     const readAt = performance.now();
@@ -72,7 +75,7 @@ export class Planner {
     const { rejected, hasUnidentified } = declarations;
     const staying = [...unrestarted, ...hooks.map((hook) => draftCreation(hook, context))];
     const { prunes, absent } = await planPrunes(candidates, staying, context);
-    const ordinary = await withRestarts(unrestarted, prunes, context);
+    const ordinary = await this.restarts.plan(unrestarted, prunes);
     const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
 
     const withHooks = async (
@@ -83,7 +86,7 @@ export class Planner {
       const planned = [...ordinary, ...(await planHooks(hooks, { changesSomething, isInstall, ruledOut }, context))];
       const errors = new DryRunErrors([...planned, ...prunes], context.redactor);
       // A hook may be configuration too, and a change that proves invalid restarts nothing.
-      const restarted = await withRestarts(planned.map(errors.classify), prunes, context);
+      const restarted = await this.restarts.plan(planned.map(errors.classify), prunes);
       const { applies, steps } = orderApplies(restarted.map(errors.classify), rejected, policy);
       const unapplied = [...rejected, ...applies.filter((apply) => !isPlanned(apply))];
       return { applies, steps, prunes: await this.keepForUnapplied(blockersFirst(prunes, applies), unapplied) };
@@ -108,8 +111,9 @@ export class Planner {
       ...facts,
       ...changes,
       prunes: checked,
+      restarts: this.restarts.due,
       stuckPods,
-      warnings: [...warnings, ...warnOfSmallerPvcs(changes.applies)],
+      warnings: [...this.restarts.warnings, ...warnings, ...warnOfSmallerPvcs(changes.applies)],
       isEstimate: context.forbidden.size > 0,
     };
   }
@@ -134,11 +138,14 @@ export class Planner {
     const served = { ...declared, servedAs: declared.resource };
     const { awaits, corrections } = earlier;
     const wasAbsent = earlier.type === 'create' && earlier.action === 'create' && !earlier.terminating;
+    this.restarts.decideAgain(declared.key);
     for (let failures = 0, started = performance.now(); ; await backOff(failures++, context.signal)) {
       if (after === 'conflict' || !wasAbsent || this.applied.has(declared.key)) context.live.forget(declared.key);
       if (after === 'conflict') return draft(served, await readLive(served, context), context, corrections);
       const apply = { ...(await (declared.options.hook ? planDueHook : planObject)(served, context)), awaits };
-      if (performance.now() - started >= this.propagationTime(apply.error, apply)) return apply;
+      if (performance.now() - started < this.propagationTime(apply.error, apply)) continue;
+      this.restarts.noteReplanned(apply);
+      return apply;
     }
   }
 

@@ -13,7 +13,7 @@ export function contentOf(one) {
 
 /** All that is in the namespace, but for what Kubernetes puts there. */
 export async function look({ admin }: App) {
-  const kinds = [t.configMap(''), t.secret(''), t.deployment(''), t.job(''), t.pvc('')];
+  const kinds = [t.configMap(''), t.secret(''), t.deployment(''), t.statefulSet(''), t.job(''), t.pvc('')];
   const lists = await Promise.all(kinds.map(({ apiVersion, kind }) => admin.list(apiVersion, kind)));
   return lists.flat().filter(({ metadata }) => metadata.name !== 'kube-root-ca.crt' && !metadata.deletionTimestamp);
 }
@@ -32,17 +32,19 @@ export async function usersOf({ admin }: App, name: string) {
   return pods.filter(({ spec, status }) => status.phase !== 'Succeeded' && spec.containers[0].envFrom?.some(reads));
 }
 
-/** Each object is as declared, and each workload has a ready pod with its image, its settings and its password. */
+/** Each object is as declared, and each workload has ready pods with its image, its settings and its password. */
 export async function expectHealthyAndCurrent(shop: App, state: NonNullable<State>) {
   expect((await look(shop)).map(contentOf)).toEqual(expect.arrayContaining(state.map(contentOf)));
   const named = (name: string) => state.find(({ metadata }) => metadata.name === name);
-  for (const { metadata, spec } of state.filter(({ kind }) => kind === 'Deployment')) {
+  for (const { metadata, spec } of state.filter(({ spec }) => spec?.replicas)) {
     const [{ image, envFrom }] = spec.template.spec.containers;
     const describe = async (pod) => {
       const path = `/api/v1/namespaces/${shop.namespace}/pods/${pod.metadata.name}/log`;
       return [isReady(pod), pod.spec.containers[0].image, envFrom && (await shop.admin.request('GET', path)).trim()];
     };
     const read = envFrom && `${named('settings').data.key} ${named('login').stringData.password}`;
-    expect(await Promise.all((await podsOf(shop, metadata.name)).map(describe))).toEqual([[true, image, read]]);
+    expect(await Promise.all((await podsOf(shop, metadata.name)).map(describe))).toEqual(
+      Array(spec.replicas).fill([true, image, read]),
+    );
   }
 }

@@ -13,15 +13,16 @@ const login = (password: string) => t.secret('login', { password });
 export const generated = (version: number) => t.configMap(`generated-${version}`, { version: `${version}` });
 
 /** Its log shows what it read when it started. */
-function worker(name: string, image: string, version: number) {
+function worker(name: string, image: string, version: number, kind = t.deployment, replicas = 1) {
   const names = ['settings', `generated-${version}`];
   const envFrom = [...names.map((one) => ({ configMapRef: { name: one } })), { secretRef: { name: 'login' } }];
-  return t.deployment(name, { image, replicas: 1, container: { envFrom }, simulate: { log: '$(key) $(password)' } });
+  return kind(name, { image, replicas, container: { envFrom }, simulate: { log: '$(key) $(password)' } });
 }
 
 export const web = worker('web', 'app:1', 1);
 export const cache = t.deployment('cache', { replicas: 1 });
-const migrate = t.annotated(t.job('migrate'), { 'kapply.dev/hook': 'pre-apply' });
+const db = worker('db', 'app:1', 1, t.statefulSet, 2);
+const hooks = ['pre', 'post'].map((phase) => t.annotated(t.job(phase), { 'kapply.dev/hook': `${phase}-apply` }));
 
 const FIRST = [stable, settings('1'), login('first-password'), generated(1), web, cache];
 export const OTHER = [stable, settings('3'), login('third-password'), generated(1), web, t.configMap('other')];
@@ -31,13 +32,16 @@ export const BYSTANDERS = [t.configMap('unowned'), t.annotated(t.secret('theirs'
 /** What is deployed, with undefined for nothing at all. */
 export type State = typeof FIRST | undefined;
 
-export const STEPS: Record<string, { from: State; to: State }> = {
+const RECONFIGURED = [stable, settings('2'), login('second-password'), generated(1), cache];
+
+export const STEPS: Record<string, { from: State; to: State; isRolledBack?: boolean }> = {
   deploy: { from: undefined, to: FIRST },
   change: {
     from: FIRST,
-    to: [stable, settings('1'), login('first-password'), generated(2), worker('web', 'app:2', 2), cache, migrate],
+    to: [stable, settings('1'), login('first-password'), generated(2), worker('web', 'app:2', 2), cache, ...hooks],
   },
-  restart: { from: FIRST, to: [stable, settings('2'), login('second-password'), generated(1), web, cache] },
+  restart: { from: [...FIRST, db], to: [...RECONFIGURED, web, db] },
+  rollback: { from: FIRST, to: [...RECONFIGURED, generated(2), worker('web', 'app:missing', 2)], isRolledBack: true },
   prune: { from: FIRST, to: [stable, cache, t.configMap('extra')] },
   destroy: { from: FIRST, to: undefined },
 };

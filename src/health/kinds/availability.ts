@@ -1,7 +1,7 @@
 // Once its rollout has finished, a workload gains and loses pods for reasons that are not the deploy's.
 import { isKind } from '../../kube/kinds.js';
 import { isReplicated } from '../../kube/pods.js';
-import { hasOldPods, maxUnavailableOf, keepsOldPods } from '../../kube/rollout.js';
+import { hasOldPods, maxUnavailableOf } from '../../kube/rollout.js';
 import type { KubeObject } from '../../model/object.js';
 import { counted } from '../../model/text.js';
 import { ready, type Health } from '../health.js';
@@ -23,7 +23,7 @@ export function minimumAvailabilityOf(object: KubeObject): Health | undefined {
   if (isKind(object, ROLLOUT)) return promotedRolloutHealth(object);
   if (isReplicated(object) && isScaledToZero(object)) return ready();
   const counts = podCountsOf(object);
-  if (!counts || !isObserved(object) || (hasOldPods(object) && !keepsOldPods(object))) return undefined;
+  if (!counts || !isObserved(object) || hasOldPods(object)) return undefined;
   const { wanted, available } = counts;
   if (available < Math.max(Math.min(1, wanted), wanted - maxUnavailableOf(object, wanted))) return undefined;
   return ready(available < wanted ? `Available, with ${available} of ${counted(wanted, 'pod')} ready.` : '');

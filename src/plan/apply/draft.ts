@@ -54,8 +54,8 @@ export function draftCreation(declared: Declared, context: PlanContext, correcti
 }
 
 function toFieldChange({ otherManagers, wasOurs, isDefault, ...change }: Difference, update: Update): FieldChange {
-  if (change.path === RESTART_COUNT_FIELD) return change;
   const manager = otherManagers[0]?.manager;
+  if (change.path === RESTART_COUNT_FIELD) return { ...change, ...(manager && { manager }) };
   const wasEdited = wasLastApplied(update.declared, update.live) || (!otherManagers.every(isAksEnforcer) && !wasOurs);
   return { ...change, ...(manager && { manager }), ...(wasEdited && !update.adopted && !isDefault && { drift: true }) };
 }
@@ -132,7 +132,7 @@ async function draftUpdate(
   const restart = context.restarts.get(key);
   // A rollback declares the count that the workload had.
   const counted = (object: KubeObject): KubeObject =>
-    policy.mode === 'rollback' ? object : withRestartCount(object, live, restart?.count);
+    policy.mode === 'rollback' && !restart ? object : withRestartCount(object, live, restart?.count);
   const body = bodyFor(counted(sent), declared, corrections, inventory);
   const wholeBody = bodyFor(counted(whole), declared, corrections, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;

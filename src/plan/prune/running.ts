@@ -7,7 +7,15 @@ import { deploymentNameOf, isOverdue, NOT_ENDED } from '../../kube/pods.js';
 import { podDependenciesOf } from '../../kube/references.js';
 import type { Job } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
-import { controllerOf, groupOf, idOf, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
+import {
+  controllerOf,
+  groupOf,
+  idOf,
+  keyOf,
+  type KubeObject,
+  type ObjectId,
+  type OwnerReference,
+} from '../../model/object.js';
 
 /** Owner references may form a cycle. */
 const MOST_CONTROLLERS = 8;
@@ -37,14 +45,6 @@ export function usesByKey(users: KubeObject[]): Map<string, Use[]> {
 function isUnfinished(job: Job): boolean {
   const { state, final } = jobHealth(job);
   return !final && (state !== 'ready' || job.spec?.suspend === true);
-}
-
-/** Of a Deployment's pod it is the Deployment, as its ReplicaSets need a permission of their own. */
-function controllerIdOf(object: KubeObject): (ObjectId & { uid?: string }) | undefined {
-  const [controller, { namespace = '' }] = [controllerOf(object), object.metadata];
-  const name = deploymentNameOf(object);
-  if (name) return { group: 'apps', kind: 'Deployment', namespace, name };
-  return controller && { ...controller, group: groupOf(controller.apiVersion), namespace };
 }
 
 export class Running {
@@ -78,22 +78,41 @@ export class Running {
   /** It ends early at a key that `isEnough`. */
   async lineageOf(user: KubeObject, isEnough: (key: string) => boolean): Promise<Lineage> {
     const keys = [keyOf(idOf(user))];
-    for (let object: KubeObject | undefined = user; keys.length < MOST_CONTROLLERS;) {
-      if (!object || object.metadata.deletionTimestamp) return { keys, state: 'stopping' };
-      const id = controllerIdOf(object);
-      if (!id || keys.some(isEnough)) break;
-      const resource = this.discovery.find(id.group, id.kind);
-      const key = keyOf(resource?.namespaced === false ? { ...id, namespace: '' } : id);
-      keys.push(key);
-      if (isEnough(key)) break;
-      if (!resource) return { keys, state: 'unknown' };
-      const reading =
-        this.controllers.get(key) ?? this.cluster.get(resource, id).then((live) => ({ live }), ignoring(403));
-      this.controllers.set(key, reading);
-      const answer = await reading;
-      if (!answer) return { keys, state: 'unknown' };
-      object = !id.uid || id.uid === answer.live?.metadata.uid ? answer.live : undefined;
+    for (let object = user; keys.length < MOST_CONTROLLERS;) {
+      if (object.metadata.deletionTimestamp) return { keys, state: 'stopping' };
+      const [controller, { namespace = '' }] = [controllerOf(object), object.metadata];
+      if (!controller || keys.some(isEnough)) break;
+      // A Deployment that exists saves the read of its ReplicaSet, which needs a permission of its own.
+      const name = deploymentNameOf(object);
+      const deployment = name ? { group: 'apps', kind: 'Deployment', namespace, name } : undefined;
+      if (deployment && isEnough(keyOf(deployment))) return { keys: [...keys, keyOf(deployment)], state: 'running' };
+      const direct = deployment && (await this.read(deployment));
+      const id = direct?.live ? idOf(direct.live) : this.idOf(controller, namespace);
+      keys.push(keyOf(id));
+      if (isEnough(keyOf(id))) break;
+      const answer = await this.read(id);
+      // With its Deployment gone, a ReplicaSet that cannot be read is most likely on its way too.
+      if (!answer) return { keys, state: direct ? 'stopping' : 'unknown' };
+      if (!answer.live || (!direct?.live && answer.live.metadata.uid !== controller.uid))
+        return { keys, state: 'stopping' };
+      object = answer.live;
     }
     return { keys, state: 'running' };
+  }
+
+  private idOf({ apiVersion, kind, name }: OwnerReference, namespace: string): ObjectId {
+    const group = groupOf(apiVersion);
+    return { group, kind, name, namespace: this.discovery.find(group, kind)?.namespaced === false ? '' : namespace };
+  }
+
+  /** Undefined when it cannot be read. */
+  private async read(id: ObjectId): Promise<{ live?: KubeObject } | undefined> {
+    const [key, resource] = [keyOf(id), this.discovery.find(id.group, id.kind)];
+    if (resource && !this.controllers.has(key))
+      this.controllers.set(
+        key,
+        this.cluster.get(resource, id).then((live) => ({ live }), ignoring(403)),
+      );
+    return this.controllers.get(key);
   }
 }

@@ -1,130 +1,210 @@
 // Which workloads a deploy restarts, so that their pods read the configuration that it changes.
-import type { RestartCause } from '../../inventory/inventory.js';
-import { isCustom } from '../../kube/kinds.js';
-import { podTemplatesOf, runsToCompletion } from '../../kube/pods.js';
-import { rollsOut, whyGoesDown, whyStaysOld } from '../../kube/rollout.js';
-import { groupBy } from '../../model/collections.js';
-import { Annotation, nameOf, type KubeObject } from '../../model/object.js';
+import { CANARY } from '../../health/progressive/controllers.js';
+import type { Restart, RestartCause } from '../../inventory/inventory.js';
+import { ignoring, isRejection } from '../../kube/errors.js';
+import { isKind } from '../../kube/kinds.js';
+import { hasOldPods } from '../../kube/rollout.js';
+import { memoized } from '../../model/collections.js';
+import type { Notice } from '../../model/events.js';
+import { Annotation, annotationOf, idOf, keyOf, nameOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { listed } from '../../model/text.js';
-
 import { planObject } from '../apply/plan-object.js';
 import { predictedObjectOf } from '../apply/predicted.js';
-import { isHook, isPlanned, type Apply, type Change, type Update } from '../change.js';
+import { mayBeInstanceOf } from '../apply/values.js';
+import { deferred, isApply, isHook, isInvalid, isPlanned, isPlannedChange } from '../change.js';
+import type { Apply, Change, Update } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { holdsSecrets, manifestsDigestOf } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
-import { causeOf, changedReadsOf, configChangesIn, type ChangedRead } from './changed-keys.js';
-import { hasPodTemplate, restartCountOf, RESTART_COUNT_FIELD } from './count.js';
-import { isWatchedByReloader } from './reloader.js';
+import { changedKeysOf, changedReadsOf, type ConfigChange } from './changed-keys.js';
+import { restartCountOf, RESTART_COUNT_FIELD } from './count.js';
+import { decideRestart, type Workload } from './decision.js';
+import { hasPodsStartedSince } from './rollback.js';
 import { restartSelectorFor } from './selectors.js';
 
-const REQUESTED: RestartCause = { reason: 'the input restart' };
-
-/** Whether a new count on its pod template is all that it takes. An operator's own kind may or may not act on it. */
-export function isRestartable(object: KubeObject): boolean {
-  return (
-    hasPodTemplate(object) && (rollsOut(object) || (isCustom(object) && !podTemplatesOf(object).some(runsToCompletion)))
-  );
+/** A workload that exists. It has no update while it is rejected, or is an instance of a count that is unknown. */
+interface Candidate {
+  live: KubeObject;
+  change: Change;
+  update?: Update;
 }
 
-function changesTemplate({ diff }: Update): boolean {
-  return diff.some(
-    ({ op, path }) => op !== 'extra' && path.startsWith('spec.template') && path !== RESTART_COUNT_FIELD,
-  );
+function isConfig({ id }: Change): boolean {
+  return isKind(id, 'ConfigMap', 'Secret');
 }
 
-/** The causes that an interrupted run left, unless it got as far as the restart, or not as far as the cause. */
-function causesStillDue({ key, live }: Update, { inventory, live: objects }: PlanContext): RestartCause[] {
-  const { count = 0, causes = [] } = inventory.restarts.get(key) ?? {};
-  if (restartCountOf(live) >= count) return [];
-  return causes.filter(({ unwritten }) => !unwritten || objects.versionOf(unwritten.key) !== unwritten.resourceVersion);
-}
-
-/** Why the workload is not restarted whatever has changed, with the remedy. */
-function whyNoRestart(update: Update, after: KubeObject, { policy }: PlanContext): string | undefined {
-  const { id, declared } = update;
-  const { restartOnChange } = declared.options;
-  if (!isRestartable(after)) return 'kapply cannot restart its kind. Delete its pods to restart them';
-  if (restartSelectorFor(id, policy.restart)?.exempts) return 'the input restart exempts it';
-  if (restartOnChange === false) return `it has ${Annotation.restartOnChange}: "false"`;
-  if (restartOnChange) return undefined;
-  const [staysOld, goesDown] = [whyStaysOld(after), whyGoesDown(after)];
-  if (staysOld) return `${staysOld}. Delete its pods to restart them, or ${remedyFor(update)}`;
-  if (goesDown) return `${goesDown}, so it would go down. To restart it, ${remedyFor(update)}`;
-  return rollsOut(after)
-    ? undefined
-    : `kapply does not know how its kind rolls out. To restart it, ${remedyFor(update)}`;
-}
-
-function remedyFor({ id }: Update): string {
-  return `add ${nameOf(id)} to the input restart, or annotate it ${Annotation.restartOnChange}: "true"`;
-}
-
-/** Why a change that the workload reads restarts nothing, with the remedy. */
-function whyNotFor(read: ChangedRead, update: Update, after: KubeObject): string | undefined {
-  if (read.change.type === 'delete')
-    return 'that is pruned only after the rollout. Use the input restart in the next run';
-  if (update.declared.options.restartOnChange || !isRestartable(after)) return undefined;
-  if (isWatchedByReloader(after, read.object)) return 'it is left to Reloader';
-  if (read.readOnce.length > 0) return undefined;
-  return `the kubelet updates the files of a mounted volume. If the program reads them only at its start, ${remedyFor(update)}`;
-}
-
-interface Decision {
-  causes: RestartCause[];
-  warnings: string[];
-}
-
-function decide(update: Update, reads: ChangedRead[], context: PlanContext): Decision {
-  const { id, body, declared } = update;
-  const earlier = causesStillDue(update, context);
-  const isRequested = restartSelectorFor(id, context.policy.restart)?.exempts === false && isRestartable(body);
-  if (reads.length + earlier.length === 0 && !isRequested) return { causes: [], warnings: [] };
-
-  const after = predictedObjectOf(update);
-  const whyNone = isRequested ? undefined : whyNoRestart(update, after, context);
-  const causes = [...(isRequested ? [REQUESTED] : []), ...(whyNone ? [] : earlier)];
-  const missed = whyNone ? earlier.map(({ reason }) => ({ reason, why: whyNone, isLate: false })) : [];
-  for (const read of reads) {
-    const why = whyNotFor(read, update, after) ?? whyNone;
-    const isLate = read.change.type === 'delete';
-    if (why) missed.push({ reason: causeOf(read.read, read).reason, why, isLate });
-    else causes.push(causeOf(declared.options.restartOnChange ? read.read : read.readOnce, read));
-  }
-  const getsNewPods = causes.length > 0 || (changesTemplate(update) && rollsOut(after) && !whyStaysOld(after));
-  const warnings = missed
-    .filter(({ isLate }) => isLate || !getsNewPods)
-    .map(({ reason, why }) => `Its pods are not restarted for ${reason}, as ${why}.`);
-  const staysOld = causes.length > 0 && whyStaysOld(after);
-  if (staysOld) warnings.push(`Its pods are not restarted until its rollout goes on, as ${staysOld}.`);
-  // Of two with one reason the earlier stays, as its write is known to have landed.
-  return { causes: [...groupBy(causes, ({ reason }) => reason).values()].map(([first]) => first), warnings };
+function describe({ causes }: Restart): string {
+  return `restarted for ${listed(
+    causes.map(({ reason }) => reason),
+    10,
+  )}.`;
 }
 
 /** The message, followed by the cause of the workload's restart if it has one. */
 export function withRestartCause(message: string, { restart }: Apply): string {
-  const reasons = restart?.causes.map(({ reason }) => reason);
-  return reasons ? `${message} It is restarted for ${listed(reasons, 10)}.`.trim() : message;
+  return restart ? `${message} It is ${describe(restart)}`.trim() : message;
 }
 
-/**
- * Decides every restart from these changes, and plans each workload again whose restart that adds or removes.
- * Gives the applies in their order.
- */
-export function withRestarts(
-  applies: readonly Apply[],
-  prunes: readonly Change[],
-  context: PlanContext,
-): Promise<Apply[]> {
-  const configChanges = configChangesIn([...applies, ...prunes], context);
-  const plan = async (apply: Apply): Promise<Apply> => {
-    const { id, key, declared } = apply;
-    if (apply.type !== 'update' || apply.action === 'create' || rankOf(id) !== Rank.workload || isHook(apply))
-      return apply;
-    const { causes, warnings } = decide(apply, changedReadsOf(apply, configChanges), context);
-    const restart = causes.length > 0 ? { count: restartCountOf(apply.live) + 1, causes } : undefined;
-    const isAsPlanned = context.restarts.get(key)?.count === restart?.count || !isPlanned(apply);
-    context.restarts.set(key, restart);
-    return { ...(isAsPlanned ? apply : await planObject(declared, context)), restart, restartWarnings: warnings };
-  };
-  return Promise.all(applies.map(plan));
+/** A value that is known only after apply may turn out as it was. */
+function changesTemplate({ diff }: Update): boolean {
+  return diff.some(
+    ({ op, path, unknown }) =>
+      op !== 'extra' && !unknown && path.startsWith('spec.template') && path !== RESTART_COUNT_FIELD,
+  );
+}
+
+/** It puts the restarts to be made into `context.restarts`, from where each draft takes its count. */
+export class Restarts {
+  /** By each workload's key: what the inventory must remember, or may forget, before the first write. */
+  readonly due = new Map<string, Restart | undefined>();
+  private readonly notices = new Map<string, Notice[]>();
+  private readonly workloads = new Map<string, Candidate & Workload>();
+  private configChanges = new Map<string, ConfigChange>();
+  private readonly manifestsDigest = memoized(manifestsDigestOf);
+
+  constructor(private readonly context: PlanContext) {}
+
+  get warnings(): Notice[] {
+    return [...this.notices.values()].flat();
+  }
+
+  /** Gives the applies in their order. Each workload whose restart is new, or is gone, has been planned again. */
+  async plan(applies: readonly Apply[], prunes: readonly Change[]): Promise<Apply[]> {
+    const { context } = this;
+    const instances = await this.readInstances(applies);
+    this.configChanges = new Map();
+    for (const change of [...applies, ...prunes].filter(isConfig)) this.noteConfigChange(change);
+    for (const { change, live } of instances.filter(({ change }) => isConfig(change)))
+      this.noteConfigChange(change, live);
+    const rejected = this.configChanges.size > 0 ? await this.readRejected() : [];
+    await Promise.all([...instances, ...rejected].map((candidate) => this.decide(candidate)));
+
+    const plan = async (apply: Apply): Promise<Apply> => {
+      if (apply.type !== 'update' || apply.action === 'create') return apply;
+      const awaits = await this.decide({ live: apply.live, change: apply, update: apply });
+      const restart = context.restarts.get(apply.key);
+      if (!isPlanned(apply) || (!restart && !apply.restart)) return apply;
+      const planned = {
+        ...(restart?.count === apply.restart?.count ? apply : await planObject(apply.declared, context)),
+        restart,
+      };
+      const isChecked = isPlanned(planned) && !planned.error && planned.check !== 'deferred';
+      return awaits && isChecked
+        ? deferred(planned, 'its restart depends on values that only the cluster can supply', awaits)
+        : planned;
+    };
+    return Promise.all(applies.map(plan));
+  }
+
+  /** To be told of each deferred change once it is planned again, as a key that was unknown may turn out unchanged. */
+  noteReplanned(apply: Apply): void {
+    if (this.configChanges.get(apply.key)?.awaits) this.noteConfigChange(apply);
+  }
+
+  /** Drops the causes that have turned out to be none. */
+  decideAgain(key: string): void {
+    const [workload, restart] = [this.workloads.get(key), this.context.restarts.get(key)];
+    if (!workload || !restart) return;
+    const { causes } = decideRestart(workload, changedReadsOf(workload.live, workload.object, this.configChanges));
+    this.context.restarts.set(key, causes.length > 0 ? { ...restart, causes } : undefined);
+  }
+
+  private noteConfigChange(change: Change, instance?: KubeObject): void {
+    const { policy, inventory } = this.context;
+    const apply = isApply(change) ? change : undefined;
+    const [live, object] = [instance ?? change.live, instance ?? apply?.wholeBody ?? change.live];
+    if (!object || !isPlannedChange(change)) return void this.configChanges.delete(change.key);
+    // Secret values are in no digest of the inventory. `reconcile` is only for the manifests that were last applied.
+    const hasNewValues = (): boolean =>
+      policy.mode === 'apply' &&
+      ((apply && holdsSecrets(apply.declared)) ||
+        inventory.history.lastDeploy?.digest !== this.manifestsDigest(this.context));
+    this.configChanges.set(keyOf(idOf(object)), {
+      ...{ object, live, hasNewValues, isPruned: !apply, wasLost: Boolean(apply?.drifted) },
+      keys: changedKeysOf(change, { live, isUnknown: instance !== undefined }),
+      awaits: apply?.declared.manifest.pending && apply.key,
+    });
+  }
+
+  /** Gives the key of a change whose values must be known before the restart is certain. */
+  private async decide(candidate: Candidate): Promise<string | undefined> {
+    const { live, change, update } = candidate;
+    const { policy, restarts, cluster } = this.context;
+    const id = idOf(live);
+    const key = keyOf(id);
+    if (rankOf(id) !== Rank.workload || isHook(change)) return undefined;
+    const reads = changedReadsOf(live, update?.wholeBody ?? live, this.configChanges);
+    const earlier = this.causesStillDue(key, live);
+    const selected = restartSelectorFor(id, policy.restart);
+    for (const decided of [restarts, this.notices]) decided.delete(key);
+    // A rollback may undo a restart that an earlier run left due.
+    if (policy.mode !== 'rollback') this.due.set(key, undefined);
+    if (reads.length + earlier.length === 0 && (!selected || selected.exempts)) return undefined;
+
+    const annotation = annotationOf(live, Annotation.restartOnChange)?.toLowerCase();
+    const controller = reads.length > 0 ? await this.context.releaseControllers.of(id) : undefined;
+    const workload = {
+      ...{ ...candidate, earlier, selected },
+      object: update ? predictedObjectOf(update) : live,
+      restartOnChange: isApply(change)
+        ? change.declared.options.restartOnChange
+        : annotation
+          ? annotation === 'true'
+          : undefined,
+      getsNewTemplate: update !== undefined && changesTemplate(update) && !hasOldPods(live),
+      hasCanary: controller !== undefined && isKind(controller, CANARY),
+    };
+    this.workloads.set(key, workload);
+    const { causes, warnings } = decideRestart(workload, reads);
+    const restart = causes.length > 0 ? { count: restartCountOf(live) + 1, causes } : undefined;
+    // Without an update of its own, the plan has no other place to say so.
+    if (restart && !update)
+      warnings.push(`${isApply(change) ? 'It is' : 'Once it is valid, it is'} ${describe(restart)}`);
+    this.notices.set(
+      key,
+      warnings.map((text) => ({ message: `${nameOf(id)}: ${text}`, source: change.source })),
+    );
+    if (!restart) return undefined;
+
+    this.due.set(key, restart);
+    if (policy.mode !== 'rollback' || (update && (await hasPodsStartedSince(causes, update.declared.object, cluster))))
+      restarts.set(key, restart);
+    return reads.find(({ awaits }) => awaits)?.awaits;
+  }
+
+  /** The causes that an interrupted run left, unless it got as far as the restart, or not as far as the cause. */
+  private causesStillDue(key: string, live: KubeObject): RestartCause[] {
+    const { inventory, live: objects } = this.context;
+    const { count = 0, causes = [] } = inventory.restarts.get(key) ?? {};
+    if (restartCountOf(live) >= count) return [];
+    return causes.filter(
+      ({ unwritten }) => !unwritten || objects.versionOf(unwritten.key) !== unwritten.resourceVersion,
+    );
+  }
+
+  /** The objects that manifests with an unknown count have made so far. */
+  private readInstances(applies: readonly Apply[]): Promise<Candidate[]> {
+    const entries = this.context.inventory.entries;
+    const counted = applies.filter((apply) => isPlanned(apply) && apply.declared.manifest.pending?.countUnknown);
+    return this.read(
+      counted.flatMap((change) =>
+        [...entries].flatMap(([key, id]) => (mayBeInstanceOf(change.declared, key) ? { change, id } : [])),
+      ),
+    );
+  }
+
+  private readRejected(): Promise<Candidate[]> {
+    const { declarations, inventory } = this.context;
+    const listedOnes = declarations.rejected.filter((change) => isInvalid(change) && inventory.entries.has(change.key));
+    return this.read(listedOnes.map((change) => ({ change, id: change.id })));
+  }
+
+  private async read(wanted: { change: Change; id: ObjectId }[]): Promise<Candidate[]> {
+    const { live: objects, catalog } = this.context;
+    const read = async ({ change, id }: (typeof wanted)[number]): Promise<Candidate[]> => {
+      const live = await objects.read(id, catalog.discovery.find(id.group, id.kind)).catch(ignoring(isRejection));
+      return live ? [{ live, change }] : [];
+    };
+    return (await Promise.all(wanted.map(read))).flat();
+  }
 }
