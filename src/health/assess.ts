@@ -2,7 +2,7 @@ import { isCustom } from '../kube/kinds.js';
 import type { BuiltInKinds } from '../kube/types.js';
 import { groupKindOf, idOf, type KubeObject } from '../model/object.js';
 import type { HealthCheck } from '../model/settings.js';
-import { namesGeneration } from './custom/conditions.js';
+import { namesGeneration } from './custom/condition-holders.js';
 import { generalHealth } from './custom/general.js';
 import { compileHealthChecks } from './custom/health-checks.js';
 import { popularHealth } from './custom/popular.js';

@@ -3,6 +3,9 @@ import { itemsOf } from '../kube/types.js';
 import { at, isRecord, listAt, recordAt, textAt } from '../model/json.js';
 import { isOurEntry, type KubeObject } from '../model/object.js';
 
+/** In place of the status of a condition that has none. */
+export const NOT_SET = 'not set';
+
 export interface Condition {
   type: string;
   /** Mostly `True`, `False` or `Unknown`. */
@@ -13,18 +16,23 @@ export interface Condition {
   raw: unknown;
 }
 
+/** When a condition last changed, as text that sorts by time. */
+export function timeOf(raw: unknown): string {
+  return textAt(raw, 'lastTransitionTime') ?? textAt(raw, 'lastUpdateTime') ?? '';
+}
+
 /** The `conditions` of a status, or of a part of one. Of several with one type, the latest counts. */
 export function conditionsIn(holder: unknown): Condition[] {
   const latest = new Map<string, Condition>();
-  const timeOf = (raw: unknown): string => textAt(raw, 'lastTransitionTime') ?? textAt(raw, 'lastUpdateTime') ?? '';
+
   // A few operators keep them in a map, by type.
   const entries = [...listAt(holder, 'conditions').entries(), ...Object.entries(recordAt(holder, 'conditions'))];
   for (const [key, raw] of entries) {
     if (!isRecord(raw)) continue;
     const type = textAt(raw, 'type') ?? (typeof key === 'string' ? key : undefined);
     if (!type || timeOf(raw) < timeOf(latest.get(type)?.raw)) continue;
-    const written = typeof raw.status === 'boolean' ? String(raw.status) : (textAt(raw, 'status') ?? 'not set');
-    const status = written.replace(/^(true|false)$/, (word) => (word === 'true' ? 'True' : 'False'));
+    const written = typeof raw.status === 'boolean' ? String(raw.status) : (textAt(raw, 'status') ?? NOT_SET);
+    const status = ['True', 'False', 'Unknown'].find((each) => each.toLowerCase() === written.toLowerCase()) ?? written;
     latest.set(type, { type, status, reason: textAt(raw, 'reason') ?? '', message: textAt(raw, 'message') ?? '', raw });
   }
   return [...latest.values()];
@@ -35,9 +43,16 @@ export function conditionOf(object: KubeObject, type: string, status = 'True'): 
   return conditionsIn(object.status).find((condition) => condition.type === type && condition.status === status);
 }
 
-/** The generation that a status or a condition is about. A few operators write it as text. */
+const GENERATION_FIELDS = [
+  'observedGeneration',
+  'lastObservedGeneration',
+  'reconciledGeneration',
+  'lastReconciledGeneration',
+];
+
+/** The generation that a status or a condition is about. A few operators write it as text, or under another name. */
 export function observedGenerationIn(holder: unknown): number | undefined {
-  const value = at(holder, 'observedGeneration');
+  const value = GENERATION_FIELDS.map((field) => at(holder, field)).find((each) => each !== undefined);
   return typeof value === 'number' || (typeof value === 'string' && /^\d+$/.test(value)) ? +value : undefined;
 }
 

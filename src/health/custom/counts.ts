@@ -25,7 +25,7 @@ const DESIRED = 'desired expected wanted requested target matched';
 const ROLES: [keyof Counts, ...RegExp[]][] = [
   ['desiredUpdated', anyOf(DESIRED), anyOf(UPDATED)],
   ['desired', anyOf(DESIRED)],
-  ['unready', anyOf('un(available|ready|healthy) not_(ready|available)')],
+  ['unready', anyOf('un(available|ready|healthy) not_(ready|available) degraded')],
   ['updatedAndReady', anyOf(UPDATED), anyOf(READY)],
   ['updated', anyOf(UPDATED)],
   ['ready', anyOf(READY)],

@@ -1,20 +1,17 @@
-import { forEachLeaf, isList, isRecord, textAt } from '../../model/json.js';
+import { at, forEachLeaf, isList, isRecord, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
-import { progressing, ready, sentence, UNKNOWN, UNOBSERVED, type Health } from '../health.js';
+import { progressing, ready, sentence, UNKNOWN, UNOBSERVED, UNREPORTED, type Health } from '../health.js';
 import { isBehind } from '../status.js';
-import {
-  awaitsVerdict,
-  conditionSignals,
-  hasSummary,
-  partConditionSignals,
-  weakConditionSignals,
-} from './conditions.js';
+import { awaitsVerdict, conditionSignals, hasSummary } from './condition-holders.js';
+import { outcomeSignals, partConditionSignals, weakConditionSignals } from './conditions.js';
 import { containerSignals, hasCompleted } from './containers.js';
+import { hintSignals } from './hints.js';
 import { about, partsOf, type Part, type Parts } from './parts.js';
 import { errorSignals, phaseSignals, phasesIn } from './phases.js';
 import { countSignals, impliedSignals, isScaledToZero, siblingSignals, weakCountSignals } from './workload.js';
-import { hasSucceeded, jobSignals } from './runs.js';
-import { isActivity, meaningOf, wordsOf } from './vocabulary.js';
+import { hasSucceeded, isScheduled, jobSignals } from './runs.js';
+import { targetSignals } from './targets.js';
+import { isActivity, wordsOf } from './vocabulary.js';
 import { asksToPause, asksToStop, STOPPED } from './wishes.js';
 
 function isReady({ state }: Health): boolean {
@@ -42,7 +39,7 @@ function isNearTheTop({ path, isComponent }: Part): boolean {
 
 function wordsIn(object: KubeObject, parts: Part[]): Health[] {
   return signalsOf(parts.filter(isNearTheTop), (part) => [
-    ...partConditionSignals(part),
+    ...partConditionSignals(object, part),
     ...phaseSignals(object, part),
   ]);
 }
@@ -53,6 +50,7 @@ function besideVerdict(object: KubeObject, parts: Parts, isSummedUp: boolean): H
   return [
     ...signalsOf(isSummedUp ? components : parts, (part) => containerSignals(object, part)),
     ...signalsOf(parts, countSignals),
+    ...signalsOf(parts.filter(isNearTheTop), targetSignals),
     ...signalsOf(parts, siblingSignals(parts)),
     ...(isSummedUp ? [] : signalsOf(parts, impliedSignals)),
     ...wordsIn(object, components).map((health) => (health.state === 'failed' ? progressing(health.message) : health)),
@@ -70,7 +68,9 @@ function withoutVerdict(object: KubeObject, parts: Parts): Health[] {
 
   // That one part is well says little of the whole, while the conditions of the whole are still to come.
   const words = wordsIn(object, parts.slice(1)).filter((health) => !isReady(health) || !awaitsVerdict(object));
-  const signals = [...structure, ...signalsOf(parts, siblingSignals(parts)), ...words];
+  const hints = hintSignals(object, parts[0].status);
+  const targets = signalsOf(parts.filter(isNearTheTop), targetSignals);
+  const signals = [...structure, ...targets, ...signalsOf(parts, siblingSignals(parts)), ...words, ...hints];
   // A container that has done its work leaves no replica ready.
   if (parts.some(hasCompleted)) return signals;
   const weak = signalsOf(parts.filter(isNearTheTop), (part) => [
@@ -83,13 +83,15 @@ function withoutVerdict(object: KubeObject, parts: Parts): Health[] {
 function signalsIn(object: KubeObject, parts: Parts): Health[] {
   const [top] = parts;
   const phases = phaseSignals(object, top);
-  const verdicts = [...conditionSignals(object), ...phases, ...errorSignals(top)];
+  const conditions = conditionSignals(object);
+  const errors = errorSignals(top);
+  const verdicts = [...conditions, ...phases, ...errors];
   if (verdicts.length === 0) return withoutVerdict(object, parts);
-  // In a run that has succeeded, a failed first try or a step that was not needed is history.
-  if (hasSucceeded(object, phasesIn(top)))
-    return verdicts.filter(
-      (health) => health.state !== 'progressing' || health === UNOBSERVED || phases.includes(health),
-    );
+  if (hasSucceeded(object, phasesIn(top))) {
+    // The conditions of its steps are history, such as a failed first try or a step that was not needed.
+    const outcome = conditions.includes(UNOBSERVED) ? [UNOBSERVED] : outcomeSignals(object);
+    return [...outcome, ...phases, ...errors, ready()];
+  }
   const isSummedUp = verdicts.every(isReady) && (phases.length > 0 || hasSummary(object));
   return [...verdicts, ...besideVerdict(object, parts, isSummedUp)];
 }
@@ -102,10 +104,12 @@ function isBlank(status: unknown): boolean {
 
 /** A status that has begun shows that a controller is at work, even if it says nothing about health yet. */
 function withoutSignals(object: KubeObject): Health {
-  const reason = textAt(object.status, 'reason');
-  if (!reason && !awaitsVerdict(object) && !isBlank(object.status)) return UNKNOWN;
-  const isExplained = reason !== undefined && (meaningOf(reason) ?? 'ready') !== 'ready';
-  return { ...progressing(sentence('Its controller has given no verdict', reason)), tentative: !isExplained };
+  const { status } = object;
+  // Nothing is filled in, and there is a place for the verdict. A schedule fills in nothing before its first run.
+  if (isBlank(status) && isList(at(status, 'conditions')) && !isScheduled(object)) return UNREPORTED;
+  const reason = textAt(status, 'reason');
+  if (!reason && !awaitsVerdict(object) && !isBlank(status)) return UNKNOWN;
+  return { ...progressing(sentence('Its controller has given no verdict', reason)), tentative: true };
 }
 
 function isStoppedOnPurpose(object: KubeObject, top: Part): boolean {

@@ -50,7 +50,7 @@ function specFor(step: string, spec: unknown): unknown {
 
 export function hasEnded(status: unknown): boolean {
   return Object.entries(recordAt(status)).some(
-    ([field, value]) => /^(complet|finish|end)[a-z]*(Time|At)/.test(field) && value,
+    ([field, value]) => /^(complet|finish|end)[a-z]*(Time|Time[sS]tamp|At)$/.test(field) && value,
   );
 }
 

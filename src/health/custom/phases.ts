@@ -3,16 +3,18 @@ import { isList, isRecord, textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, sentence, type Health } from '../health.js';
 import type { Part } from './parts.js';
-import { runsToAnEnd } from './runs.js';
-import { isActivity, meaningOf, PAUSED, wordsOf } from './vocabulary.js';
+import { isUnderWay } from './runs.js';
+import { isActivity, isSideIssue, meaningOf, PAUSED, wordsOf } from './vocabulary.js';
 import { asksForState } from './wishes.js';
 
-const PHASE_FIELD = /\b(phase|state|status|health|compliant)$|^(ready|healthy|readiness|lifecycle|condition)$/;
+const PHASE_FIELD =
+  /\b(phase|state|status|health|compliant|progress)$|^(ready|healthy|readiness|lifecycle|condition|result|verdict|outcome|provisioning)$/;
 /** These are about health in a field of any name, such as `robustness`. */
 const UNHEALTHY = /^(degraded|unhealthy|faulted)$/i;
 const NOT_THE_PRESENT = /^(previous|desired|target|last (?!observed|operation))/;
 const FLAGS = /^(is )?(ready|ready to use|healthy|available|synced|applied|pass|passed|success|succeeded)$/;
-const ERRORS = /^(error|errors|error message|error description|err msg|failure message|failure reason)$/;
+const ERRORS =
+  /^((reconcile|reconciliation|sync|validation|config) )?(errors?|(err|error|failure) (message|msg|reason|description))$/;
 
 export interface Phase {
   field: string;
@@ -38,11 +40,11 @@ export function phasesIn({ status }: Part): Phase[] {
 function phaseSignal(object: KubeObject, { path }: Part, { field, value, explanation }: Phase): Health | undefined {
   // A controller that gathers the health of other objects writes this for those that report none.
   if (path.length > 0 && field === 'health' && /^unknown$/i.test(value)) return undefined;
+
   const message = sentence(`Its ${field} is ${value}`, explanation);
   if (asksForState(object, value)) return ready();
-  const isRunUnfinished = runsToAnEnd(object) && /^running$/i.test(value);
-  const isJobUnstarted = (runsToAnEnd(object) || /^job/.test(field)) && /^created$/i.test(value);
-  const state = isRunUnfinished || isJobUnstarted ? 'progressing' : meaningOf(value);
+  const isJobUnstarted = /^job/.test(field) && /^created$/i.test(value);
+  const state = isUnderWay(object, value) || isJobUnstarted ? 'progressing' : meaningOf(value);
   if (state === 'failed') return failed(message);
   if (PAUSED.test(wordsOf(value)) && !isActivity(value)) return ready(message);
   return state && (state === 'ready' ? ready() : progressing(message));
@@ -58,22 +60,27 @@ function flagSignal({ status, path }: Part, field: string): Health | undefined {
   return text === 'true' ? ready() : undefined;
 }
 
-function errorSignal({ status }: Part, field: string): Health | undefined {
-  const value = ERRORS.test(wordsOf(field)) ? status[field] : undefined;
+/** The text of an error, or of the first in a list. */
+export function errorTextIn(value: unknown): string | undefined {
   const first = isList(value) ? value[0] : value;
   const text = typeof first === 'string' ? first : textAt(first, 'message');
-  return text && !/^(none|nil|null|n\/a|no errors?)$/i.test(text)
-    ? failed(sentence('It reports an error', text))
-    : undefined;
+  return text && !/^(none|<?nil>?|null|n\/a|no errors?|0|false)$/i.test(text) ? text : undefined;
 }
 
 export function phaseSignals(object: KubeObject, part: Part): Health[] {
+  const phases = phasesIn(part);
+  const main = phases.filter(({ field }) => !isSideIssue(object.kind, field));
   return [
-    ...phasesIn(part).flatMap((phase) => phaseSignal(object, part, phase) ?? []),
+    ...(main.length > 0 || 'conditions' in part.status ? main : phases).flatMap(
+      (phase) => phaseSignal(object, part, phase) ?? [],
+    ),
     ...Object.keys(part.status).flatMap((field) => flagSignal(part, field) ?? []),
   ];
 }
 
-export function errorSignals(part: Part): Health[] {
-  return Object.keys(part.status).flatMap((field) => errorSignal(part, field) ?? []);
+export function errorSignals({ status }: Part): Health[] {
+  return Object.entries(status).flatMap(([field, value]) => {
+    const text = ERRORS.test(wordsOf(field)) ? errorTextIn(value) : undefined;
+    return text ? failed(sentence('It reports an error', text)) : [];
+  });
 }

@@ -6,21 +6,28 @@ import { failed, progressing, ready, type Health } from '../health.js';
 import { conditionOf } from '../status.js';
 import { hasEnded, type Part } from './parts.js';
 
-function isScheduled(object: KubeObject): boolean {
+export function isScheduled(object: KubeObject): boolean {
   return /Cron|Schedule|Scaled/.test(object.kind) || at(object, 'spec', 'schedule') !== undefined;
 }
 
-/** For these kinds `Running` does not mean ready. */
+const RUN_KINDS =
+  /(Run|Job|Workflow|(Backup|Restore)(Session)?|Migration|Experiment|Build|Execution|Operation|OpsRequest|Upload|Download)$/;
+
 export function runsToAnEnd(object: KubeObject): boolean {
-  return /(Run|Job|Workflow|Backup|Restore|Migration|Experiment|Build)$/.test(object.kind) && !isScheduled(object);
+  return RUN_KINDS.test(object.kind) && !isScheduled(object);
+}
+
+/** These words say that a service is well, and that a run is not over. */
+export function isUnderWay(object: KubeObject, state: string): boolean {
+  return runsToAnEnd(object) && /^(running|created|accepted|started)$/i.test(state);
 }
 
 /** A service may call its last change a success too, so there must be some other sign of a run. */
 export function hasSucceeded(object: KubeObject, phases: { value: string }[]): boolean {
-  const saysSo =
-    phases.some(({ value }) => /^(succeeded|completed?|finished)$/i.test(value)) ||
-    ['Succeeded', 'Complete'].some((type) => conditionOf(object, type));
-  return saysSo && (runsToAnEnd(object) || hasEnded(object.status) || at(object.status, 'succeeded') !== undefined);
+  const byPhase = phases.some(({ value }) => /^(succeed(ed)?|success(ful)?|completed?|finished)$/i.test(value));
+  const byCondition = ['Succeeded', 'Complete'].some((type) => conditionOf(object, type));
+  const isRun = runsToAnEnd(object) || hasEnded(object.status) || at(object.status, 'succeeded') !== undefined;
+  return isRun ? byPhase || byCondition : byPhase && conditionOf(object, 'Successful') !== undefined;
 }
 
 function countOf(status: JsonRecord, field: string): number | undefined {
