@@ -9,10 +9,13 @@ const TRANSIENT = new RegExp(
   'i',
 );
 
+/** These are answers. What follows them is a key, or the words of a policy, which may well speak of a timeout. */
+const REFUSAL = /denied (the )?request|exceeded quota|couldn't find key/;
+
 /** Quoted text, addresses and paths are names, such as that of the image `envoyproxy/ratelimit`. */
 const NAMES = /"[^"]*"|'[^']*'|\S*\/\S*/g;
 
 /** Whether an error says only that an attempt got no answer, or came at a bad time. The next one may succeed. */
 export function isTransientError(message: string): boolean {
-  return TRANSIENT.test(message.replace(NAMES, ''));
+  return !REFUSAL.test(message) && TRANSIENT.test(message.replace(NAMES, ''));
 }

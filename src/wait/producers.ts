@@ -1,7 +1,8 @@
 import type { Evidence } from '../health/diagnosis/evidence.js';
 import type { Lack } from '../health/diagnosis/finding.js';
-import type { Assess } from '../health/health.js';
-import { isCustom, type Resource } from '../kube/kinds.js';
+import { UNKNOWN, type Assess } from '../health/health.js';
+import { CANARY } from '../health/progressive/controllers.js';
+import { isCustom, isKind, type Resource } from '../kube/kinds.js';
 import { podTemplatesOf, referencesOf } from '../kube/pods.js';
 import { toJson } from '../model/json.js';
 import { idOf, keyOf, type KubeObject } from '../model/object.js';
@@ -10,7 +11,13 @@ import { idOf, keyOf, type KubeObject } from '../model/object.js';
 function mayProduce(object: KubeObject, name: string): boolean {
   const isConsumer = podTemplatesOf(object).some(({ spec }) => referencesOf(spec).some((used) => used.name === name));
   const isNamesake = `${name}-`.startsWith(`${object.metadata.name}-`);
-  return !isConsumer && (isNamesake || toJson(object.spec ?? {}).includes(toJson(name)));
+  return !isConsumer && !isKind(object, CANARY) && (isNamesake || toJson(object.spec ?? {}).includes(toJson(name)));
+}
+
+/** A route or a monitor has the application's name too, and never reports. So silence counts only from these. */
+function isMeantToProduce({ subresources }: Resource, { kind, spec }: KubeObject, name: string): boolean {
+  const namesItsSecret = subresources.includes('status') && toJson(spec ?? {}).includes(`"secretName":${toJson(name)}`);
+  return namesItsSecret || /Secret|Certificate|ConfigMap/.test(kind);
 }
 
 /** The custom resources of a deploy, awaited or not, whose controllers may make a Secret, ConfigMap or PVC for a pod. */
@@ -34,9 +41,10 @@ export class Producers {
         const id = idOf(object);
         const isNear = key !== keyOf(own) && (!id.namespace || id.namespace === own.namespace);
         const live = isNear && mayProduce(object, name) ? await this.evidence.get(resource, id) : null;
-        if (!live) return live === undefined;
-        const { state } = this.assess(live);
-        return state === 'ready' ? isUnread : state !== 'failed';
+        if (live === null) return false;
+        const { state, tentative } = live ? this.assess(live) : UNKNOWN;
+        if (state === 'progressing' && !tentative) return true;
+        return state !== 'failed' && (state !== 'ready' || isUnread) && isMeantToProduce(resource, object, name);
       }),
     );
     return (await Promise.all(answers)).includes(true);

@@ -83,7 +83,7 @@ export class Waiter {
   async prepare(resource: Resource, desired: KubeObject): Promise<void> {
     this.signal.throwIfAborted();
     this.context.deploy.writtenAt.set(keyOf(idOf(desired)), Date.now());
-    if (hasStatus(resource)) this.context.producers.add(resource, desired);
+    this.context.producers.add(resource, desired);
     const { state } = this.context.assess(desired);
     if (state === 'ready' || (state === 'unknown' && !hasStatus(resource))) return;
     const watch = this.context.watchOf(resource, desired);
@@ -94,7 +94,7 @@ export class Waiter {
   /** `live` is the reply to the write or, for an unchanged object, what the plan read. */
   async ready(resource: Resource, live: KubeObject, options: ReadyOptions): Promise<WaitResult> {
     const { timeout, written, before } = options;
-    if (hasStatus(resource)) this.context.producers.add(resource, live);
+    this.context.producers.add(resource, live);
     const start = { live, written, before, hasStatus: hasStatus(resource), startedAt: Date.now() };
     const controller = await this.finder.controllerOf(live);
     if (!controller) return this.waitFor(resource, live, start, options);

@@ -78,6 +78,17 @@ export class Evidence {
     return this.cached('nodes', () => this.attempt(read), NODES_CACHE_MS);
   }
 
+  /** Whether the server has this kind. */
+  serves(group: string, kind: string): Promise<boolean | undefined> {
+    return this.attempt(async () => (await this.cluster.discover()).find(group, kind) !== undefined);
+  }
+
+  /** Whether any object of the namespace has an event with this reason. */
+  hasEvent(namespace: string, reason: string): Promise<boolean> {
+    const query = { namespace, fieldSelector: `reason=${reason}`, metadataOnly: true };
+    return this.cached(`reason/${namespace}/${reason}`, async () => Boolean((await this.list(EVENTS, query))?.length));
+  }
+
   logs(pod: Address, query: LogQuery): Promise<string | undefined> {
     return this.attempt((options) => this.cluster.logs(pod, { ...query, ...options }), 'get pods/log');
   }

@@ -1,5 +1,5 @@
 // Why a pod has no node, and whether one may yet come.
-import { PODS, PVCS } from '../../kube/kinds.js';
+import { CONFIG_MAPS, PODS, PVCS } from '../../kube/kinds.js';
 import { ownsPods, referencesOf } from '../../kube/pods.js';
 import { podQueryOf } from '../../kube/selectors.js';
 import type { KubeNode, Pod } from '../../kube/types.js';
@@ -73,9 +73,19 @@ function isKarpenters({ metadata }: KubeNode): boolean {
   return metadata.labels?.['karpenter.sh/nodepool'] !== undefined;
 }
 
+/** The groups of an autoscaler may all be empty, so that no node shows it. */
+async function hasAutoscaler(evidence: Evidence, { metadata: { namespace = '' } }: Pod): Promise<boolean> {
+  const signs = await Promise.all([
+    evidence.serves('karpenter.sh', 'NodePool'),
+    evidence.get(CONFIG_MAPS, { namespace: 'kube-system', name: 'cluster-autoscaler-status' }),
+    ...[CLUSTER_AUTOSCALER, KARPENTER].map(({ promise }) => evidence.hasEvent(namespace, promise)),
+  ]);
+  return signs.some(Boolean);
+}
+
 /** `nodes` is undefined if they cannot be read. */
 function mayGetNode(verdicts: Verdict[], nodes: KubeNode[] | undefined): boolean {
-  if (verdicts.length === 0) return nodes?.some(hasProviderId) ?? true;
+  if (verdicts.length === 0) return nodes?.some((node) => hasProviderId(node) || isKarpenters(node)) ?? true;
   const isKarpenterSilent = nodes?.some(isKarpenters) && !verdicts.some(({ autoscaler }) => autoscaler === KARPENTER);
   return isKarpenterSilent || verdicts.some(({ state }) => state !== 'refused');
 }
@@ -126,9 +136,10 @@ export async function whyUnschedulable(
   const clauses = [why ? `cannot be scheduled: ${why}` : fromScheduler.replace(/\.$/, '')];
   clauses.push(...verdicts.map(({ message }) => `The autoscaler says: ${message}`));
   if (mayGetNode(verdicts, nodes?.items)) return { detail: clauses.join('. '), isFault: false };
-  const [shared, isRoomComing] = await Promise.all([
+  const [shared, ...mayRoomCome] = await Promise.all([
     promiseToSibling(evidence, podFailures),
     !why && hasStoppingPods(evidence, object),
+    verdicts.length === 0 && hasAutoscaler(evidence, pod),
   ]);
-  return shared ? waiting(shared) : { detail: clauses.join('. '), isFault: !isRoomComing };
+  return shared ? waiting(shared) : { detail: clauses.join('. '), isFault: !mayRoomCome.includes(true) };
 }
