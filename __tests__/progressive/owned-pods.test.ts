@@ -5,8 +5,8 @@ import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
 import { ownedBy } from './controllers.js';
 
-const [DATABASE, SHARD, FLEET] = [t.crd('Database'), t.crd('Shard'), t.crd('Fleet', { scope: 'Cluster' })];
-await Promise.all([DATABASE, SHARD, FLEET].map(t.installCrd));
+const [DATABASE, REVISION, FLEET] = [t.crd('Database'), t.crd('Revision'), t.crd('Fleet', { scope: 'Cluster' })];
+await Promise.all([DATABASE, REVISION, FLEET].map(t.installCrd));
 
 const db = (spec: Json = {}) => t.customResource(DATABASE, 'db', spec);
 const CRASHING = { image: 'db:crash', simulate: { log: 'bad config line 7' } };
@@ -83,14 +83,14 @@ test.concurrent('a new spec waits for the new pods, and the old ones that crash 
   expect((await shop.admin.get(t.deployment('db'))).status).toMatchObject({ replicas: 1, availableReplicas: 1 });
 });
 
-test.concurrent('pods are found through another custom resource, of which only the newest counts', async () => {
+test.concurrent('pods are found through revisions, of which only the newest counts', async () => {
   const { shop, make } = await deployed();
-  const old = await make(t.customResource(SHARD, 'db-1'));
+  const old = await make(t.customResource(REVISION, 'db-1'));
   await make(t.deployment('db-1', CRASHING), old);
   await untilCrashed(shop);
   expectCrash(await shop.status());
   await t.eventually(() => Date.now() > Date.parse(old.metadata.creationTimestamp) + 1000);
-  await make(t.deployment('db-2'), await make(t.customResource(SHARD, 'db-2')));
+  await make(t.deployment('db-2'), await make(t.customResource(REVISION, 'db-2')));
   await shop.deploy();
 });
 
@@ -114,9 +114,11 @@ test.concurrent("ended Jobs, evicted, stopping and standby pods, and other owner
   await shop.admin.delete(stopping);
   await make(t.job('failed', { image: 'app:crash' }));
   await make(t.job('running', { simulate: { 'exit-after': '1h' } }));
+  await make(t.pod('leader'));
   await make(t.pod('standby', { image: 'db:unready' }));
   await make(t.deployment('other', CRASHING), await shop.admin.create(t.customResource(DATABASE, 'other')));
   await t.eventually(async () => (await shop.admin.get(t.job('failed'))).status.failed === 1);
+  await t.eventually(async () => (await shop.admin.get(t.pod('standby'))).status.phase === 'Running');
   await shop.deploy();
   succeeded(await shop.status());
 });

@@ -100,11 +100,18 @@ describe("a Canary's phase", () => {
       status: { phase, lastAppliedSpec, lastPromotedSpec, conditions },
     });
   };
-  const UNCHANGED: Release = { template: 'same', configs: 'same', changedInRun: 'no', changedAt: 0 };
+  const UNCHANGED: Release = {
+    template: 'same',
+    configs: 'same',
+    changedInRun: 'no',
+    changedAt: 0,
+    primaryChangedAt: 0,
+  };
   const CHANGED = { template: 'other', changedInRun: 'yes' } as const;
   const UNREAD = { template: 'unknown' } as const;
 
   test.each<[string, string[], Partial<Release>, string, string]>([
+    ['missing, after a change', [''], CHANGED, 'progressing', 'unknown'],
     ['Succeeded, unchanged', ['Succeeded'], {}, 'ready', 'ready'],
     [
       'Succeeded, unchanged, and the primary cannot be read',
@@ -138,6 +145,15 @@ describe("a Canary's phase", () => {
     ],
     ['Succeeded for a new hash', ['Succeeded', 'Succeeded b b'], { ...CHANGED, ...UNREAD }, 'ready', 'ready'],
     ['Succeeded for an earlier change', ['Finalising b', 'Succeeded b b'], CHANGED, 'progressing', 'progressing'],
+    [
+      'Succeeded, and the primary was edited since',
+      ['Succeeded'],
+      { template: 'other', primaryChangedAt: START },
+      'failed',
+      'failed',
+    ],
+    ['Succeeded, and admission rewrote the copy', ['Succeeded'], { template: 'other' }, 'ready', 'ready'],
+    ['Initialized from an earlier version', ['Initializing', 'Initialized'], CHANGED, 'failed', 'failed'],
     ['Failed, unchanged', ['Failed b'], { template: 'other' }, 'failed', 'failed'],
     ['Failed, and only the hash has been taken up', ['Failed b', 'Failed c'], CHANGED, 'progressing', 'failed'],
     ['Failed after a second analysis', ['Failed b', 'Progressing c', 'Failed c'], CHANGED, 'failed', 'failed'],
@@ -155,6 +171,13 @@ describe("a Canary's phase", () => {
     });
     const wordAt = (now: number) => wordFor(flaggerVerdict(seen.at(-1), { ...UNCHANGED, ...release }, history, now));
     expect([wordAt(START), wordAt(START + 3 * MINUTE)]).toEqual([atOnce, later]);
+  });
+
+  test('that has just become Succeeded says nothing of a change that came during the promotion', () => {
+    const [first, startedAt] = [canary('Succeeded'), Date.parse('2030-01-01T11:00:10Z')];
+    const release = { ...UNCHANGED, template: 'other', changedAt: startedAt - MINUTE } as const;
+    const history = { startedAt, first, sawAnalysis: false, sawOtherPhase: false };
+    expect(flaggerVerdict(first, release, history, startedAt).state).toBe('progressing');
   });
 });
 

@@ -70,3 +70,9 @@ export function isSetByOthers({ metadata }: KubeObject, field: string): boolean 
   const entry = itemsOf(metadata.managedFields).find(isOurEntry);
   return entry !== undefined && entry.fieldsV1?.['f:spec']?.[`f:${field}`] === undefined;
 }
+
+/** When anyone last wrote this subresource or, without one, the object itself. By the cluster's clock, or else 0. */
+export function writtenAt({ metadata }: KubeObject, subresource?: string): number {
+  const entries = (metadata.managedFields ?? []).filter((entry) => entry.subresource === subresource);
+  return Math.max(0, ...entries.map(({ time }) => Date.parse(time ?? '') || 0));
+}

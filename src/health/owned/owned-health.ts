@@ -2,8 +2,9 @@
 import { isKind } from '../../kube/kinds.js';
 import { runsToCompletion } from '../../kube/pods.js';
 import { hasOldPods, keepsOldPods } from '../../kube/rollout.js';
-import { numberAt } from '../../model/json.js';
+import { numberAt, recordAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
+import { likelyWantedOf } from '../custom/wishes.js';
 import type { Assessment } from '../diagnosis/causes.js';
 import { failed, progressing, type Health } from '../health.js';
 import type { PodFailure } from '../pod-failure.js';
@@ -14,6 +15,15 @@ const CRASH_LOOP_MS = 600_000;
 
 export function runsToAnEnd(object: KubeObject): boolean {
   return isKind(object, 'Job.batch') || (isKind(object, 'Pod') && runsToCompletion(object));
+}
+
+/** Whether a custom resource's spec speaks of pods, so that its operator is likely to make some. */
+export function asksForPods({ spec }: KubeObject): boolean {
+  const parts = [spec, ...Object.values(recordAt(spec))];
+  const fields = parts.flatMap((part) => Object.keys(recordAt(part)));
+  const count = likelyWantedOf(recordAt(spec));
+  if (count !== undefined) return count > 0;
+  return fields.some((field) => /^(image|imageName|replicas|containers|podTemplate)$/.test(field));
 }
 
 /** A pod that has ended, as by an eviction, is replaced by its controller. */
@@ -38,8 +48,9 @@ export function hasReadyPod({ status }: KubeObject): boolean {
 }
 
 /** Some pods are not ready by design, such as a standby, so an operator may call its resource ready without them. */
-export function mayBeUnreadyByDesign({ object }: Assessment): boolean {
-  if (isKind(object, 'Pod')) return true;
+export function mayBeUnreadyByDesign({ object, podFailures }: Assessment, all: Assessment[]): boolean {
+  if (isKind(object, 'Pod'))
+    return podFailures[0]?.kind === 'unready' && all.some((one) => one.health.state === 'ready');
   return isObserved(object) && hasReadyPod(object) && (!hasOldPods(object) || keepsOldPods(object));
 }
 

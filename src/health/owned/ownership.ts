@@ -38,8 +38,8 @@ function currentOf(owned: KubeObject[], resource: KubeObject): KubeObject[] {
     return owned.filter((object) => isKind(object, 'ReplicaSet.apps') && isCurrent(object));
   }
   return [...groupBy(owned, ({ apiVersion, kind }) => `${apiVersion}/${kind}`).values()].flatMap((siblings) => {
-    // Several of one such kind are most often revisions, as Knative has them.
-    return isCustom(siblings[0]) || isKind(siblings[0], 'ReplicaSet.apps') ? newestOf(siblings) : siblings;
+    // Siblings of any other kind, such as shards, run side by side.
+    return /(Revision|ReplicaSet)$/.test(siblings[0].kind) ? newestOf(siblings) : siblings;
   });
 }
 

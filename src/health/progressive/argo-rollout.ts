@@ -67,11 +67,30 @@ function failureOf(rollout: KubeObject): Health | undefined {
   return isDegraded ? failed(sentence('It is degraded', why), { gaveUp }) : undefined;
 }
 
+function isBlueGreen({ spec }: KubeObject): boolean {
+  return at(spec, 'strategy', 'blueGreen') !== undefined;
+}
+
+/** Where the status gives only the phase, the strategy tells. A promotion clears the conditions before `controllerPause`. */
+function pauseReasonsOf(rollout: KubeObject): (string | undefined)[] {
+  const { status } = rollout;
+  const reasons = listAt(status, 'pauseConditions').map((condition) => textAt(condition, 'reason'));
+  if (reasons.length > 0 || textAt(status, 'phase') !== 'Paused' || at(status, 'controllerPause')) return reasons;
+  return [textAt(status, 'message'), isBlueGreen(rollout) ? 'BlueGreenPause' : 'CanaryPauseStep'];
+}
+
+/** Without the index of the step, it may be any of the pauses. */
+function isAtPauseWithoutEnd(rollout: KubeObject): boolean {
+  const index = numberAt(rollout.status, 'currentStepIndex');
+  const pauses = stepsOf(rollout).flatMap((step, each) => (each === (index ?? each) && at(step, 'pause')) || []);
+  return pauses.length > 0 && pauses.every((pause) => at(pause, 'duration') === undefined);
+}
+
 /** Which pauses need a person: https://github.com/argoproj/argo-rollouts/blob/9f8d111/rollout/pause.go */
 function pauseOf(rollout: KubeObject): Health | undefined {
-  const { spec, status } = rollout;
+  const { spec } = rollout;
   if (at(spec, 'paused') === true) return paused('Paused by spec.paused: no update goes on until a person resumes it.');
-  const reasons = listAt(status, 'pauseConditions').map((condition) => textAt(condition, 'reason'));
+  const reasons = pauseReasonsOf(rollout);
   const untilPromoted = (why: string): Health =>
     paused(`${why}: the update is not finished until a person promotes it (${command('promote', rollout)}).`);
   if (reasons.includes('InconclusiveAnalysisRun')) return untilPromoted('Paused, as its analysis was inconclusive');
@@ -81,8 +100,7 @@ function pauseOf(rollout: KubeObject): Health | undefined {
     return isManual ? untilPromoted('Paused before the switch') : progressing('In a timed pause before the switch.');
   }
   if (!reasons.includes('CanaryPauseStep')) return undefined;
-  const pause = at(stepsOf(rollout), numberAt(status, 'currentStepIndex') ?? -1, 'pause');
-  const isManual = pause !== undefined && at(pause, 'duration') === undefined;
+  const isManual = isAtPauseWithoutEnd(rollout);
   return isManual ? untilPromoted(`Paused${atStep(rollout)}`) : progressing(`In a timed pause${atStep(rollout)}.`);
 }
 
@@ -103,10 +121,9 @@ function healthByCounts(rollout: KubeObject): Health {
   const { spec, status } = rollout;
   const count = (field: string): number => numberAt(status, field) ?? 0;
   const updated = count('updatedReplicas');
-  const isBlueGreen = at(spec, 'strategy', 'blueGreen') !== undefined;
   const stable = textAt(status, 'stableRS') ?? textAt(status, 'canary', 'stableRS');
-  const serving = isBlueGreen ? textAt(status, 'blueGreen', 'activeSelector') : stable;
-  const isPromoted = serving === podHashOf(rollout) && (isBlueGreen || count('replicas') <= updated);
+  const serving = isBlueGreen(rollout) ? textAt(status, 'blueGreen', 'activeSelector') : stable;
+  const isPromoted = serving === podHashOf(rollout) && (isBlueGreen(rollout) || count('replicas') <= updated);
   return (
     tooFew(updated, numberAt(spec, 'replicas') ?? 1, 'updated') ??
     tooFew(count('availableReplicas'), updated, 'ready') ??

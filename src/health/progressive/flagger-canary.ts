@@ -32,6 +32,11 @@ export function phaseTimeOf({ status }: KubeObject): string | undefined {
   return textAt(raw, 'lastUpdateTime') ?? textAt(raw, 'lastTransitionTime');
 }
 
+/** The condition's message or, where there is none, that of the status. */
+function messageOf({ status }: KubeObject): string | undefined {
+  return conditionsIn(status).find(({ type }) => type === 'Promoted')?.message || textAt(status, 'message');
+}
+
 function describeAnalysis({ status }: KubeObject): string {
   const counts = { canaryWeight: 'weight', iterations: 'iteration', failedChecks: 'failed checks' };
   const parts = Object.entries(counts).flatMap(([field, name]) => {
@@ -59,7 +64,9 @@ export function canaryHealth(canary: KubeObject): Health {
         'Paused, waiting for approval: the release is not promoted until its confirm-promotion gate opens.',
       );
     case 'Failed':
-      return failed('The release failed, and Flagger did not promote it.', { gaveUp: canary.status });
+      return failed(sentence('Its last release failed and was not promoted', messageOf(canary)), {
+        gaveUp: canary.status,
+      });
     case 'Progressing':
       return progressing(describeAnalysis(canary));
     default:

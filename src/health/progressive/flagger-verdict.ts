@@ -3,11 +3,14 @@
 import { textAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { failed, progressing, ready, type Health } from '../health.js';
+import { writtenAt } from '../status.js';
 import { canaryHealth, intervalOf, isInitialized, isSuspended, phaseOf, phaseTimeOf } from './flagger-canary.js';
 import type { Likeness } from './flagger-primary.js';
 
 /** Flagger's look may itself take a while, as it calls webhooks. */
 const INTERVALS_TO_NOTICE = 2;
+/** How long Flagger gets to show that it runs, after a change under a Canary that has no phase. */
+const FIRST_PHASE_MS = 5000;
 
 /** The version that the target and its tracked ConfigMaps and Secrets declare, beside the one that serves. */
 export interface Release {
@@ -18,6 +21,8 @@ export interface Release {
   changedInRun: 'yes' | 'maybe' | 'no';
   /** When any of them last changed, by the cluster's clock. */
   changedAt: number;
+  /** When the primary was last written. */
+  primaryChangedAt: number;
 }
 
 /** What one wait has seen of the Canary. */
@@ -67,6 +72,16 @@ function isBackAtPromoted(canary: KubeObject, { template, configs }: Release): b
   return Boolean(applied) && applied === hashOf(canary, 'Promoted') && template !== 'other' && configs === 'same';
 }
 
+/** By the cluster's clock. NaN if nothing tells. */
+function phaseEnteredAt(canary: KubeObject): number {
+  return Date.parse(phaseTimeOf(canary) ?? '') || writtenAt(canary, 'status') || NaN;
+}
+
+/** Flagger writes the primary only in a promotion, and never repairs it. */
+function isAsPromoted(canary: KubeObject, { primaryChangedAt }: Release): boolean {
+  return phaseOf(canary) === 'Succeeded' && !(primaryChangedAt > phaseEnteredAt(canary));
+}
+
 /** Until when the phase may be left from before the last change. */
 function staleUntil(canary: KubeObject, release: Release, history: CanaryHistory): number {
   const { template, configs, changedInRun, changedAt } = release;
@@ -84,9 +99,11 @@ function staleUntil(canary: KubeObject, release: Release, history: CanaryHistory
   if (changedInRun !== 'no') return after(history.startedAt);
 
   // An earlier run may have ended before Flagger looked. The cluster's times are cut to whole seconds.
-  const sincePhase = changedAt - Date.parse(phaseTimeOf(canary) ?? '');
+  const sincePhase = changedAt - phaseEnteredAt(canary);
   const hasSucceeded = phase === 'Succeeded' || phase === 'Initialized';
   if (hasSucceeded && differs && sincePhase > 0) return Infinity;
+  // A change that came during a promotion is older than the phase, and still to be noticed.
+  if (differs && isAsPromoted(canary, release)) return after(phaseEnteredAt(canary));
   const mayBeNew = hasSucceeded ? (differs || template === 'similar') && sincePhase >= 0 : sincePhase > 0;
   return mayBeNew ? after(Math.min(history.startedAt, changedAt)) : 0;
 }
@@ -94,6 +111,8 @@ function staleUntil(canary: KubeObject, release: Release, history: CanaryHistory
 /** Ready means that Flagger has nothing left to do, or waits for a person. The pods are still to be checked. */
 export function flaggerVerdict(canary: KubeObject, release: Release, history: CanaryHistory, now: number): Health {
   const [phase, health] = [phaseOf(canary), canaryHealth(canary)];
+  if (health.state === 'unknown' && release.changedInRun === 'yes' && now < history.startedAt + FIRST_PHASE_MS)
+    return UNNOTICED;
   if (isSuspended(canary) || !isInitialized(canary)) return health;
   // After a rollback Flagger goes on to analyse the version that serves, and no outcome of that changes anything.
   if (history.isRollback && isServing(release)) return ready();
@@ -102,12 +121,12 @@ export function flaggerVerdict(canary: KubeObject, release: Release, history: Ca
   if (isServing(release) && !health.paused && !hasFailedNow) return ready();
   if (now < staleUntil(canary, release, history)) return UNNOTICED;
 
-  if (phase === 'Failed') {
-    if (!hasFailedNow && isBackAtPromoted(canary, release)) return ready();
-    return failed(hasFailedNow ? health.message : 'Its last release failed, and Flagger has started no other.', {
-      final: true,
-    });
-  }
-  const isOtherImage = release.template === 'other' && !health.paused;
-  return isOtherImage ? ready('Flagger calls the release finished, but the primary has other images.') : health;
+  if (phase === 'Failed')
+    return !hasFailedNow && isBackAtPromoted(canary, release) ? ready() : failed(health.message, { final: true });
+  if (release.template !== 'other' || health.paused) return health;
+  // A promotion copies the images, so admission must have rewritten them.
+  if (isAsPromoted(canary, release)) return ready('Flagger has promoted it, but the primary names other images.');
+  return failed('The primary has other images than its target, and Flagger starts no release for that.', {
+    final: true,
+  });
 }

@@ -11,6 +11,7 @@ import { compareConfigs, compareTemplates, PRIMARY, type Likeness } from '../../
 import { flaggerVerdict, isServing, trackCanary, UNNOTICED } from '../../health/progressive/flagger-verdict.js';
 import type { CanaryHistory, Release } from '../../health/progressive/flagger-verdict.js';
 import { readRolloutFailures } from '../../health/rollout-pods.js';
+import { writtenAt } from '../../health/status.js';
 import { ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, SECRETS, type Resource } from '../../kube/kinds.js';
 import { recordAt } from '../../model/json.js';
@@ -32,11 +33,17 @@ interface Config {
 }
 
 const WORKLOADS = new Map<string, Resource>([DEPLOYMENTS, DAEMON_SETS].map((each) => [each.kind, each]));
-const NO_RELEASE: Release = { template: 'unknown', configs: 'unknown', changedInRun: 'no', changedAt: 0 };
+const NO_RELEASE: Release = {
+  template: 'unknown',
+  configs: 'unknown',
+  changedInRun: 'no',
+  changedAt: 0,
+  primaryChangedAt: 0,
+};
 
 const MOST_EVENTS = 6;
 const RETRY_HINT =
-  'Flagger does not analyse a failed version again. Deploy a fix, or change an annotation of the pod template.';
+  'Flagger starts a release only after a change. Deploy a fix, or change an annotation of the pod template.';
 
 /** All of Flagger's events have one reason, so only their words tell them apart. */
 function warningsOfLastRelease(events: ClusterEvent[]): string[] {
@@ -133,6 +140,7 @@ export class FlaggerRelease implements Dependents {
       configs: (['other', 'unknown'] as const).find((likeness) => likenesses.includes(likeness)) ?? 'same',
       changedInRun: isNewTemplate || written.includes('other') ? 'yes' : written.includes('unknown') ? 'maybe' : 'no',
       changedAt: Math.max(appliedAt((isOurChange && before) || target), ...configs.map((one) => one.changedAt)),
+      primaryChangedAt: primary ? writtenAt(primary) : 0,
     };
   }
 

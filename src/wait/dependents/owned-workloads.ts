@@ -1,6 +1,7 @@
 import type { Assessment } from '../../health/diagnosis/causes.js';
 import { progressing, type Health } from '../../health/health.js';
 import {
+  asksForPods,
   culpritAmong,
   hasFault,
   hasReadyPod,
@@ -9,12 +10,14 @@ import {
 } from '../../health/owned/owned-health.js';
 import { runsToAnEnd, withoutEndedPods } from '../../health/owned/owned-health.js';
 import { createdAt, type Ownership } from '../../health/owned/ownership.js';
+import { ROLLOUT } from '../../health/progressive/controllers.js';
+import { isKind } from '../../kube/kinds.js';
 import type { KubeObject } from '../../model/object.js';
 import { changedAt, CLOCK_STEP_MS, type WaitStart } from '../freshness.js';
 import { STAY_UP_MS, templateNeedsProof } from '../stay-up.js';
 import type { Dependents, Findings, Verdict } from './dependents.js';
 
-/** How long an operator that reports nothing gets to pass a new spec on to its workloads. */
+/** How long an operator gets to make its workloads, or to pass a new spec on to them. It may say Ready first. */
 const OPERATOR_ACTS_MS = 5000;
 /** How long a new pod gets to show a fault, where its owner does not need it to be ready. */
 const FIRST_FAULT_MS = 30_000;
@@ -40,6 +43,8 @@ export class OwnedWorkloads implements Dependents {
   private firstGenerations?: string;
   private upSince?: number;
   private wasDown = false;
+  /** When its own status first said ready. */
+  private readyAt?: number;
 
   constructor(
     private readonly ownership: Ownership,
@@ -65,10 +70,11 @@ export class OwnedWorkloads implements Dependents {
     const { culprit, mayBeFixed } = culpritAmong(awaited, now);
     this.upSince = culprit || !this.exist ? undefined : (this.upSince ?? now);
     this.wasDown ||= culprit !== undefined;
+    if (own.state === 'ready') this.readyAt ??= now;
 
     if (own.state === 'failed') return { health: own, culprit: culprit ?? this.failedJobs.at(-1) };
     if (own.state === 'progressing' && !own.tentative) return { health: own, culprit, mayBeFixed };
-    if (!culprit) return { health: this.holdOf(own, now) ?? own, isPassing: true };
+    if (!culprit) return { health: this.holdOf(resource, now) ?? own, isPassing: true };
     const isPassing = awaited.every((one) => isPassingState(one, now));
     return { health: heldUpBy(culprit), culprit, mayBeFixed, isPassing };
   }
@@ -83,16 +89,24 @@ export class OwnedWorkloads implements Dependents {
     const mayShowFault = written && now - startedAt < FIRST_FAULT_MS;
     // A Job may run for hours, and only the resource's status can say whether that matters.
     if (runsToAnEnd(owned.object)) return mayShowFault && young.some(({ kind }) => kind === 'creating');
-    return own.state !== 'ready' || !mayBeUnreadyByDesign(owned) || (mayShowFault && young.length > 0);
+    return own.state !== 'ready' || !mayBeUnreadyByDesign(owned, this.owned) || (mayShowFault && young.length > 0);
+  }
+
+  /** This run has given it a new spec, which no workload shows yet. The status of a Rollout covers its pods. */
+  private awaitsOperator(resource: KubeObject): boolean {
+    const { before, live, written } = this.change;
+    const isSameSpec =
+      before?.metadata.uid === live.metadata.uid && before?.metadata.generation === live.metadata.generation;
+    if (!written || isSameSpec || isKind(resource, ROLLOUT)) return false;
+    if (!this.exist) return asksForPods(resource);
+    return before !== undefined && generationsOf(this.owned) === this.firstGenerations;
   }
 
   /** Why workloads that are ready do not yet show that the resource works. */
-  private holdOf(own: Health, now: number): Health | undefined {
-    const { before, live, startedAt } = this.change;
-    const hasNewSpec = before !== undefined && before.metadata.generation !== live.metadata.generation;
-    const isUntouched = this.exist && own.state !== 'ready' && generationsOf(this.owned) === this.firstGenerations;
-    if (hasNewSpec && isUntouched && now < startedAt + OPERATOR_ACTS_MS)
-      return progressing('Its operator has not changed its workloads yet.');
+  private holdOf(resource: KubeObject, now: number): Health | undefined {
+    const since = (this.exist ? undefined : this.readyAt) ?? this.change.startedAt;
+    if (now < since + OPERATOR_ACTS_MS && this.awaitsOperator(resource))
+      return progressing(`Its operator has not ${this.exist ? 'changed its' : 'made any'} workloads yet.`);
     // Readiness is part of the status, so a workload that has long been the same has long been ready.
     const upSince = ({ object }: Assessment): number =>
       Math.min(this.upSince ?? now, this.wasDown ? now : changedAt(object) + CLOCK_STEP_MS);
