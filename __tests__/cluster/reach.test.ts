@@ -1,11 +1,12 @@
 // Servers that are slow, far or silent, and gateways that are particular.
-import dns from 'node:dns';
 import net from 'node:net';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, describe, expect, jest, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { ApiError } from '../../src/kube/errors.js';
 import { CONFIG_MAPS } from '../../src/kube/kinds.js';
-import { bed, configMap, eventually, freshNamespace, inNamespace } from '../support/index.js';
+import { succeeded } from '../e2e/app.js';
+import { bed, configMap, eventually, freshNamespace, inNamespace, startAction, workspace } from '../support/index.js';
 import { start } from '../support/process.js';
 import { atEnd, configText, listening, open, proxied, splice, usernameWith } from './helpers.js';
 
@@ -71,6 +72,27 @@ describe('a server that takes requests and never answers', () => {
     expect(proxy.requests.map(({ reply }) => reply?.status)).toEqual([200, undefined, undefined, 200]);
   });
 
+  test.concurrent('is told apart from an outage that swallows a write and its first copies', async () => {
+    const { cluster, proxy } = await proxied(bed, { timing: { reply: 300, resend: 300 } });
+    proxy.spoil(() => true, 'hang', 'hang', 'hang');
+    await cluster.apply(CONFIG_MAPS, inNamespace(configMap('swallowed'), namespace));
+    expect(await admin.get(configMap('swallowed'))).toBeDefined();
+  });
+
+  test.concurrent(
+    'is told apart from a slow write, whose copies pass the guard and leave a refusal in doubt',
+    async () => {
+      const { cluster, proxy } = await proxied(bed, { timing: { reply: 300 } });
+      let checks = 0;
+      cluster.guardWrites(async () => void checks++);
+      proxy.intercept = ({ index }) =>
+        index === 0 ? eventually(() => proxy.requests.length > 1).then(() => ({ status: 422 })) : 'hang';
+      const write = cluster.apply(CONFIG_MAPS, inNamespace(configMap('slow'), namespace));
+      await expect(write).rejects.toMatchObject({ code: 422, isInDoubt: true });
+      expect(checks).toBe(proxy.requests.length);
+    },
+  );
+
   test.concurrent('is told apart from a write that waits for the lock', async () => {
     const { cluster: guarded } = await proxied(bed, { timing: { retryLimit: 3000 } });
     guarded.guardWrites(() => sleep(3200));
@@ -80,10 +102,21 @@ describe('a server that takes requests and never answers', () => {
 
 test.concurrent('a 401 for one path alone, as from an aggregated API, fails no other request', async () => {
   const { cluster } = await proxied(bed, {
+    timing: { refusal: 200 },
     intercept: ({ path }) => (path.endsWith('/absent') ? { status: 401 } : undefined),
   });
   await expect(cluster.get(CONFIG_MAPS, absent)).rejects.toThrow('accepts others with the token of the user');
   expect(await cluster.version()).toMatch(/^v1/);
+});
+
+test.concurrent.each([
+  ['one server of several refuses it for a moment', [401, 401, 401, 401]],
+  ['its 401 follows an outage', [503, 503, 401]],
+])('a request succeeds when %s', async (_, statuses) => {
+  const { cluster, proxy } = await proxied(bed);
+  await cluster.version();
+  proxy.spoil(({ path }) => path.endsWith('/absent'), ...statuses.map((status) => ({ status })));
+  expect(await cluster.get(CONFIG_MAPS, absent)).toBeUndefined();
 });
 
 test.concurrent('a handshake may take 8 s', async () => {
@@ -93,16 +126,19 @@ test.concurrent('a handshake may take 8 s', async () => {
 });
 
 describe('a host with two addresses', () => {
-  const { lookup } = dns;
-  const spy = jest.spyOn(dns, 'lookup').mockImplementation(((host: string, options: object, done: any) => {
-    if (!host.endsWith('.test')) return lookup(host, options, done);
-    const addresses = host.split('.')[0].split('-');
-    done(
-      null,
-      addresses.map((last) => ({ address: `127.0.0.${last}`, family: 4 })),
-    );
-  }) as any);
-  afterAll(() => spy.mockRestore());
+  const folder = workspace({
+    'a.yaml': [configMap('settings')],
+    'hosts.cjs': `const dns = require('dns');
+      const { lookup } = dns;
+      const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+      dns.lookup = (host, options, done) => host === 'two.test' ? done(null, addresses) : lookup(host, options, done);
+      const { Socket } = require('net');
+      const { connect } = Socket.prototype;
+      Socket.prototype.connect = function (...args) {
+        console.log('connecting');
+        return connect.apply(this, args);
+      };`,
+  });
 
   /** A relay to the bed on 127.0.0.1 that is stopped with a full backlog, so that no connection is made until `wake`. */
   async function sleepingRelay() {
@@ -123,14 +159,22 @@ describe('a host with two addresses', () => {
     return { port, wake: () => relay.signal('SIGCONT') };
   }
 
-  const at = (server: string) => configText(bed, { cluster: { server, 'tls-server-name': '127.0.0.1' } });
+  function planAt(port: number) {
+    const cluster = { server: `https://two.test:${port}`, 'tls-server-name': '127.0.0.1' };
+    const inputs = { command: 'plan', manifests: 'a.yaml', inventory: 'far', namespace };
+    const env = { NODE_OPTIONS: `--require ${join(folder.path, 'hosts.cjs')}` };
+    return startAction({ ...inputs, kubeconfig: configText(bed, { cluster }) }, { workspace: folder, env });
+  }
 
   test.concurrent('is reached at a slow first one, when the second refuses', async () => {
     const { port, wake } = await sleepingRelay();
-    const username = usernameWith({ kubeconfig: at(`https://1-2.test:${port}`), timing: { firstContact: 0 } });
+    const running = planAt(port);
+    await running.logged('connecting');
     await sleep(600);
     wake();
-    expect(await username).toBe('admin');
+    const { log } = succeeded(await running.finished);
+    // An attempt that was dropped would be followed by another.
+    expect(log.match(/connecting/g)).toHaveLength(1);
   });
 
   test.concurrent('is reached at the second, when the first never answers', async () => {
@@ -143,7 +187,7 @@ describe('a host with two addresses', () => {
     );
     atEnd(() => second.close());
     second.listen(port, '127.0.0.2');
-    expect(await usernameWith({ kubeconfig: at(`https://1-2.test:${port}`) })).toBe('admin');
+    expect(succeeded(await planAt(port).finished).outputs.created).toBe('1');
   });
 });
 

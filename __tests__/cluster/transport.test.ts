@@ -107,7 +107,7 @@ describe('repeats', () => {
   });
 
   test.concurrent('when the time for retries ends, the whole queue fails with it', async () => {
-    const { cluster, proxy } = await proxied(bed, { maxRequests: 2, timing: { retryLimit: 300 } });
+    const { cluster, proxy } = await proxied(bed, { maxRequests: 2, timing: { retryLimit: 1500 } });
     await cluster.version();
     proxy.intercept = () => 'cut';
     const outcomes = await Promise.all(

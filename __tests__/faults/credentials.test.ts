@@ -102,6 +102,17 @@ test.concurrent('an authenticator that fails for a moment does not fail the run'
   expect(refusals).toBe(2);
 });
 
+test.concurrent('a wait outlasts 401s that go on for 4 s', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  const running = shop.start([HELD], through);
+  await running.logged(/… Deployment.*held/);
+  let since = 0;
+  proxy.intercept = (request) => void (Date.now() - (since ||= Date.now()) < 4000 && spoilToken(request));
+  await t.eventually(() => since > 0 && Date.now() - since > 4000);
+  await letFinish(shop);
+  expect(outcomes(succeeded(await running.finished))).toEqual({ 'Deployment/held': 'create ready' });
+});
+
 test.concurrent("a kubelet's 401 for a log is not blamed on the credential", async () => {
   const { shop, proxy, through } = await watchedApp({ 'failure-grace': '1s' });
   proxy.intercept = ({ path }) => (path.includes('/log?') ? { status: 401 } : undefined);

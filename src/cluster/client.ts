@@ -239,7 +239,7 @@ export class Client implements Cluster {
     const items: T[] = [];
     for (let token: string | undefined; ;) {
       const path = queryPath(resource, query, { limit, continue: token });
-      const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query), isSlow: true }, query);
+      const page = await this.read<ListPage<T>>({ path, accept: acceptFor(query) }, query);
       for (const item of page.items ?? []) items.push(withType(resource, item));
       token = page.metadata.continue;
       const list = { items, resourceVersion: page.metadata.resourceVersion ?? '' };

@@ -30,6 +30,11 @@ export class Lifetime {
     }
   }
 
+  /** For work that goes on beside this call's other work, and that `signal` ends as well. */
+  fork<T>(signal: AbortSignal, work: (lifetime: Lifetime) => Promise<T>): Promise<T> {
+    return Lifetime.during([...this.signals, signal], work);
+  }
+
   get aborted(): boolean {
     return this.signals.some((signal) => signal.aborted);
   }

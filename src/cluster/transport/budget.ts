@@ -15,16 +15,25 @@ setInterval(runningTime, BEAT_MS).unref();
 
 /** The time that one call may wait for the server, over all its attempts. Waits for a login plugin or the lock are free. */
 export class Budget {
-  spent = 0;
+  private spentBefore = 0;
+  /** Waits that overlap count once. */
+  private waits = 0;
+  private since = 0;
 
   constructor(private readonly total: number) {}
+
+  get spent(): number {
+    return this.spentBefore + (this.waits > 0 ? runningTime() - this.since : 0);
+  }
 
   get left(): number {
     return Math.max(0, this.total - this.spent);
   }
 
   spend<T>(wait: Promise<T>): Promise<T> {
-    const began = runningTime();
-    return wait.finally(() => (this.spent += runningTime() - began));
+    if (this.waits++ === 0) this.since = runningTime();
+    return wait.finally(() => {
+      if (--this.waits === 0) this.spentBefore += runningTime() - this.since;
+    });
   }
 }

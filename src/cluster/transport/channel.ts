@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import type { Credential } from '../login/credentials.js';
 import type { Login } from '../login/login.js';
-import { Lifetime } from './aborts.js';
-import { Budget, runningTime } from './budget.js';
+import type { Lifetime } from './aborts.js';
+import { runningTime, type Budget } from './budget.js';
 import { exchange, type Reply } from './exchange.js';
 import { Pool } from './pool.js';
 import { warningsIn } from './replies.js';
@@ -17,8 +17,8 @@ export interface Message {
   body?: { type: string; text: () => string };
   /** Set for a watch: receives the body as it arrives. */
   stream?: (chunk: Buffer) => void;
-  /** Set for a list, which may keep the server busy for all of the call's time. */
-  isSlow?: boolean;
+  /** False when carrying the request out twice would do harm. */
+  repeatable?: boolean;
   /** Once it is sent, how long its reply is still awaited after an abort. */
   grace?: number;
 }
@@ -58,39 +58,59 @@ export class Channel {
   }
 
   attempt(message: Message, attempt: Attempt): Promise<Reply> {
-    return message.isSlow ? this.sendAgainIfQuiet(message, attempt) : this.send(message, attempt);
+    return message.stream || message.repeatable === false
+      ? this.send(message, attempt)
+      : this.sendUntilAnswered(message, attempt);
   }
 
   close(): void {
     this.pool.close();
   }
 
-  /** A quiet list may be slow or lost. So it stays open while it is sent again, and the first reply counts. */
-  private sendAgainIfQuiet(message: Message, { credential, lifetime, budget }: Attempt): Promise<Reply> {
+  /** A quiet request may be slow or lost. So it stays open while it is sent again, and the first reply counts. */
+  private async sendUntilAnswered(message: Message, attempt: Attempt): Promise<Reply> {
     const ended = new AbortController();
-    const send = (its: Budget): Promise<Reply> =>
-      Lifetime.during([ended.signal], (own) => this.send(message, { credential, lifetime: own, budget: its }));
+    const send = (onQuiet?: () => void): Promise<Reply> =>
+      attempt.lifetime.fork(ended.signal, (lifetime) => this.send(message, { ...attempt, lifetime }, onQuiet));
     let timer: NodeJS.Timeout | undefined;
-    return lifetime
-      .run<Reply>((resolve, reject) => {
-        send(budget).then(resolve, reject);
-        timer = setTimeout(() => void send(new Budget(budget.left)).then(resolve, () => {}), this.timing.reply);
-      })
-      .finally(() => {
-        clearTimeout(timer);
-        ended.abort();
+    try {
+      const reply = await new Promise<Reply>((resolve, reject) => {
+        const resend = (): void => void (attempt.budget.left > 0 && send().then(resolve, () => {}));
+        const onQuiet = (): void => {
+          timer ??= setInterval(resend, this.timing.resend);
+          resend();
+        };
+        send(onQuiet).then(resolve, reject);
       });
+      return { ...reply, wasResent: timer !== undefined };
+    } finally {
+      clearInterval(timer);
+      if (timer) ended.abort();
+    }
   }
 
-  private async send(message: Message, { credential, lifetime, budget, guard }: Attempt): Promise<Reply> {
+  private async send(
+    message: Message,
+    { credential, lifetime, budget, guard }: Attempt,
+    onQuiet?: () => void,
+  ): Promise<Reply> {
     const { method, path, body, stream, grace } = message;
     const headers = this.headersOf(message, credential);
     const request = { method, path: this.prefix + path, headers, body: body?.text() };
     const connection = this.pool.take(credential.keyPair);
+    let quiet: NodeJS.Timeout | undefined;
     try {
       const wire = connection.wire ?? (await budget.spend(this.within(budget.left, connection.ready, lifetime)));
       if (guard) await lifetime.join(guard);
-      const options = { lifetime, limit: this.limitOf(message, budget), grace, onHead: this.onHead, stream };
+      quiet =
+        onQuiet &&
+        setTimeout(() => {
+          this.pool.retire(connection);
+          this.noteOutage();
+          onQuiet();
+        }, this.timing.reply);
+      const limit = stream ? this.timing.stream : budget.left;
+      const options = { lifetime, limit, grace, onData: () => quiet?.refresh(), onHead: this.onHead, stream };
       return await budget.spend(exchange(wire, request, options)).catch((error: unknown) => {
         lifetime.throwIfAborted();
         // A connection that failed one request is not trusted with the next.
@@ -99,6 +119,7 @@ export class Channel {
         throw networkError(this.login.endpoint, error, true);
       });
     } finally {
+      clearTimeout(quiet);
       this.pool.release(connection);
     }
   }
@@ -111,11 +132,6 @@ export class Channel {
         ready.then(resolve, reject);
       })
       .finally(() => clearTimeout(timer));
-  }
-
-  private limitOf({ stream, isSlow }: Message, { left }: Budget): number {
-    if (stream) return this.timing.stream;
-    return isSlow ? left : Math.min(left, this.timing.reply);
   }
 
   private headersOf(

@@ -1,16 +1,15 @@
-import { once } from 'node:events';
 import net from 'node:net';
 import tls from 'node:tls';
 import { formatDuration } from '../../model/duration.js';
 import { messageOf } from '../../model/errors.js';
 import { PermanentError } from './retry.js';
-import { connectTcp } from './tcp.js';
 import { hostOf, portOf, TICKS, type Endpoint, type KeyPair, type Timing } from './wire.js';
+
+const TCP_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 15_000 };
 
 /** Opens sockets to the server, as one client, through any proxy and TLS. */
 export class Dialer {
-  /** One for each socket, from its look-up until it closes. */
-  private readonly closers = new Set<AbortController>();
+  private readonly sockets = new Set<net.Socket>();
   private context: tls.SecureContext | undefined;
 
   constructor(
@@ -21,67 +20,57 @@ export class Dialer {
 
   /** Resolves with a socket that is ready for a request. */
   dial(protocols: string[]): Promise<net.Socket> {
-    const closer = new AbortController();
-    const { signal } = closer;
-    this.closers.add(closer);
-    let timer: NodeJS.Timeout | undefined;
-    const steps: Steps = {
-      signal,
-      allow(limit) {
+    return new Promise((resolve, reject) => {
+      const opened: net.Socket[] = [];
+      let timer: NodeJS.Timeout | undefined;
+      const fail = (error: Error): void => {
+        clearInterval(timer);
+        reject(error);
+        for (const socket of opened) socket.destroy();
+      };
+      const open: Opener = (socket, event) => {
+        const limit = event === 'connect' ? this.timing.connect : this.timing.handshake;
         let ticks = 0;
         clearInterval(timer);
         timer = setInterval(() => {
-          if (++ticks === TICKS) closer.abort(new Error(`no answer within ${formatDuration(limit)}`));
+          if (++ticks === TICKS) fail(new Error(`no answer within ${formatDuration(limit)}`));
         }, limit / TICKS);
-      },
-      own(socket) {
-        signal.addEventListener('abort', () => socket.destroy());
-        return socket.on('error', fail).once('close', () => fail(new Error('the connection was cut')));
-      },
-    };
-    let isReady = false;
-    const fail = (error: unknown): void => {
-      this.closers.delete(closer);
-      // Once it is ready the socket belongs to its user, who handles its errors.
-      if (!isReady) closer.abort(error);
-    };
-    return new Promise<net.Socket>((resolve, reject) => {
-      signal.addEventListener('abort', () => reject(signal.reason));
-      this.handshake(protocols, steps).then((socket) => {
-        isReady = true;
+        opened.push(socket);
+        this.sockets.add(socket);
+        socket.on('error', fail).once('close', () => {
+          this.sockets.delete(socket);
+          fail(new Error('the connection was cut'));
+        });
+        return new Promise((ready) => socket.once(event, () => ready(socket)));
+      };
+      this.handshake(protocols, open).then((socket) => {
+        clearInterval(timer);
+        // From here on the socket belongs to its user, who handles its errors.
+        opened.length = 0;
         resolve(socket);
       }, fail);
-    }).finally(() => clearInterval(timer));
+    });
   }
 
   destroy(): void {
-    for (const closer of this.closers) closer.abort();
+    for (const socket of this.sockets) socket.destroy();
   }
 
-  private async handshake(protocols: string[], { signal, allow, own }: Steps): Promise<net.Socket> {
+  private async handshake(protocols: string[], open: Opener): Promise<net.Socket> {
     const { server, proxy, authority, insecure, serverName = hostOf(server) } = this.endpoint;
-    const secure = async (plain: net.Socket, host: string, options: tls.ConnectionOptions): Promise<net.Socket> => {
-      const servername = net.isIP(host) ? undefined : host;
-      const socket = own(tls.connect({ ...options, socket: plain, host, servername, rejectUnauthorized: !insecure }));
-      await once(socket, 'secureConnect');
-      return socket;
-    };
     const first = proxy ?? server;
-    allow(this.timing.connect);
-    const connecting = connectTcp(hostOf(first), portOf(first), signal).then(own);
-    // Were the client certificate of no use, nothing would await it.
-    connecting.catch(() => undefined);
+    const connecting = open(net.connect({ ...TCP_OPTIONS, host: hostOf(first), port: portOf(first) }), 'connect');
     const secureContext = server.protocol === 'https:' ? this.secureContext() : undefined;
     let socket = await connecting;
     if (proxy) {
       // As for kubectl, the proxy's certificate is checked against the cluster's CA too.
-      if (proxy.protocol === 'https:') socket = await secure(socket, hostOf(proxy), { ca: authority });
+      const trust = { ca: authority, rejectUnauthorized: !insecure };
+      if (proxy.protocol === 'https:') socket = await open(secure(socket, hostOf(proxy), trust), 'secureConnect');
       await (await import('./tunnel.js')).tunnel(socket, proxy, server);
     }
     if (!secureContext) return socket;
-    signal.throwIfAborted();
-    allow(this.timing.handshake);
-    return secure(socket, serverName, { secureContext, ALPNProtocols: protocols });
+    const options = { secureContext, ALPNProtocols: protocols, rejectUnauthorized: !insecure };
+    return open(secure(socket, serverName, options), 'secureConnect');
   }
 
   private secureContext(): tls.SecureContext {
@@ -96,12 +85,9 @@ export class Dialer {
   }
 }
 
-/** What the steps of one dial share. */
-interface Steps {
-  /** Aborts when the dial fails, or the dialer is destroyed. */
-  signal: AbortSignal;
-  /** Sets the time limit of the steps that follow. */
-  allow: (limit: number) => void;
-  /** Has the socket fail the dial, and end with it. */
-  own: (socket: net.Socket) => net.Socket;
+/** Takes charge of a socket, and waits for the event that says it is ready. */
+type Opener = (socket: net.Socket, event: 'connect' | 'secureConnect') => Promise<net.Socket>;
+
+function secure(socket: net.Socket, host: string, options: tls.ConnectionOptions): tls.TLSSocket {
+  return tls.connect({ ...options, socket, host, servername: net.isIP(host) ? undefined : host });
 }

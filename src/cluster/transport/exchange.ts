@@ -8,6 +8,8 @@ export interface Reply {
   status: number;
   headers: IncomingHttpHeaders;
   text: string;
+  /** The request was sent more than once, and another copy may yet be carried out. */
+  wasResent?: boolean;
 }
 
 interface ExchangeOptions {
@@ -16,6 +18,7 @@ interface ExchangeOptions {
   limit: number;
   /** How long the reply is still awaited after an abort. */
   grace?: number;
+  onData?: () => void;
   onHead?: (status: number, headers: IncomingHttpHeaders) => void;
   /** Gets the body of a 200 as it comes. A stream that breaks has then merely ended. */
   stream?: (chunk: Buffer) => void;
@@ -23,7 +26,7 @@ interface ExchangeOptions {
 
 /** Sends a request once. */
 export async function exchange(wire: Wire, request: Outgoing, options: ExchangeOptions): Promise<Reply> {
-  const { lifetime, limit, grace, onHead, stream } = options;
+  const { lifetime, limit, grace, onData, onHead, stream } = options;
   const reply: Reply = { status: 0, headers: {}, text: '' };
   const chunks: Buffer[] = [];
   const isStreaming = (): boolean => stream !== undefined && reply.status === 200;
@@ -39,6 +42,7 @@ export async function exchange(wire: Wire, request: Outgoing, options: ExchangeO
         },
         data(chunk) {
           timer?.refresh();
+          onData?.();
           if (isStreaming()) stream?.(chunk);
           else chunks.push(chunk);
         },

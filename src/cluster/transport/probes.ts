@@ -52,7 +52,7 @@ export class Probes {
         credential = await lifetime.join(() => credentials.get());
         if ((await this.statusOf('/api', credential, lifetime)) !== 401) return;
         if (isLast) throw new Unauthorized(credentials.explainUnauthorized(server));
-        await lifetime.sleep(Math.min(backoff(failures + 2), deadline - runningTime()));
+        await lifetime.sleep(Math.min(backoff(failures + 2), Math.max(0, deadline - runningTime())));
       }
     };
     return (this.loginCheck ??= run(check).finally(() => (this.loginCheck = undefined)));

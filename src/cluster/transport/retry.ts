@@ -10,7 +10,6 @@ export const ATTEMPTS_IF_UNKNOWN = 3;
 
 export interface RetryHints {
   path: string;
-  /** False when carrying the request out twice would do harm. */
   repeatable?: boolean;
   /** A 503 is an answer, as when discovery asks a group whose backend is down. */
   acceptsUnavailable?: boolean;
@@ -21,9 +20,8 @@ export function classifyError(error: unknown, call: RetryHints, hasRetryAfter = 
   if (error instanceof NetworkError) return error.permanent || (error.sent && !repeatable) ? 'permanent' : 'transient';
   if (!(error instanceof ApiError)) return 'permanent';
   const { code } = error;
-  if (code === 429) return 'transient';
-  // The credential has just been renewed, or found to be good.
-  if (code === 401) return 'unknown';
+  // After a 401 the credential has been renewed, or found to be good.
+  if (code === 401 || code === 429) return 'transient';
   if (code === 503 && acceptsUnavailable && !hasRetryAfter) return 'permanent';
   if (code === 403 || code === 409)
     return isAdmissionBusy(error) && !path.includes('/resourcequotas') ? 'transient' : 'permanent';

@@ -36,6 +36,8 @@ interface RetryState {
   failures: number;
   /** The last error that was more than silence. */
   lastError?: unknown;
+  /** What the budget had spent at the first 401. */
+  refusedAt?: number;
   awaitedStart?: boolean;
   isInDoubt?: boolean;
 }
@@ -93,13 +95,15 @@ export class Transport {
     const retries: RetryState = { budget, failures: 0 };
     for (;;) {
       const credential = login.credentials.fresh ?? (await this.renew(lifetime));
-      const inDoubt = this.channel.mayBeStarting && !retries.awaitedStart;
+      let inDoubt = this.channel.mayBeStarting && !retries.awaitedStart;
       const loginGrace = this.loginGrace();
       let reply: Reply | undefined;
       let error: unknown;
       try {
         const guard = call.writes && !call.urgent ? this.guard : undefined;
         reply = await this.channel.attempt(call, { credential, lifetime, budget, guard });
+        // The copy that was answered may have come after a restart.
+        if (reply.wasResent) inDoubt = !retries.awaitedStart;
         if (reply.status >= 300) error = this.errorOf(reply);
         else if (!(inDoubt && call.needsReady)) return reply;
       } catch (thrown) {
@@ -107,7 +111,8 @@ export class Transport {
         error = thrown;
       }
 
-      retries.isInDoubt ||= error instanceof NetworkError ? error.sent : isGivenUpOn(error);
+      retries.isInDoubt ||=
+        error instanceof NetworkError ? error.sent : isGivenUpOn(error) || reply?.wasResent === true;
       if (!isSilence(error)) retries.lastError = error;
       if (retries.lastError instanceof ApiError) retries.lastError.isInDoubt = retries.isInDoubt;
       if (hasCode(error, 401)) await lifetime.join(() => this.probes.checkLogin(credential, loginGrace));
@@ -152,6 +157,8 @@ export class Transport {
     if (errorClass === 'permanent' || (isBrief && retries.failures >= ATTEMPTS_IF_UNKNOWN)) throw error;
     const { lastAnswer } = this.channel;
     const { login, timing } = this.options;
+    // One server of several may refuse a good credential for a moment. A kubelet or an aggregated API may do so for good.
+    if (hasCode(error, 401) && budget.spent - (retries.refusedAt ??= budget.spent) > timing.refusal) throw error;
     const pause = (serverDelay ?? 0) + backoff(retries.failures);
     const limit = lastAnswer === undefined && !isSilence(error) ? timing.firstContact : timing.retryLimit;
     if (budget.spent + pause < limit) return pause;

@@ -52,8 +52,10 @@ export const TIMING = {
   handshake: 15_000,
   /** A connection that says nothing for this long, pings notwithstanding, is dead. */
   silence: 15_000,
-  /** The server ends a write after 34 s, so a request that stays quiet for longer is lost. A list may take a minute. */
+  /** The server ends a write after 34 s, so a request that stays quiet for longer may be lost, and is sent again. */
   reply: 35_000,
+  /** From then on it is sent this often, so that a copy comes after an outage that swallowed the others. */
+  resend: 10_000,
   /** The server ends each stream of a watch after a minute, so one that stays quiet for longer is lost. */
   stream: 70_000,
   /** How long a request is retried while the server has never answered. */
@@ -63,7 +65,7 @@ export const TIMING = {
   /** How long a server that is back may take to become ready, before its 401, 403 and 404 count. */
   startUp: 20_000,
   /** How long a server must refuse a credential that it has accepted before, for that to count. */
-  refusal: 3_000,
+  refusal: 6_000,
 };
 export type Timing = typeof TIMING;
 
