@@ -70,6 +70,48 @@ test.concurrent('a destroy without room stops when another run gets the lock, an
   expect(succeeded(await next.finished).log).toContain('Waiting 20s, as a destroy that had no room for the lock');
 });
 
+test.concurrent(
+  'a destroy without room that was frozen stops, as a whole deploy may have passed meanwhile',
+  async () => {
+    const { shop, proxy, through } = await watchedApp();
+    await shop.deploy([LOGIN]);
+    await leaveRoom(shop, 0);
+    const destroying = shop.start(undefined, { command: 'destroy', manifests: '', ...through });
+    let isFrozen = false;
+    // The inventory has been told of it, and the quota has refused the lock once more.
+    proxy.intercept = (request) => {
+      if (isFrozen || !isLock(request) || proxy.requests.filter(writesTo('shop')).length < 2) return;
+      return { beforeReply: () => (destroying.signal('SIGSTOP'), (isFrozen = true)) };
+    };
+    await t.eventually(() => isFrozen);
+    try {
+      await leaveRoom(shop, 1);
+      await shop.deploy([LOGIN, t.secret('new')]);
+    } finally {
+      destroying.signal('SIGCONT');
+    }
+    const { result } = await destroying.finished;
+    expect([await shop.listed(), await shop.admin.get(LOGIN), await shop.admin.get(LOCK)]).toEqual([
+      ['Secret/login', 'Secret/new'],
+      expect.anything(),
+      undefined,
+    ]);
+    expect(result.error?.message).toContain('another run may have deployed');
+  },
+);
+
+test.concurrent('a destroy without room keeps an inventory to which a run that does not wait has added', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  await shop.deploy([LOGIN]);
+  await leaveRoom(shop, 0);
+  const data = { [`${shop.namespace}_new__Secret`]: '' };
+  proxy.intercept = async (request) => {
+    if (request.method === 'DELETE' && writesTo('shop')(request)) await shop.admin.patch(t.configMap('shop'), { data });
+  };
+  expect((await shop.destroy(through)).result.error?.message).toContain('Something else changed the inventory');
+  expect(await shop.listed()).toContain('Secret/new');
+});
+
 test.concurrent('a destroy without room deletes nothing if another run got the lock before it could tell', async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([LOGIN]);

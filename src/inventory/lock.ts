@@ -17,8 +17,12 @@ const TRUSTED_FOR_MS = 12_000;
 const POLL_MS = 300;
 /** How long a write waits for a renewal that keeps failing. */
 const RETRY_FOR_MS = 60_000;
+/** How many renewals a write waits for that succeed, but too late to be trusted. */
+const MOST_LATE_RENEWALS = 5;
 /** A quota goes on counting the last run's lock until its controller has seen the deletion. */
 const QUOTA_LAG_MS = 3000;
+
+const TOO_SLOW = `each renewal takes over ${formatDuration(TRUSTED_FOR_MS)}. Check the server, and any webhook on ConfigMaps.`;
 
 interface LockOptions {
   /** Tells a waiting run who this is. */
@@ -40,6 +44,11 @@ interface Moment {
 
 function now(): Moment {
   return { monotonic: performance.now(), wall: Date.now() };
+}
+
+/** The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back. */
+function timeSince({ monotonic, wall }: Moment): number {
+  return Math.max(performance.now() - monotonic, Date.now() - wall);
 }
 
 /** A ConfigMap that one run at a time holds, by renewing it. Who may write never depends on two clocks agreeing. */
@@ -71,7 +80,7 @@ export class Lock {
   }
 
   get isHeld(): boolean {
-    return this.held !== undefined || this.isWithoutRoom;
+    return !this.lost && (this.held !== undefined || this.isWithoutRoom);
   }
 
   /** The time by the server's clock, which all runs share. */
@@ -209,15 +218,22 @@ export class Lock {
   }
 
   private async renewOnce(): Promise<void> {
-    if (!this.isHeld || (await this.write(this.held, this.isWithoutRoom))) return;
+    if (!this.isHeld) return;
+    const { isWithoutRoom, confirmedAt } = this;
+    const isWritten = await this.write(this.held, isWithoutRoom);
+    // A run that got the lock meanwhile has waited no longer than this, and may have deployed and left without a trace.
+    if (isWithoutRoom && timeSince(confirmedAt) >= EXPIRES_AFTER_MS)
+      return this.lose(
+        'it had no room for it, and was held up for so long that another run may have deployed. Run again.',
+      );
+    if (isWritten) return;
     // The conflict may be with our own renewal, whose reply was lost.
     const lock = await this.read();
-    if (lock && this.isOurs(lock)) [this.held, this.isWithoutRoom] = [lock, false];
-    else this.lose(lock ? `${lock.data?.holder} has taken it.` : 'it expired or was deleted.');
+    [this.held, this.isWithoutRoom] = [lock && this.isOurs(lock) ? lock : undefined, false];
+    if (!this.held) this.lose(lock ? `${lock.data?.holder} has taken it.` : 'it expired or was deleted.');
   }
 
   private lose(why: string): void {
-    [this.held, this.isWithoutRoom] = [undefined, false];
     this.lost ??= new UserError(
       `This run lost the lock on ${describeInventory(this.inventory)} and stopped writing: ${why}`,
     );
@@ -226,22 +242,25 @@ export class Lock {
   }
 
   private isTrusted(): boolean {
-    // The monotonic clock stands still while a laptop sleeps, and the wall clock can be set back.
-    const { monotonic, wall } = now();
-    return Math.max(monotonic - this.confirmedAt.monotonic, wall - this.confirmedAt.wall) < TRUSTED_FOR_MS;
+    return timeSince(this.confirmedAt) < TRUSTED_FOR_MS;
   }
 
   private async confirm(): Promise<void> {
-    for (const started = performance.now(); this.isHeld && !this.isTrusted();) {
-      await this.renew().catch(async (error: unknown) => {
+    const started = performance.now();
+    for (let renewals = 0; this.isHeld && !this.isTrusted();) {
+      try {
+        if (renewals < MOST_LATE_RENEWALS) await this.renew();
+        else this.lose(TOO_SLOW);
+        renewals++;
+      } catch (error) {
         if (!(error instanceof ApiError)) throw error;
         const { message } = error;
         if (performance.now() - started < RETRY_FOR_MS)
-          return sleep(POLL_MS, undefined, { signal: this.options.cleanupSignal });
+          await sleep(POLL_MS, undefined, { signal: this.options.cleanupSignal });
         // The writer knows how long to wait for a webhook. After any other error, each write would wait anew.
-        if (isWebhookFailure(error)) throw error;
-        this.lose(`it could not renew it for ${formatDuration(RETRY_FOR_MS)}. ${message}`);
-      });
+        else if (isWebhookFailure(error)) throw error;
+        else this.lose(`it could not renew it for ${formatDuration(RETRY_FOR_MS)}. ${message}`);
+      }
     }
     if (this.lost) throw this.lost;
   }

@@ -82,7 +82,12 @@ export class InventoryStore {
     if (!this.stored) return;
     if (annotationOf(this.stored, Stored.parts) ?? annotationOf(this.stored, Stored.spareParts))
       await this.save({ ...inventory, ...noEntries() });
-    await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid: this.stored.metadata.uid ?? '' });
+    // What another writer has listed meanwhile would be in no inventory.
+    await retryOnConflict(async ({ isRepeat }) => {
+      if (isRepeat) await this.catchUp({});
+      const { uid, resourceVersion } = this.stored?.metadata ?? {};
+      if (uid) await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid, resourceVersion });
+    });
     this.isDeleted = true;
     await this.removeFinalizer();
   }
