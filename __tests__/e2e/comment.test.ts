@@ -152,4 +152,7 @@ test.concurrent('a destroy on pull_request_target comments on its pull request, 
   await shop.deploy(undefined, destroy, closed(7));
   expect(github.bodiesOn(7)).toEqual([expect.stringMatching(/1 deleted[^]*commit `bbbbbbb`/)]);
   expect(await shop.listed()).toBeUndefined();
+
+  await shop.deploy(undefined, destroy, { ...closed(8), event: 'pull_request' });
+  expect(github.bodiesOn(7)).toEqual([expect.stringContaining('1 deleted')]);
 });

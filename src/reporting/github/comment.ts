@@ -65,6 +65,8 @@ export class Commenter {
       return 'The comment on the pull request is from a newer run, and stays as it is.';
     }
     const [first, ...duplicates] = earlier;
+    // Closing a pull request can start two runs, and the second finds nothing left.
+    if (first?.marker.isDestroyed && marker.isDestroyed && result.objects.length === 0) return undefined;
     if (first) {
       await thread.update(first, body).catch((error: unknown) => whenDeleted(error, () => thread.create(body)));
     } else if (this.mode === 'always' || deservesComment(result)) await thread.create(body);

@@ -7,24 +7,30 @@ import type { Workflow } from './workflow.js';
 interface Marker extends Pick<Workflow, 'step' | 'run'> {
   /** A digest of the server and the inventory, or `NO_TARGET`. */
   target: string;
+  /** It reports a destroy that succeeded. */
+  isDestroyed: boolean;
 }
 
 /** For a run that failed before it knew its cluster. Its comment belongs to the workflow's step instead. */
 const NO_TARGET = 'none';
+/** Apart from the rest, which earlier releases must still recognize. */
+const DESTROYED = '<!-- destroyed -->';
 
-export function markerOf({ server, inventory }: Result, { step, run }: Workflow): Marker {
-  return { target: server ? digestOf([server, inventory.namespace, inventory.name]) : NO_TARGET, step, run };
+export function markerOf({ server, inventory, command, result }: Result, { step, run }: Workflow): Marker {
+  const target = server ? digestOf([server, inventory.namespace, inventory.name]) : NO_TARGET;
+  return { target, step, run, isDestroyed: command === 'destroy' && result === 'succeeded' };
 }
 
-export function formatMarker({ target, step, run }: Marker): string {
-  return `<!-- kapply target=${target} step=${step} run=${run.id}.${run.attempt} -->`;
+export function formatMarker({ target, step, run, isDestroyed }: Marker): string {
+  return `<!-- kapply target=${target} step=${step} run=${run.id}.${run.attempt} -->${isDestroyed ? DESTROYED : ''}`;
 }
 
 /** A marker counts only at the very start, where neither a manifest's text nor a quoting reply can put one. */
 function parseMarker(body: string): Marker | undefined {
-  const [, target, step = '', id = '', attempt] =
+  const [whole = '', target, step = '', id = '', attempt] =
     /^<!-- kapply target=(\w+) step=(\w+) run=(\d+)\.(\d+) -->/.exec(body) ?? [];
-  return target ? { target, step, run: { id: BigInt(id), attempt: Number(attempt) } } : undefined;
+  const isDestroyed = body.startsWith(DESTROYED, whole.length);
+  return target ? { target, step, run: { id: BigInt(id), attempt: Number(attempt) }, isDestroyed } : undefined;
 }
 
 export function isNewer({ run }: Marker, { run: other }: Marker): boolean {
