@@ -18,10 +18,16 @@ table('conditions beside a summary that is true', [
   ['progressing', says('Ready=True', 'LastBackupFailed=True'), {}, 'BackupPlan'],
 ]);
 
+table('conditions beside a summary that is not true', [
+  ['progressing', says('Ready=Unknown/Progressing', 'Released=False/UpgradeFailed')],
+]);
+
 table('conditions with no summary', [
   ['progressing', says('Created=True', 'Wired=False/SecretNotFound')],
   ['progressing', says('Initialized=True', 'Launched=Unknown/Launching')],
-  ['progressing', says('Associate=False/AssociateFailed')],
+  ['failed', says('Associate=False/AssociateFailed')],
+  ['ready', { phase: 'Running', ...says('Backup=False/BackupFailed') }],
+  ['progressing', says('TopologyDrift=True')],
   ['progressing', says('NoPodsMatched=True')],
   ['ready', says('Reconciled=True', 'Fenced=False/NotFenced', 'UpdateAvailable=False')],
   ['ready', says('NoClusterDataConflict=True', 'NoDiskPressure=True')],
@@ -58,6 +64,9 @@ table('a status that has only begun', [
   ['tentative', { id: 7, conditions: [] }],
   ['tentative', { active: [], conditions: [] }, { schedule: '@daily' }],
   ['tentative', {}],
+  ['progressing', { atProvider: { id: 'a' }, ...says('Synced=True') }],
+  ['ready', { atProvider: { id: 'a' }, ...says('Synced=True', 'Ready=True') }],
+  ['progressing', { ackResourceMetadata: { region: 'a' } }],
 ]);
 
 table('single fields', [
@@ -71,6 +80,7 @@ table('single fields', [
   ['progressing', { id: 'a', upgrading: true }],
   ['unknown', { id: 'a', tracing: true, deprecated: false }],
   ['failed', { result: 'Failed' }],
+  ['progressing', { lastOperation: { type: 'Reconcile', state: 'Processing' } }],
   ['progressing', { operationalStatus: 'OK', provisioning: { state: 'inspecting' } }],
   ['ready', { phase: 'Ready', backupStatus: 'NotConfigured' }],
   ['failed', { backupStatus: 'Failed' }],

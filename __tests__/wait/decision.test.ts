@@ -135,7 +135,7 @@ describe('a status that is silent or stale', () => {
       [5, {}, 'ready'],
     ],
     'a status that has begun, and says nothing about health, passes after 20 seconds': [
-      [0, { object: gadget({ conditions: [] }) }, 'wait until 20'],
+      [0, { object: gadget({ id: 7, conditions: [] }) }, 'wait until 20'],
       [20, {}, 'ready'],
     ],
     'a controller that reports within the pause is awaited': [
@@ -173,7 +173,7 @@ describe('a status that is silent or stale', () => {
     ],
   });
 
-  test.each([undefined, { conditions: [] }])('the status %j passes with its health unknown', (status) => {
+  test.each([undefined, { id: 7, conditions: [] }])('the status %j passes with its health unknown', (status) => {
     const { decision } = play([[20, { object: gadget(status) }, 'ready']]);
     expect(decision).toMatchObject({ message: 'Its health is unknown, as it reports none.' });
   });

@@ -3,7 +3,8 @@ import { at, isList, isRecord, listAt, recordAt, textAt } from '../../model/json
 import type { KubeObject } from '../../model/object.js';
 import { UNOBSERVED, UNREPORTED, type Health } from '../health.js';
 import { conditionsIn, observedGenerationIn } from '../status.js';
-import { ownConditionSignals, SUMMARIES } from './conditions.js';
+import { SUMMARIES } from './condition.js';
+import { ownConditionSignals } from './conditions.js';
 import { soundsBad } from './vocabulary.js';
 
 /** Gateway API reports for each parent, listener or ancestor. */
@@ -35,12 +36,23 @@ function parentSignals(object: KubeObject): Health[] {
   return (current.length > 0 ? [...current, ...awaited] : entries).flatMap(({ signals }) => signals);
 }
 
+/** Crossplane's `Synced` says only that the cloud was reached, and ACK writes its record before its conditions. */
+function lacksCloudVerdict(object: KubeObject): boolean {
+  const { status } = object;
+  if (at(status, 'atProvider') !== undefined) return !hasSummary(object);
+  return at(status, 'ackResourceMetadata') !== undefined && conditionsIn(status).length === 0;
+}
+
 /** What each of the object's conditions says, the summary first. */
 export function conditionSignals(object: KubeObject): Health[] {
   // Cluster API keeps the conditions of its next version in a field with that version's name.
   const versions = Object.entries(recordAt(object, 'status')).filter(([field]) => /^v\d+(alpha|beta)\d+$/.test(field));
   const holders = [object.status, ...versions.map(([, holder]) => holder)];
-  return [...holders.flatMap((holder) => ownConditionSignals(object, holder)), ...parentSignals(object)];
+  return [
+    ...holders.flatMap((holder) => ownConditionSignals(object, holder)),
+    ...parentSignals(object),
+    ...(lacksCloudVerdict(object) ? [UNREPORTED] : []),
+  ];
 }
 
 /** True for conditions that are there, or about to be, unless they are all of faults that the object does not have. */

@@ -8,7 +8,7 @@ import { isActivity, isSideIssue, meaningOf, PAUSED, wordsOf } from './vocabular
 import { asksForState } from './wishes.js';
 
 const PHASE_FIELD =
-  /\b(phase|state|status|health|compliant|progress)$|^(ready|healthy|readiness|lifecycle|condition|result|verdict|outcome|provisioning)$/;
+  /\b(phase|state|status|health|compliant|progress)$|^(ready|healthy|readiness|lifecycle|condition|result|verdict|outcome|provisioning|last operation)$/;
 /** These are about health in a field of any name, such as `robustness`. */
 const UNHEALTHY = /^(degraded|unhealthy|faulted)$/i;
 const NOT_THE_PRESENT = /^(previous|desired|target|last (?!observed|operation))/;

@@ -40,7 +40,7 @@ const SOUNDS_BAD = anyOf(`
   degraded unhealthy timeout exceeded expired lost red down conflict(s|ed)? unreachable back_?off critical blocked
   orphan(ed)? mismatch unable cannot rolled_back rollback terminated killed evicted disconnected fault(ed|y)? stuck
   bad wrong dead abnormal impaired inconsistent in\\w+[ai]ble invalidated revoked exhausted overloaded throttled
-  stale drifted outage disrupted interrupted preempted abandoned duplicate collision violat(ed|ions?) problems?
+  stale drift(ed)? outage disrupted interrupted preempted abandoned duplicate collision violat(ed|ions?) problems?
   refused pressure alarm nok split_brain already_exists
 `);
 
@@ -73,7 +73,7 @@ const GOOD = anyOf(`
 const HARMLESS = new RegExp(
   anyOf(`
     (no|not|without|zero)_(\\w+_){0,2}(errors?|fail(ed|ing|ures?)|degraded|stalled|conflict(s|ed)?|blocked|expired)
-    (no|not)_(\\w+_)?(pressure|problems?|faults?|violations?|drifted|stale|paused|suspended|needed|required)
+    (no|not)_(\\w+_)?(pressure|problems?|faults?|violations?|drift(ed)?|stale|paused|suspended|needed|required)
     un(changed|modified|locked|blocked|sealed|paused|suspended|fenced|packed|used|limited|restricted|managed)
     (error|failure)s?_(free|resolved|cleared) fail_safe failed_over ^recovered.* scaled_(down|up|in|out|to_zero)
   `),
