@@ -20,7 +20,7 @@ const web = (image: string) => t.deployment('web', { image });
 function seen({ admin }: App, ref: Json, generation = 1) {
   return t.eventually(async () => {
     const live = await admin.get(ref);
-    return live?.metadata.generation >= generation && live;
+    return live !== undefined && (live.metadata.generation ?? 0) >= generation && live;
   });
 }
 
@@ -67,6 +67,48 @@ test.concurrent('a changed resource that says Ready fails for a workload that ch
   await markReady(shop, await seen(shop, owner, 2));
   await sleep(2000);
   await make(shop, owner, t.deployment('cache', { image: 'app:crash' }));
+  expect(reportOn(await run.finished, 'Cache/cache')).toMatchObject(CRASHED);
+});
+
+test.concurrent('no workload is awaited for a spec that does not ask for one, or that got none before', async () => {
+  const shop = await app(FAST);
+  const bare = (name: string, spec: Json) => t.customResource(BARE, name, spec);
+  await shop.deploy([bare('remote', { replicas: 1 })], { wait: false });
+  const manifests = [bare('remote', { replicas: 2 }), bare('disk', { size: 5 }), bare('idle', { replicas: 0 })];
+  expect((await shop.deploy(manifests)).log).not.toContain('Its operator has not');
+});
+
+test.concurrent('a rollback gives the operator time to mend the workload', async () => {
+  const cache = (image: string) => t.customResource(CACHE, 'cache', { image });
+  const shop = await app(FAST);
+  const follow = async (generation: number) => {
+    const owner = await markReady(shop, await seen(shop, cache(''), generation));
+    await make(
+      shop,
+      owner,
+      t.deployment('cache', { image: owner.spec.image, spec: { strategy: { type: 'Recreate' } } }),
+    );
+  };
+  const install = shop.start([cache('app:1')]);
+  await follow(1);
+  succeeded(await install.finished);
+  const run = shop.start([cache('app:crash')], { rollback: true, 'failure-grace': '4s' });
+  await follow(2);
+  await follow(3);
+  expect((await run.finished).outputs.result).toBe('rolled-back');
+  expect((await shop.admin.get(t.deployment('cache'))).status.availableReplicas).toBe(1);
+});
+
+test.concurrent('pods that begin to crash while the run waits for another object fail it', async () => {
+  const cache = t.customResource(CACHE, 'cache');
+  const { shop, owner } = await deployed(cache);
+  const slow = t.pod('slow', { simulate: { manual: 'true' } });
+  const run = shop.start([cache, slow]);
+  await seen(shop, slow, 0);
+  await sleep(1500);
+  await make(shop, owner, t.deployment('cache', { image: 'app:crash' }));
+  await t.eventually(async () => JSON.stringify(await shop.admin.list('v1', 'Pod')).includes('CrashLoopBackOff'));
+  await shop.admin.setStatus(slow, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
   expect(reportOn(await run.finished, 'Cache/cache')).toMatchObject(CRASHED);
 });
 

@@ -17,13 +17,12 @@ export function runsToAnEnd(object: KubeObject): boolean {
   return isKind(object, 'Job.batch') || (isKind(object, 'Pod') && runsToCompletion(object));
 }
 
-/** Whether a custom resource's spec speaks of pods, so that its operator is likely to make some. */
-export function asksForPods({ spec }: KubeObject): boolean {
-  const parts = [spec, ...Object.values(recordAt(spec))];
-  const fields = parts.flatMap((part) => Object.keys(recordAt(part)));
+/** Whether a custom resource's spec speaks of pods. A `size` may be anything, so it counts only once an operator reports. */
+export function asksForPods({ spec, status }: KubeObject): boolean {
   const count = likelyWantedOf(recordAt(spec));
-  if (count !== undefined) return count > 0;
-  return fields.some((field) => /^(image|imageName|replicas|containers|podTemplate)$/.test(field));
+  const fields = [spec, ...Object.values(recordAt(spec))].flatMap((part) => Object.keys(recordAt(part)));
+  const namesPods = fields.some((field) => /^(image|imageName|replicas|containers|podTemplate)$/.test(field));
+  return count !== 0 && (namesPods || (count !== undefined && status !== undefined));
 }
 
 /** A pod that has ended, as by an eviction, is replaced by its controller. */

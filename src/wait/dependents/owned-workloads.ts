@@ -95,11 +95,12 @@ export class OwnedWorkloads implements Dependents {
   /** This run has given it a new spec, which no workload shows yet. The status of a Rollout covers its pods. */
   private awaitsOperator(resource: KubeObject): boolean {
     const { before, live, written } = this.change;
-    const isSameSpec =
-      before?.metadata.uid === live.metadata.uid && before?.metadata.generation === live.metadata.generation;
-    if (!written || isSameSpec || isKind(resource, ROLLOUT)) return false;
-    if (!this.exist) return asksForPods(resource);
-    return before !== undefined && generationsOf(this.owned) === this.firstGenerations;
+    const earlier = before?.metadata.uid === live.metadata.uid ? before : undefined;
+    if (!written || earlier?.metadata.generation === live.metadata.generation || isKind(resource, ROLLOUT))
+      return false;
+    if (this.exist) return earlier !== undefined && generationsOf(this.owned) === this.firstGenerations;
+    // An operator that made none for the last spec will make none for this one.
+    return asksForPods(resource) && !(earlier && asksForPods(earlier));
   }
 
   /** Why workloads that are ready do not yet show that the resource works. */
