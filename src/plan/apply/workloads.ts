@@ -33,7 +33,7 @@ export async function planStuckPods(applies: readonly Apply[], context: PlanCont
   return stuckPods;
 }
 
-/** Warns of workloads that no node could take , and of values that a chart would have rotated. */
+/** Warns of workloads that no node could take, of fields that have no effect, and of values that a chart would have rotated. */
 export async function warningsOn(applies: readonly Apply[], context: PlanContext): Promise<Notice[]> {
   const { cluster, policy } = context;
   const workloads = applies.filter((apply) => isPlannedChange(apply) && rankOf(apply.id) === Rank.workload);
@@ -50,6 +50,8 @@ export async function warningsOn(applies: readonly Apply[], context: PlanContext
   return [
     ...idleExemptions.map((one) => ({ message: `The input restart has !${nameOf(one)}, which selects nothing.` })),
     ...workloads.flatMap((apply, index) => about(apply, unschedulable.get(index))),
+    ...applies.flatMap((apply) => [...droppedFieldWarningsOn(apply), ...sharedFieldWarningsOn(apply)]),
+    ...applies.flatMap((apply) => about(apply, context.live.isBackup(apply.key) ? AWAITS_RESTORE : undefined)),
     ...generated.flatMap((apply) =>
       about(apply, 'The chart generates values for it on each render. The live ones are kept.'),
     ),
