@@ -102,6 +102,22 @@ describe('a field that the server does not store', () => {
     ]);
   });
 
+  test('is refused also where the server drops its parent with it, or it has a common name', async () => {
+    const shop = await app(QUICK);
+    const web = (options = {}) => [t.deployment('web', { replicas: 0, ...options })];
+    await shop.deploy(web());
+    const podSpec = { os: { name: 'linux' }, volumes: [{ name: 'model', image: { reference: 'model:1' } }] };
+    for (const [field, options] of Object.entries({
+      'lifecycle.stopSignal': { container: { lifecycle: { stopSignal: 'SIGINT' } }, podSpec: { os: podSpec.os } },
+      'volumes[0].image': { podSpec },
+    })) {
+      // A server from before the field does not know it at all.
+      const { status, message } = reportOn(await shop.plan(web(options)), 'Deployment/web');
+      expect([status, message]).toEqual(['invalid', expect.stringMatching(/as the feature gate|unknown field/)]);
+      expect(message).toMatch(field.split('.')[1]);
+    }
+  });
+
   test('is a warning where the manifest has had it from the start', async () => {
     const shop = await app(QUICK);
     for (const image of ['app:1', 'app:2'])
@@ -140,7 +156,10 @@ test('a field that leaves the manifest while a controller sets it too is said to
 
 test('what a webhook removes is no error, and the next plan is empty', async () => {
   const shop = await app(QUICK);
-  await (await mutatingWebhook(shop)).set(({ spec }) => delete spec.template.spec.containers[0].resources.limits);
+  const rule = { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['*'], resources: ['deployments'] };
+  await (
+    await mutatingWebhook(shop, [rule])
+  ).set(({ spec }) => delete spec.template.spec.containers[0].resources.limits);
   const web = (container = {}) => t.deployment('web', { replicas: 0, container });
   await shop.deploy([web()]);
   const run = await shop.deploy([web({ resources: { limits: { cpu: 1 } } })]);

@@ -20,8 +20,11 @@ export function controller(name: string, image = 'app:1'): Json {
 
 const PROBE = controller('webhook-probe');
 
-/** A mutating webhook for the ReplicationControllers of one namespace. It is not registered until it is `set`. */
-export async function mutatingWebhook({ namespace, admin }: { namespace: string; admin: typeof t.admin }) {
+/** A mutating webhook for one namespace's ReplicationControllers and `moreRules`. It is not registered until it is `set`. */
+export async function mutatingWebhook(
+  { namespace, admin }: { namespace: string; admin: typeof t.admin },
+  moreRules: Json[] = [],
+) {
   let mutate: Mutate = () => {};
   const server = createServer(t.bed.tls, (incoming, outgoing) => {
     void json(incoming).then(({ request, ...review }: Json) => {
@@ -44,6 +47,7 @@ export async function mutatingWebhook({ namespace, admin }: { namespace: string;
       operations: ['CREATE', 'UPDATE'],
       resources: ['replicationcontrollers'],
     },
+    ...moreRules,
   ];
   const configuration = t.object('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', namespace, {
     webhooks: [

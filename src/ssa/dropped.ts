@@ -1,6 +1,6 @@
-import { isGatedField, needsFeature } from '../kube/feature-gates.js';
+import { gatedFieldAt, type GatedField } from '../kube/feature-gates.js';
 import { isCustom } from '../kube/kinds.js';
-import { at, isList, isRecord, type Path } from '../model/json.js';
+import { at, isList, isRecord, recordAt, type Path } from '../model/json.js';
 import type { KubeObject } from '../model/object.js';
 import { isEmpty } from './equivalence.js';
 import { finderOf } from './field-set.js';
@@ -18,19 +18,25 @@ function saysNothing(value: unknown): boolean {
   return typeof value === 'object' && value !== null ? Object.values(value).every(saysNothing) : isEmpty(value);
 }
 
+/** The paths of the fields of a record, or of each record in a list. */
+function childPathsOf(value: unknown, path: Path): Path[] {
+  if (isList(value)) return value.flatMap((item, index) => childPathsOf(item, [...path, index]));
+  return Object.keys(recordAt(value)).map((key) => [...path, key]);
+}
+
 /** What `declared` has and `stored` lacks. A value that is stored in another form is not among it. */
 export function droppedFieldsOf(declared: KubeObject, stored: KubeObject): DroppedField[] {
-  const isBuiltIn = !isCustom(declared);
+  const gateAt = (path: Path): GatedField | undefined =>
+    isCustom(declared) ? undefined : gatedFieldAt(declared.kind, path);
 
   function* compare(value: unknown, result: unknown, path: Path): Generator<DroppedField> {
     if (result === undefined || result === null) {
-      const name = `${path.at(-1)}`;
-      const isGated = isBuiltIn && path[0] === 'spec' && isGatedField(name);
+      const gate = gateAt(path);
       // In a gated field, false is a value.
-      const matters = isGated
-        ? needsFeature(name, value) && (value === false || !saysNothing(value))
-        : !saysNothing(value);
-      if (matters) yield { path, isGated };
+      const matters = !saysNothing(value) || (gate && value === false);
+      const causes = childPathsOf(value, path).filter((child) => gateAt(child)?.takesParent);
+      if (causes.length > 0) yield* causes.map((child) => ({ path: child, isGated: true }));
+      else if (matters && value !== gate?.value) yield { path, isGated: gate !== undefined };
     } else if (isRecord(value) && isRecord(result)) {
       for (const [key, child] of Object.entries(value)) yield* compare(child, at(result, key), [...path, key]);
     } else if (isList(value) && isList(result) && holdsRecords(value)) {
