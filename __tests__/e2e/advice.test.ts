@@ -31,7 +31,7 @@ describe('a PVC', () => {
   });
 
   test('that is unbound, or of a class that cannot grow, says so', async () => {
-    const shop = await app(ALL_ALLOWED);
+    const shop = await app({ ...ALL_ALLOWED, 'allow-replace': 'PersistentVolumeClaim/data' });
     const { name } = storageClass(false).metadata;
     const set = (size: string, grows = false) => [
       storageClass(grows, name),
@@ -45,6 +45,28 @@ describe('a PVC', () => {
     expect(run.log).not.toMatch(DESTRUCTIVE);
     await shop.deploy([...set('2Gi', true), late('1Gi')]);
     expect((await shop.admin.get(t.pvc('data'))).status.capacity).toEqual({ storage: '2Gi' });
+  });
+
+  test('that has never been bound gets another size by being replaced, if that is allowed', async () => {
+    const shop = await app(ALL_ALLOWED);
+    const late = (size: string) => [t.pvc('data', { ...sized(size), storageClassName: 'on-demand' })];
+    await shop.deploy(late('9Ti'));
+    expect(reportOn(await shop.deploy(late('9Gi')), 'PersistentVolumeClaim/data').action).toBe('replace');
+    expect(await requests(shop)).toEqual({ data: '9Gi' });
+  });
+
+  test('on a larger static volume is told to keep its request, and of no class that does not exist', async () => {
+    const shop = await app();
+    const name = t.unique('manual');
+    const spec = { capacity: { storage: '10Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: '/data' } };
+    await t.admin.create(t.object('v1', 'PersistentVolume', name, { spec: { ...spec, storageClassName: name } }));
+    const set = (size: string) => [t.pvc('data', { ...sized(size), storageClassName: name })];
+    await shop.deploy(set('2Gi'));
+    expect(refusal(await shop.plan(set('1Gi')))).toMatch('cannot shrink to 1Gi. Declare 2Gi');
+    expect(refusal(await shop.plan(set('5Gi')))).toMatch(/already has 10Gi, so keep the size at 2Gi\.$/);
+    const reader = await t.userWith(shop.namespace, READ_ONLY, [{ resources: ['storageclasses'], verbs: ['get'] }]);
+    for (const inputs of [{}, { kubeconfig: reader.kubeconfig }])
+      expect(refusal(await shop.plan(set('20Gi'), inputs))).toMatch(`${name} does not exist. You can keep the size`);
   });
 
   test('with another class first names the value that keeps its data, and is not deleted under a pod', async () => {
@@ -152,6 +174,11 @@ test('the immutable fields of built-in kinds lead to allow-replace, however the 
     t.pod('toleration', { podSpec: { tolerations: [{ key: `key-${n}`, operator: 'Exists' }] } }),
     t.service('headless', n === 2 ? { clusterIP: 'None' } : {}),
     t.job('completions', { spec: { completions: n } }),
+    t.job('indexed', { spec: { completionMode: 'Indexed', completions: n + 2, suspend: true } }),
+    t.annotated(t.pod('profile'), {
+      'container.apparmor.security.beta.kubernetes.io/app': n === 2 ? 'unconfined' : 'runtime/default',
+    }),
+    t.pvc('class', { storageClassName: `reduced-${n}` }),
     t.daemonSet('agent', {
       spec: {
         selector: { matchLabels: { app: 'agent' }, matchExpressions: [{ key: `key-${n}`, operator: 'DoesNotExist' }] },
@@ -168,7 +195,8 @@ test('the immutable fields of built-in kinds lead to allow-replace, however the 
   const refused = await shop.plan(set(2));
   expect(refused.result.objects.filter(({ message }) => !message.includes('to allow-replace'))).toEqual([]);
   const kinds = [...new Set(set(2).map(({ kind }) => kind))];
-  expect(succeeded(await shop.plan(undefined, { 'allow-replace': kinds })).outputs.replaced).toBe(`${set(2).length}`);
+  const allowed = { 'allow-replace': kinds, 'allow-delete': 'PersistentVolumeClaim' };
+  expect(succeeded(await shop.plan(undefined, allowed)).outputs.replaced).toBe(`${set(2).length}`);
 });
 
 test('a Job whose template changes runs as a hook, as the advice says', async () => {

@@ -60,6 +60,27 @@ test('a destroy after that kill leaves no pod behind', async () => {
   expect(await shop.admin.list('v1', 'Secret')).toEqual([]);
 });
 
+test('a StatefulSet that was deleted on purpose after a kill is not started again by a run that is refused', async () => {
+  const { shop, approved } = await killedAfter(sends('PATCH', /secrets/));
+  await shop.admin.delete(DB);
+  await t.eventually(async () => (await podUids(shop)).length === 0);
+  expect(outcomes(succeeded(await shop.plan()))).toEqual({ 'StatefulSet/db': 'create planned' });
+  expect((await shop.apply(undefined, { 'expect-plan': approved })).code).toBe(1);
+  expect(await shop.admin.get(DB)).toBeUndefined();
+});
+
+test('a user who may not restore the StatefulSet leaves its backup for one who may', async () => {
+  const { shop, pods } = await killedAfter(deletesSet);
+  const { kubeconfig } = await t.userWith(shop.namespace, [
+    { resources: ['*'], verbs: ['get', 'list', 'watch', 'delete'] },
+    { resources: ['configmaps'], verbs: ['*'] },
+  ]);
+  const run = await shop.destroy({ kubeconfig });
+  expect([run.code, run.log]).toEqual([1, expect.stringMatching('cannot create resource "statefulsets"')]);
+  await shop.deploy();
+  await expectGrown(shop, pods);
+});
+
 test('if the server refuses the new StatefulSet after all, the old one is put back', async () => {
   const { shop, proxy, through } = await watchedApp();
   await shop.deploy([DB]);

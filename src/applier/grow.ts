@@ -1,19 +1,20 @@
 // Grows the volumes of a StatefulSet: first its PVCs, then its templates. So until the volumes have grown, every plan
 // still shows the change.
 import { retryOnConflict } from '../cluster/api.js';
-import { deleteBackup, saveBackup, type Backup } from '../inventory/backups.js';
+import { saveBackup, type Backup } from '../inventory/backups.js';
 import { isRejection, rejectionOf } from '../kube/errors.js';
-import { describeCauses } from '../kube/invalid.js';
+import { isForbidden } from '../kube/forbidden.js';
+
 import { PVCS, STATEFUL_SETS } from '../kube/kinds.js';
 import type { Pvc, StatefulSet } from '../kube/types.js';
 import { mustGrow, pvcsOfTemplates, STORAGE_REQUEST, type Resize, type TemplateSizes } from '../kube/volumes.js';
 import { UserError } from '../model/errors.js';
 import { withValue } from '../model/json.js';
 import { idOf, keyOf, nameOf } from '../model/object.js';
-import { deletionOf, type Apply } from '../plan/index.js';
+import { deletionOf, describeRejection, type Apply } from '../plan/index.js';
 import { deleteObject } from './delete.js';
 import type { Execution } from './execution.js';
-import { recreate } from './recreate.js';
+import { discardBackup, recreate } from './recreate.js';
 import { untilResized } from './resize.js';
 import { retry } from './retry.js';
 
@@ -39,18 +40,23 @@ function requestSizes(apply: Apply, sizes: TemplateSizes, execution: Execution):
   );
 }
 
-async function backUp(apply: Apply, statefulSet: StatefulSet, execution: Execution): Promise<Backup> {
-  const { cluster, transaction, clients } = execution;
+async function backupOf(apply: Apply, statefulSet: StatefulSet, execution: Execution): Promise<Backup> {
   const owned = (await listPvcs(apply, execution)).flatMap(({ metadata: { name, ownerReferences = [] } }) =>
     ownerReferences.filter(({ uid }) => uid === statefulSet.metadata.uid).map((owner) => [name, owner] as const),
   );
-  const backup = { statefulSet, ownedPvcs: Object.fromEntries(owned) };
+  return { statefulSet, ownedPvcs: Object.fromEntries(owned) };
+}
+
+/** Gives whether the backup could be stored. */
+async function store(apply: Apply, backup: Backup, { cluster, transaction, clients }: Execution): Promise<boolean> {
   transaction.setBackedUp(apply.key, true);
   await transaction.save();
   const error = await rejectionOf(saveBackup(backup, transaction.inventory, cluster));
   const risk = 'If this run is killed now, the next creates it from its manifest alone, as no copy can be stored';
-  if (error) clients.emit({ type: 'warning', message: `${nameOf(apply.id)}: ${risk}: ${error.message}` });
-  return backup;
+  // A policy may quote the Secret, and no mask knows its encoded copy of the pod template.
+  const cause = isForbidden(error) ? error.message : 'the server refuses the Secret.';
+  if (error) clients.emit({ type: 'warning', message: `${nameOf(apply.id)}: ${risk}: ${cause}` });
+  return !error;
 }
 
 async function growTemplates(apply: Apply, sizes: TemplateSizes, execution: Execution): Promise<void> {
@@ -58,7 +64,8 @@ async function growTemplates(apply: Apply, sizes: TemplateSizes, execution: Exec
   const live = await cluster.get(STATEFUL_SETS, apply.id);
   // The apply that follows finds out what has become of it.
   if (!live || live.metadata.uid !== apply.live?.metadata.uid || live.metadata.deletionTimestamp) return;
-  const saved = await backUp(apply, live, execution);
+  const saved = await backupOf(apply, live, execution);
+  const isStored = await store(apply, saved, execution);
   const { change } = await deleteObject(deletionOf(live, STATEFUL_SETS, 'volume-growth'), execution);
   if (change.type !== 'delete') throw new UserError(`It changed after the plan was made. ${change.message}`);
 
@@ -68,7 +75,7 @@ async function growTemplates(apply: Apply, sizes: TemplateSizes, execution: Exec
   const error = await rejectionOf(create(sizes));
   // Its pods must not be left without it.
   if (error) await create(new Map());
-  await deleteBackup(backup, transaction.inventory, cluster);
+  if (isStored) await discardBackup(backup, transaction.inventory, clients);
   transaction.setBackedUp(apply.key, false);
   if (error) throw error;
 }
@@ -87,6 +94,6 @@ export async function growVolumes(apply: Apply, timeout: number, execution: Exec
     await untilResized(apply, read, { isAwaited: false, timeout }, execution);
   } catch (error) {
     if (!isRejection(error)) throw error;
-    throw new UserError(`Its volumes cannot grow, as the server refuses: ${describeCauses(error)}`);
+    throw new UserError(`Its volumes cannot grow. ${describeRejection(error, apply, execution.clients.redactor)}`);
   }
 }

@@ -3,12 +3,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { retryOnConflict, type Cluster } from '../cluster/api.js';
 import { isObserved } from '../health/status.js';
-import { deleteBackup, readBackup, type Backup } from '../inventory/backups.js';
+import { deleteBackup, isNeeded, readBackup, type Backup } from '../inventory/backups.js';
 import type { Inventory } from '../inventory/inventory.js';
 import { exceedsQuota, ignoring, isRejection, isWebhookFailure, rejectionOf } from '../kube/errors.js';
+import { explainForbidden, isForbidden } from '../kube/forbidden.js';
 import { PVCS, STATEFUL_SETS } from '../kube/kinds.js';
 import type { StatefulSet } from '../kube/types.js';
-import { withTemplateSizes, type TemplateSizes } from '../kube/volumes.js';
+import { recreationOf, type TemplateSizes } from '../kube/volumes.js';
 import { formatDuration } from '../model/duration.js';
 import { UserError } from '../model/errors.js';
 import type { Emit } from '../model/events.js';
@@ -96,7 +97,7 @@ async function restoreCurrentRevision({ statefulSet }: Backup, { cluster }: Clie
 /** Creates the StatefulSet with these sizes once it is gone. It picks up wherever an earlier call has stopped. */
 export async function recreate(backup: Backup, sizes: TemplateSizes, policy: Policy, clients: Clients): Promise<void> {
   const { statefulSet: old } = backup;
-  const { uid, name, namespace, labels, annotations, ownerReferences } = old.metadata;
+  const { uid } = old.metadata;
   const isGoing = (live: StatefulSet | undefined): boolean =>
     live?.metadata.uid === uid && live?.metadata.deletionTimestamp !== undefined;
   const live = await poll(old, (one) => !isGoing(one), policy.pruneTimeout || Infinity, clients);
@@ -108,9 +109,7 @@ export async function recreate(backup: Backup, sizes: TemplateSizes, policy: Pol
   }
   if (live?.metadata.uid === uid) return;
 
-  const { apiVersion, kind, spec } = withTemplateSizes(old, sizes);
-  const object = { apiVersion, kind, metadata: { name, namespace, labels, annotations, ownerReferences }, spec };
-  if (!live) await create(object, clients);
+  if (!live) await create(recreationOf(old, sizes), clients);
   await restoreManagers(backup, clients);
   const set = policy.isEphemeral ? undefined : await untilObserved(old, clients);
   if (!set) return;
@@ -124,6 +123,26 @@ export async function recreate(backup: Backup, sizes: TemplateSizes, policy: Pol
   ]);
 }
 
+export async function discardBackup(backup: Backup, inventory: Inventory, { cluster, emit }: Clients): Promise<void> {
+  const error = await rejectionOf(deleteBackup(backup, inventory, cluster));
+  const name = nameOf(idOf(backup.statefulSet));
+  if (error)
+    emit({ type: 'warning', message: `${name}: Its copy stays until you delete that Secret: ${error.message}` });
+}
+
+async function restore(backup: Backup, policy: Policy, clients: Clients): Promise<void> {
+  const name = nameOf(idOf(backup.statefulSet));
+  clients.emit({ type: 'note', message: `Restoring ${name}, as a run was interrupted while it grew its volumes.` });
+  const error = await rejectionOf(recreate(backup, new Map(), policy, clients));
+  if (!error) return;
+  const { message } = error;
+  // A later run may succeed, so the backup stays.
+  if (isWebhookFailure(error)) throw new UserError(`${name} must be restored first: ${message}`);
+  if (isForbidden(error)) throw new UserError(`${name} must be restored first. ${explainForbidden(error)}`);
+  // A lasting refusal must not stop every later run.
+  clients.emit({ type: 'warning', message: `${name} cannot be restored, so its pods have no owner: ${message}` });
+}
+
 /**
  * Puts back, as they were, the StatefulSets that an interrupted run has left deleted. Whatever this run then does with
  * one, it finds it with its pods. Gives whether there was any.
@@ -132,19 +151,11 @@ export async function restoreStatefulSets(inventory: Inventory, policy: Policy, 
   const keys = inventory.history.backups ?? [];
   const found = await Promise.all(keys.map((key) => readBackup(key, inventory, clients.cluster)));
   const backups = found.filter((backup) => backup !== undefined);
-  const restore = async (backup: Backup): Promise<void> => {
-    const name = nameOf(idOf(backup.statefulSet));
-    clients.emit({ type: 'note', message: `Restoring ${name}, as a run was interrupted while it grew its volumes.` });
-    await recreate(backup, new Map(), policy, clients).catch((error: unknown) => {
-      // A lasting refusal must not stop every later run.
-      if (isWebhookFailure(error) || !isRejection(error)) throw error;
-      clients.emit({
-        type: 'warning',
-        message: `${name} cannot be restored, so its pods have no owner: ${error.message}`,
-      });
-    });
-    await deleteBackup(backup, inventory, clients.cluster);
-  };
-  await Promise.all(backups.map(restore));
+  await Promise.all(
+    backups.map(async (backup) => {
+      if (await isNeeded(backup, clients.cluster)) await restore(backup, policy, clients);
+      await discardBackup(backup, inventory, clients);
+    }),
+  );
   return backups.length > 0;
 }

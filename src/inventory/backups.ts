@@ -3,10 +3,11 @@
 import type { Address, Cluster } from '../cluster/api.js';
 import { tryDecodeJson } from '../cluster/codec.js';
 import { ignoring } from '../kube/errors.js';
-import { SECRETS } from '../kube/kinds.js';
+import { PODS, SECRETS, STATEFUL_SETS } from '../kube/kinds.js';
+import { podQueryOf } from '../kube/selectors.js';
 import type { StatefulSet } from '../kube/types.js';
 import { digestOf, isRecord, textAt, toJson } from '../model/json.js';
-import { idOf, keyOf, type OwnerReference } from '../model/object.js';
+import { controllerOf, idOf, keyOf, type OwnerReference } from '../model/object.js';
 import { addressBeside, type Inventory } from './inventory.js';
 
 export interface Backup {
@@ -35,8 +36,21 @@ export async function readBackup(key: string, inventory: Inventory, cluster: Clu
   return isSound ? (backup as unknown as Backup) : undefined;
 }
 
+/**
+ * False once the StatefulSet is gone and so are its pods. Someone may then have deleted it on purpose, and a run that has
+ * yet to pass its guards must not start it again.
+ */
+export async function isNeeded({ statefulSet }: Backup, cluster: Cluster): Promise<boolean> {
+  const [live, pods] = await Promise.all([
+    cluster.get(STATEFUL_SETS, idOf(statefulSet)),
+    cluster.list(PODS, podQueryOf([statefulSet])).catch(ignoring(403)),
+  ]);
+  if (live || !pods || statefulSet.spec?.replicas === 0) return true;
+  return pods.items.some((pod) => !controllerOf(pod) && !pod.metadata.deletionTimestamp);
+}
+
 export async function deleteBackup({ statefulSet }: Backup, inventory: Inventory, cluster: Cluster): Promise<void> {
   const address = addressOf(inventory, keyOf(idOf(statefulSet)));
-  const uid = (await cluster.get(SECRETS, address).catch(ignoring(403)))?.metadata.uid;
-  if (uid) await cluster.delete(SECRETS, { ...address, uid }).catch(ignoring(403));
+  const uid = (await cluster.get(SECRETS, address))?.metadata.uid;
+  if (uid) await cluster.delete(SECRETS, { ...address, uid });
 }

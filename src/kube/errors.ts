@@ -138,6 +138,12 @@ export function exceedsQuota({ message }: ApiError): boolean {
   return message.includes('exceeded quota');
 }
 
+/** The quota has been set below the number of objects that exist, so one that is deleted cannot be created again. */
+export function isCountOverQuota({ message }: ApiError): boolean {
+  const [, used, limit] = /used: count\/[\w.-]+=(\w+), limited: count\/[\w.-]+=(\w+)$/.exec(message) ?? [];
+  return Number(used) > Number(limit);
+}
+
 /** The StorageClass of a PVC does not let it grow. */
 export function isResizeDenied({ message }: ApiError): boolean {
   return message.includes('the storageclass that provisions the pvc must support resize');

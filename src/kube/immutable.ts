@@ -5,7 +5,7 @@ import { isWithin } from './invalid.js';
 
 /** How the validation of built-in kinds words it, and most authors of CRDs. */
 const SAYS_IMMUTABLE =
-  /\bimmutable\b|\b(may|must|can) ?not (be )?(chang|modif|updat|renam)|\bupdates to .* are forbidden|cannot add or remove/i;
+  /\bimmutable\b|\b(may|must|can) ?not (be )?(chang|modif|updat|renam)|\bupdates to .* are forbidden|cannot add or remove|only be modified in tandem/i;
 
 /** It may change, but only one way. */
 const SAYS_DIRECTION = /\b(decreas|increas|reduc|shr[iu]nk|grow|downgrad|(small|larg|low|high|great)er\b|less\b)/i;
@@ -38,9 +38,9 @@ function transitionRulesOf(schema: unknown, field = ''): TransitionRule[] {
   ];
 }
 
-/** The server's own words, without the value that it quotes. */
+/** The server's own words, without the value that it quotes before them or the diff that it gives below. */
 function verdictOf({ message = '' }: V1StatusCause): string {
-  return message.replace(/^Invalid value: ("(?:[^"\\]|\\.)*"|.*[}\]]): /s, '');
+  return message.replace(/^Invalid value: ("(?:[^"\\]|\\.)*"|.*[}\]]): /s, '').replace(/\n.*/s, '');
 }
 
 /** Whether the server's words say that the field cannot change at all. */
@@ -50,7 +50,9 @@ export function saysImmutable(cause: V1StatusCause): boolean {
 
 /** Whether the rule asks nothing of the new value but that it be there, or be the old one. */
 function forbidsAnyChange(rule: string): boolean {
-  return !/\bself\b/.test(rule.replace(/\s/g, '').replace(SAME_AS_BEFORE, '').replace(PRESENCE, ''));
+  // With `optionalOldSelf`, the old value is unwrapped first.
+  const plain = rule.replace(/\s/g, '').replace(/oldSelf\.(value\(\)|orValue\(self\))/g, 'oldSelf');
+  return !/\bself\b/.test(plain.replace(SAME_AS_BEFORE, '').replace(PRESENCE, ''));
 }
 
 function comparesOrder(rule: string): boolean {

@@ -55,6 +55,13 @@ export function withTemplateSizes(set: StatefulSet, sizes: TemplateSizes): State
   }, set);
 }
 
+/** What to create in the place of a deleted StatefulSet, so that it differs in nothing but these sizes. */
+export function recreationOf(old: StatefulSet, sizes: TemplateSizes): StatefulSet {
+  const { name, namespace, labels, annotations, ownerReferences } = old.metadata;
+  const { apiVersion, kind, spec } = withTemplateSizes(old, sizes);
+  return { apiVersion, kind, metadata: { name, namespace, labels, annotations, ownerReferences }, spec };
+}
+
 /** A PVC or a StatefulSet with the sizes of `live` wherever those are larger. It is `object` itself if none is. */
 export function withoutShrinking(object: KubeObject, live: KubeObject): KubeObject {
   if (isKind(object, 'StatefulSet.apps')) return withTemplateSizes(object, grownTemplatesOf(object, live));

@@ -1,4 +1,4 @@
-import { readBackup } from '../inventory/backups.js';
+import { isNeeded, readBackup } from '../inventory/backups.js';
 import type { Resource } from '../kube/kinds.js';
 import { isOurEntry, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { PlanContext } from './context.js';
@@ -16,6 +16,7 @@ export async function readAsRestored(
   if (!policy.isPreview || policy.mode === 'status' || !inventory.history.backups?.includes(key)) return object;
   const isWhole = object && !object.metadata.deletionTimestamp && object.metadata.managedFields?.some(isOurEntry);
   const backup = isWhole ? undefined : await readBackup(key, inventory, cluster);
-  if (backup) live.rememberBackup(key, backup.statefulSet);
-  return backup?.statefulSet ?? object;
+  if (!backup || !(await isNeeded(backup, cluster))) return object;
+  live.rememberBackup(key, backup.statefulSet);
+  return backup.statefulSet;
 }

@@ -31,7 +31,7 @@ export function describeRejection(error: ApiError, apply: Apply, redactor: Redac
   return withAdvice(message, apply.type === 'update' ? remedyFor(apply, error) : '');
 }
 
-function withAdvice(message: string, advice: string): string {
+export function withAdvice(message: string, advice: string): string {
   return advice ? `${message.replace(/\.$/, '')}. ${advice}` : message;
 }
 

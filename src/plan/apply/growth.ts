@@ -1,12 +1,17 @@
 // The volumeClaimTemplates of a StatefulSet cannot change, and its controller never touches a PVC that exists. So to grow
 // its volumes, kapply grows the PVCs, and creates the StatefulSet again around its running pods.
-import { ignoring, isRejection, isResizeDenied, rejectionOf, type ApiError } from '../../kube/errors.js';
-import { explainForbidden, isForbidden } from '../../kube/forbidden.js';
-import { describeCauses } from '../../kube/invalid.js';
+import { ignoring, isAboutQuota, isRejection, isResizeDenied, rejectionOf, type ApiError } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
+
 import { isKind, PVCS } from '../../kube/kinds.js';
 import type { StatefulSet } from '../../kube/types.js';
-import { grownTemplatesOf, mustGrow, pvcsOfTemplates, requestOf, sizeOf } from '../../kube/volumes.js';
 import {
+  grownTemplatesOf,
+  mustGrow,
+  pvcsOfTemplates,
+  recreationOf,
+  requestOf,
+  sizeOf,
   STORAGE_REQUEST,
   templateSizesOf,
   withTemplateSizes,
@@ -14,7 +19,7 @@ import {
   type TemplateSizes,
 } from '../../kube/volumes.js';
 import { groupBy } from '../../model/collections.js';
-import { withValue } from '../../model/json.js';
+import { at, toJson, withValue } from '../../model/json.js';
 import { idOf, keyOf } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/text.js';
@@ -22,11 +27,14 @@ import { invalid, isPlanned, type Apply, type Replace, type Update } from '../ch
 import type { PlanContext } from '../context.js';
 import { sourceOfField } from '../declare/annotations.js';
 import { draft } from './draft.js';
+import { describeRejection, withAdvice } from './dry-run-errors.js';
 import { dryRun } from './dry-run.js';
 import { dryRunCreate } from './replace.js';
 import { checkStorageClass, isBound } from './resize.js';
+import { dryRunAsNew } from './trial.js';
 
 const TEMPLATES = ['spec', 'volumeClaimTemplates'];
+const POD_TEMPLATE = ['spec', 'template'];
 const MOST_NAMED = 10;
 
 function isInTemplates({ op, path }: FieldChange): boolean {
@@ -54,14 +62,13 @@ function withMessage<T extends Apply>(apply: T, ...sentences: string[]): T {
 }
 
 /** A preview that lacks a permission is an estimate, and any other run is stopped. */
-function withError<T extends Apply>(apply: T, error: ApiError, lead: string, { policy }: PlanContext): T {
-  if (!isForbidden(error))
-    return { ...invalid(apply, `${lead}, and the server refuses that: ${describeCauses(error)}`), error };
-  if (policy.isPreview) return { ...apply, check: 'estimated' };
-  return { ...invalid(apply, `${lead}. ${explainForbidden(error)}`), error };
+function withError<T extends Apply>(apply: T, error: ApiError, lead: string, { policy, redactor }: PlanContext): T {
+  if (policy.isPreview && isForbidden(error)) return { ...apply, check: 'estimated' };
+  return { ...invalid(apply, `${lead}. ${describeRejection(error, apply, redactor)}`), error };
 }
 
-async function checkResize<T extends Apply>(apply: T, { pvc, size }: Resize, context: PlanContext): Promise<T> {
+async function checkPvc<T extends Apply>(apply: T, resize: Resize, context: PlanContext): Promise<T> {
+  const { pvc, size } = resize;
   const { name } = pvc.metadata;
   if (!isBound(pvc)) {
     const advice =
@@ -73,9 +80,11 @@ async function checkResize<T extends Apply>(apply: T, { pvc, size }: Resize, con
   const patch = withValue({}, STORAGE_REQUEST, size);
   const error = await rejectionOf(context.cluster.patch(PVCS, idOf(pvc), patch, { dryRun: true }));
   if (!error) return apply;
-  if (isResizeDenied(error)) return checkStorageClass(apply, pvc, error, context);
+  if (isResizeDenied(error)) return checkStorageClass(apply, resize, error, context);
+  // This deploy may raise the quota, which is decided as for any other dry run.
+  if (isAboutQuota(error) && !isForbidden(error)) return { ...apply, error };
   const refused = withError(apply, error, `The PVC ${name} must grow from ${requestOf(pvc)} to ${size}`, context);
-  return isPlanned(refused) ? checkStorageClass(refused, pvc, undefined, context) : refused;
+  return isPlanned(refused) ? checkStorageClass(refused, resize, undefined, context) : refused;
 }
 
 /** Finds the PVCs of the templates that grow, and has the server check the growth of each. */
@@ -91,26 +100,36 @@ async function checkPvcs<T extends Update | Replace>(apply: T, sizes: TemplateSi
   const declared = new Set(context.declared.map(({ key }) => key));
   const pvcs = list.items.filter((pvc) => !declared.has(keyOf(idOf(pvc))));
   const resizes = pvcsOfTemplates(live, sizes, pvcs);
-  const checked = await Promise.all(resizes.filter(mustGrow).map((one) => checkResize(apply, one, context)));
-  const worst = checked.find((one) => !isPlanned(one)) ?? checked.find(({ check }) => check !== apply.check) ?? apply;
+  const checked = await Promise.all(resizes.filter(mustGrow).map((one) => checkPvc(apply, one, context)));
+  const worst = checked.find((one) => !isPlanned(one)) ?? checked.find((one) => one !== apply) ?? apply;
   return isPlanned(worst) ? withMessage(worst, describeResizes(resizes)) : worst;
 }
 
-async function checkRecreation(update: Update, context: PlanContext): Promise<Update> {
+/** Checks the very object that will be created, which is the live one: the rest of the manifest is applied after that. */
+async function checkRecreation(update: Update, sizes: TemplateSizes, context: PlanContext): Promise<Update> {
   const { declared, id, live } = update;
-  const lead = 'To grow its volumes, it is deleted and created again, while its pods stay';
+  const lead = 'To grow its volumes, it is deleted and created again';
   const { uid = '', finalizers = [] } = live.metadata;
   if (finalizers.length > 0) {
     const advice = 'That would take the deletion for the end of the StatefulSet. Remove it first.';
     return invalid(update, `${lead}, but it has the finalizer ${listed(finalizers)}. ${advice}`);
   }
-  const errors = await Promise.all([
+  const object = recreationOf(live, sizes);
+  const [deleteError, createError, created] = await Promise.all([
     rejectionOf(context.cluster.delete(declared.resource, { ...id, uid }, { dryRun: true, propagation: 'Orphan' })),
-    dryRunCreate(update, context),
+    dryRunCreate(update, context, object),
+    dryRunAsNew(update, object, context).catch(ignoring(409, isRejection)),
   ]);
-  const error = errors.find(Boolean);
+  const error = deleteError ?? createError;
   const checked = error ? withError(update, error, lead, context) : update;
-  return isPlanned(checked) ? withMessage(checked, `${lead}.`) : checked;
+  if (!isPlanned(checked)) {
+    const isOldObjectAtFault = !deleteError && !(await dryRunCreate(update, context));
+    const advice = 'Deploy the rest of the change first, with the sizes as they were.';
+    return isOldObjectAtFault ? { ...checked, message: withAdvice(checked.message, advice) } : checked;
+  }
+  const isMutated = created && toJson(at(created, ...POD_TEMPLATE)) !== toJson(at(live, ...POD_TEMPLATE));
+  const restart = 'Admission gives a new StatefulSet another pod template, so its pods restart.';
+  return withMessage(checked, isMutated ? `${lead}. ${restart}` : `${lead}, while its pods stay.`);
 }
 
 /** Says what a replacement with other templates means for the PVCs that exist. */
@@ -164,7 +183,7 @@ export async function planGrowth(drafted: Update, sizes: TemplateSizes, context:
   const check = grown.check === 'proven' ? 'dry-run' : grown.check;
   const growing = { ...grown, check, growsTo: sizes };
   if (!isPlanned(growing)) return growing;
-  const recreated = growing.type === 'update' ? await checkRecreation(growing, context) : growing;
+  const recreated = growing.type === 'update' ? await checkRecreation(growing, sizes, context) : growing;
   const checked = isPlanned(recreated) ? await checkPvcs(recreated, sizes, context) : recreated;
   return isPlanned(checked) ? checked : { ...checked, source: sourceOfField(declared.manifest, TEMPLATES) };
 }

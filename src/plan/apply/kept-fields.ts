@@ -12,6 +12,7 @@ import { invalid, type Apply, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { sourceOfField } from '../declare/annotations.js';
 import { dryRunCreate, planReplace } from './replace.js';
+import { dryRunAsNew } from './trial.js';
 
 const CLUSTER_IP = ['spec', 'clusterIP'];
 
@@ -25,11 +26,9 @@ function isHeadless({ spec }: Service): boolean {
   return (spec?.clusterIP || spec?.clusterIPs?.[0]) === 'None';
 }
 
-/** Whether admission would make the Service headless if it were new. Its own name is taken, so it is tried under another. */
-async function isMadeHeadless({ declared, wholeBody }: Update, { cluster }: PlanContext): Promise<boolean> {
-  const metadata = { ...wholeBody.metadata, name: '', generateName: wholeBody.metadata.name };
-  const request = cluster.create(declared.resource, { ...wholeBody, metadata }, { dryRun: true });
-  const created = await request.catch(ignoring(isRejection));
+/** Whether admission would make the Service headless if it were new. */
+async function isMadeHeadless(update: Update, context: PlanContext): Promise<boolean> {
+  const created = await dryRunAsNew(update, update.wholeBody, context).catch(ignoring(409, isRejection));
   return isKind(created, 'Service') && isHeadless(created);
 }
 

@@ -2,8 +2,7 @@
 import type { Cluster } from '../../cluster/api.js';
 import { ignoring, isRejection } from '../../kube/errors.js';
 import { isKind } from '../../kube/kinds.js';
-import { mapChildren, toJson, withValue } from '../../model/json.js';
-
+import { toJson } from '../../model/json.js';
 import { storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';
 import type { FieldChange } from '../../model/report.js';
@@ -15,6 +14,7 @@ import { addedValuesOf, changedValuesOf } from '../../ssa/mutations.js';
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { maskOf, wasLastApplied } from '../declare/declarations.js';
+import { dryRunAsNew } from './trial.js';
 
 /** Whether the server changes an object that is sent as it was last time, and that nobody has edited. */
 export function isMutatedOnly({ action, adopted, declared, live, predictedDiff = [] }: Apply): boolean {
@@ -121,25 +121,10 @@ export function storedOtherwise(apply: Apply, stored: KubeObject, redactor: Reda
   return differingPaths(expected, found).filter((path) => !isGenerated(path) && !unforeseeable.has(path));
 }
 
-function renamed(value: unknown, from: string, to: string): unknown {
-  return typeof value === 'string' ? value.replaceAll(from, to) : mapChildren(value, (one) => renamed(one, from, to));
-}
-
-const TRIAL_SUFFIX = '-dry-run';
-const LONGEST_LABEL = 63;
-
-/** The name of an object that is to be replaced is taken, so its creation is tried under another. */
 export async function withMutationsOfReplacement(apply: Apply, context: PlanContext): Promise<Apply> {
   if (apply.type !== 'replace' || apply.check !== 'dry-run' || apply.error || !isPlanned(apply) || !context.isForReview)
     return apply;
-  const { declared, wholeBody, id } = apply;
-  const name = id.name.slice(0, LONGEST_LABEL - TRIAL_SUFFIX.length) + TRIAL_SUFFIX;
-  const trial = withValue(wholeBody, ['metadata', 'name'], name);
-  const ask = async (): Promise<KubeObject> => {
-    const answer = await context.cluster.create(declared.resource, trial, { dryRun: true });
-    context.redactor.addSecret(answer);
-    return renamed(answer, name, id.name) as KubeObject;
-  };
+  const ask = (): Promise<KubeObject> => dryRunAsNew(apply, apply.wholeBody, context);
   const mutated = ask().then((answer) => withMutations(apply, answer, ask, context));
   return (await mutated.catch(ignoring(409, isRejection))) ?? apply;
 }

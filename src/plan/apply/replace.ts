@@ -1,28 +1,33 @@
 // An object is deleted and created again only to change a field that is immutable.
-import { exceedsQuota, ignoring, rejectionOf, type ApiError } from '../../kube/errors.js';
+import { exceedsQuota, ignoring, isCountOverQuota, rejectionOf, type ApiError } from '../../kube/errors.js';
 import { isImmutableByRule, saysImmutable } from '../../kube/immutable.js';
 import { causesOf, isAlreadyAllocated, isCausedBy } from '../../kube/invalid.js';
 import { CRD, holdsData, isCustom, isKind, PODS } from '../../kube/kinds.js';
 import { referencesOf } from '../../kube/pods.js';
 import { itemsOf, type StatusCause } from '../../kube/types.js';
-import { Annotation, matchesAny, nameOf } from '../../model/object.js';
+import { Annotation, matchesAny, nameOf, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/text.js';
 import { invalid, type Apply, type Replace, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { rejectedByServer } from './dry-run-errors.js';
-import { changesSizeAlone } from './resize.js';
+import { changesSizeAlone, isResizedByReplacing } from './resize.js';
 
 function isOnlyAboutAllocation(error: ApiError): boolean {
   return causesOf(error).length > 0 && causesOf(error).every(isAlreadyAllocated);
 }
 
 /** Why the object could not be created once the live one is gone. The server validates before it finds the name taken. */
-export async function dryRunCreate(apply: Apply, { cluster }: PlanContext): Promise<ApiError | undefined> {
-  const request = cluster.create(apply.declared.resource, apply.wholeBody, { dryRun: true });
+export async function dryRunCreate(
+  apply: Apply,
+  { cluster }: PlanContext,
+  object: KubeObject = apply.wholeBody,
+): Promise<ApiError | undefined> {
+  const request = cluster.create(apply.declared.resource, object, { dryRun: true });
   const error = await rejectionOf(request.catch(ignoring(409)));
   // The live object's own ports and share of the quota come free with it.
-  return error && (isOnlyAboutAllocation(error) || exceedsQuota(error)) ? undefined : error;
+  const comesFree = error && (isOnlyAboutAllocation(error) || (exceedsQuota(error) && !isCountOverQuota(error)));
+  return comesFree ? undefined : error;
 }
 
 /** A volume stays until its last user is gone, and would then vanish long after the run has failed. Gives a clause and advice. */
@@ -96,9 +101,9 @@ async function immutableCausesOf(update: Update, error: ApiError, context: PlanC
   const { id, declared } = update;
   const causes = causesOf(error);
   // The server calls the whole spec of a PVC immutable until it is bound.
-  if (changesSizeAlone(update)) return [];
-  // Beside its immutable fields, a Pod has some that can only gain a toleration or lose a scheduling gate.
-  if (isKind(id, 'Pod')) return causes.filter(({ field = '' }) => field.startsWith('spec'));
+  if (changesSizeAlone(update) && !isResizedByReplacing(update, context)) return [];
+  // Next to nothing of a Pod can change, and the server has many words for that.
+  if (isKind(id, 'Pod')) return causes;
   if (!isCustom(id)) return causes.filter(saysImmutable);
 
   // The CRD in the manifests comes first, as this very deploy may lift the rule.

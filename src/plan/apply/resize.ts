@@ -2,8 +2,16 @@
 import { failsValidation, ignoring, isResizeDenied, type ApiError } from '../../kube/errors.js';
 import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
 import type { Pvc, StorageClass } from '../../kube/types.js';
-import { capacityOf, isLarger, requestOf, sizeOf, STORAGE_REQUEST, storageClassOf } from '../../kube/volumes.js';
-import { Annotation, keyOf, nameOf } from '../../model/object.js';
+import {
+  capacityOf,
+  isLarger,
+  mustGrow,
+  requestOf,
+  STORAGE_REQUEST,
+  storageClassOf,
+  type Resize,
+} from '../../kube/volumes.js';
+import { Annotation, keyOf, matchesAny, nameOf } from '../../model/object.js';
 import { deferred, invalid, isPlanned, type Apply, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { sourceOfField } from '../declare/annotations.js';
@@ -15,8 +23,22 @@ export function changesSizeAlone({ id, diff }: Update): boolean {
   return isKind(id, 'PersistentVolumeClaim') && paths.length > 0 && paths.every((path) => mutable.includes(path));
 }
 
+/** A PVC that has never been bound cannot be resized and holds no data, so it is replaced if the inputs ask for that. */
+export function isResizedByReplacing({ id, live }: Update, { policy }: PlanContext): boolean {
+  const isPending = isKind(live, 'PersistentVolumeClaim') && live.status?.phase === 'Pending';
+  return isPending && matchesAny(policy.allowReplace, id);
+}
+
 export function isBound({ status }: Pvc): boolean {
   return status?.phase === 'Bound';
+}
+
+function adviceOnGrowing(resize: Resize, hasClass: boolean): string {
+  const { pvc } = resize;
+  const keep = `keep the size at ${requestOf(pvc)}`;
+  if (!mustGrow(resize)) return `Its volume already has ${capacityOf(pvc)}, so ${keep}.`;
+  const expand = 'If the driver can resize volumes, set allowVolumeExpansion: true on that class. If not,';
+  return `${hasClass ? expand : 'You can'} ${keep}, and move the data to a new, larger volume.`;
 }
 
 /**
@@ -25,30 +47,32 @@ export function isBound({ status }: Pvc): boolean {
  */
 export async function checkStorageClass<T extends Apply>(
   apply: T,
-  pvc: Pvc,
+  { pvc, size }: Resize,
   error: ApiError | undefined,
   { cluster, declared }: PlanContext,
 ): Promise<T> {
   const id = { group: STORAGE_CLASSES.group, kind: STORAGE_CLASSES.kind, namespace: '', name: storageClassOf(pvc) };
-  const live = await cluster.get(STORAGE_CLASSES, id).catch(ignoring(403));
-  if (!error && id.name && (!live || live.allowVolumeExpansion)) return apply;
+  const { live, exists } = await cluster.get(STORAGE_CLASSES, id).then(
+    (found) => ({ live: found, exists: found !== undefined }),
+    // A class that this user may not read is taken to exist.
+    (thrown: unknown) => ({ live: ignoring(403)(thrown), exists: true }),
+  );
+  if (!error && exists && (!live || live.allowVolumeExpansion)) return apply;
 
   const toCome: StorageClass | undefined = declared.find(({ key }) => key === keyOf(id))?.object;
   if (toCome?.allowVolumeExpansion && !live?.allowVolumeExpansion)
     return deferred(apply, `${nameOf(id)} allows volumes to grow only once this deploy has changed it`, keyOf(id));
   const subject = isKind(apply.id, 'PersistentVolumeClaim') ? 'It' : `The PVC ${pvc.metadata.name}`;
-  const instead = `keep the size at ${requestOf(pvc)}, and move the data to a new, larger volume.`;
-  const message = id.name
-    ? `${subject} cannot grow, as its StorageClass ${id.name} does not allow volume expansion. If the driver can ` +
-      `resize volumes, set allowVolumeExpansion: true on that class. If not, ${instead}`
-    : `${subject} cannot grow, as it has no StorageClass that allows volume expansion. You can ${instead}`;
+  const flaw = exists ? 'does not allow volume expansion' : 'does not exist';
+  const cause = id.name ? `its StorageClass ${id.name} ${flaw}` : 'it has no StorageClass';
+  const message = `${subject} cannot grow, as ${cause}. ${adviceOnGrowing({ pvc, size }, exists)}`;
   return { ...invalid(apply, message), error };
 }
 
 /** Gives the real cause when the new size of a declared PVC is refused. An estimate is held against the same rules. */
 export async function checkResize(apply: Apply, context: PlanContext): Promise<Apply> {
   const { live, wholeBody, error, declared } = apply;
-  if (apply.type !== 'update' || !isPlanned(apply)) return apply;
+  if (apply.type !== 'update' || !isPlanned(apply) || isResizedByReplacing(apply, context)) return apply;
   // With another change to its spec, an estimate cannot tell that the PVC will not be replaced.
   const isInDoubt = error
     ? failsValidation(error) || isResizeDenied(error)
@@ -56,7 +80,7 @@ export async function checkResize(apply: Apply, context: PlanContext): Promise<A
   if (!isInDoubt) return apply;
   if (!isKind(live, 'PersistentVolumeClaim') || !isKind(wholeBody, 'PersistentVolumeClaim')) return apply;
   const [size, before] = [requestOf(wholeBody), requestOf(live)];
-  if (!isLarger(size, before) && !isLarger(before, size)) return apply;
+  if (!size || (!isLarger(size, before) && !isLarger(before, size))) return apply;
   const source = sourceOfField(declared.manifest, STORAGE_REQUEST);
 
   if (!isBound(live)) {
@@ -71,13 +95,14 @@ export async function checkResize(apply: Apply, context: PlanContext): Promise<A
   // Newer servers let a request be taken back, as long as it stays above what the volume has.
   if (isLarger(before, size) && (error || !isLarger(size, capacityOf(live)))) {
     const ignore = `${Annotation.ignore}: /${STORAGE_REQUEST.join('/')}`;
-    const advice = `Declare ${sizeOf(live)} or, if something else resizes it, annotate it ${ignore}.`;
+    // The capacity may be more, but to ask for that would be a resize.
+    const advice = `Declare ${before} or, if something else resizes it, annotate it ${ignore}.`;
     return invalid(
       apply,
-      `It has been grown to ${sizeOf(live)}, and a PVC cannot shrink to ${size}. ${advice}`,
+      `It asks for ${before} in the cluster, and a PVC cannot shrink to ${size}. ${advice}`,
       source,
     );
   }
   if (!isLarger(size, before) || (error && !isResizeDenied(error))) return apply;
-  return checkStorageClass({ ...apply, source }, live, error, context);
+  return checkStorageClass({ ...apply, source }, { pvc: live, size }, error, context);
 }
