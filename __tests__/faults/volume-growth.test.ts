@@ -53,6 +53,14 @@ test('killed when the StatefulSet is deleted, the approved plan still stands, an
   await expectGrown(shop, pods);
 });
 
+test('a run that is cancelled while the StatefulSet is deleted says so', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  await shop.deploy([DB]);
+  const run = shop.start(GROWN, through);
+  proxy.spoil(deletesSet, { beforeReply: () => (run.signal('SIGINT'), run.finished) });
+  expect(reportOn(await run.finished, 'StatefulSet/db').message).toMatch(/is deleted.*deploy again/);
+});
+
 test('a destroy after that kill leaves no pod behind', async () => {
   const { shop } = await killedAfter(deletesSet);
   expect(outcomes(succeeded(await shop.destroy()))).toEqual({ 'StatefulSet/db': 'delete done' });

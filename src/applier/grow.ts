@@ -66,6 +66,9 @@ async function growTemplates(apply: Apply, sizes: TemplateSizes, execution: Exec
   if (!live || live.metadata.uid !== apply.live?.metadata.uid || live.metadata.deletionTimestamp) return;
   const saved = await backupOf(apply, live, execution);
   const isStored = await store(apply, saved, execution);
+  // A run that is cancelled reports the last of these.
+  const report = (message: string): void => clients.emit({ type: 'waiting', id: apply.id, message });
+  report('It is deleted for a moment, and its pods stay. If the run stops now, deploy again to put it back.');
   const { change } = await deleteObject(deletionOf(live, STATEFUL_SETS, 'volume-growth'), execution);
   if (change.type !== 'delete') throw new UserError(`It changed after the plan was made. ${change.message}`);
 
@@ -75,6 +78,7 @@ async function growTemplates(apply: Apply, sizes: TemplateSizes, execution: Exec
   const error = await rejectionOf(create(sizes));
   // Its pods must not be left without it.
   if (error) await create(new Map());
+  report('It exists again.');
   if (isStored) await discardBackup(backup, transaction.inventory, clients);
   transaction.setBackedUp(apply.key, false);
   if (error) throw error;
