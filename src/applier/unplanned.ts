@@ -88,12 +88,38 @@ function isCheckedWrite(apply: Apply): boolean {
   return isPlanned(apply) && apply.needsWrite && apply.check !== 'deferred';
 }
 
+/** What was done to an object that the plan leaves alone. */
+async function interferenceWithUnchanged(
+  apply: Apply,
+  live: KubeObject | undefined,
+  { planner }: Execution,
+): Promise<string | undefined> {
+  if (!live || live.metadata.deletionTimestamp) return 'was deleted';
+  if (live.metadata.resourceVersion === apply.live?.metadata.resourceVersion) return undefined;
+  // One hook may scale a workload down, and a later one up again. The final verification judges that.
+  const fields = (await planner.editsTo(apply, live)).map(({ path }) => path).filter((one) => one !== 'spec.replicas');
+  return fields.length > 0 ? `was edited in ${listed(fields)}` : undefined;
+}
+
+async function checkUnchanged(applies: Apply[], execution: Execution): Promise<void> {
+  // A Job that has ended may be removed at any time.
+  const unchanged = applies.filter((one) => one.type === 'update' && !one.needsWrite && !isKind(one.id, 'Job.batch'));
+  const read = await execution.planner.readAgain(unchanged.map(({ declared, live }) => ({ ...declared, seen: live })));
+  const check = async (apply: Apply): Promise<ObjectResult | undefined> => {
+    const interference = await interferenceWithUnchanged(apply, await read(apply.declared), execution);
+    return interference === undefined ? undefined : stop(`It ${interference} during the run`, execution);
+  };
+  await Promise.all(unchanged.map((apply) => execution.attempt(apply, () => check(apply))));
+}
+
 /** Hooks take time. What is left of an approved plan is checked as a whole, so that it does not stop half applied. */
 export async function checkApprovalAfterHooks(execution: Execution): Promise<void> {
-  const isLeft = (apply: Apply): boolean => isCheckedWrite(apply) && !isHook(apply) && !execution.statusOf(apply.key);
-  const check = (apply: Apply): Promise<unknown> =>
-    checkAgain(apply, execution).catch((error: unknown) => execution.attempt(apply, () => Promise.reject(error)));
-  if (execution.isApproved) await Promise.all([...execution.applies.values()].filter(isLeft).map(check));
+  if (!execution.isApproved) return;
+  const isLeft = (apply: Apply): boolean => isPlanned(apply) && !isHook(apply) && !execution.statusOf(apply.key);
+  const left = [...execution.applies.values()].filter(isLeft);
+  const check = (apply: Apply): Promise<boolean> =>
+    execution.attempt(apply, () => checkAgain(apply, execution).then(() => undefined));
+  await Promise.all([checkUnchanged(left, execution), ...left.filter(isCheckedWrite).map(check)]);
 }
 
 /** An approved change is checked again if it has waited for others. */
