@@ -55,6 +55,16 @@ describe('a webhook that gives another image than the plan showed', () => {
     expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
   });
 
+  test.concurrent('is refused if both are tagged with the time of their build', async () => {
+    const shop = await app();
+    const webhook = await mutatingWebhook(shop);
+    const tag = Math.floor(Date.now() / 1000);
+    await webhook.set(giving(`mirror/app:${tag}`));
+    const approved = succeeded(await shop.plan([web(`app:${tag}`)]));
+    webhook.behave(giving(`other/app:${tag}`));
+    await refusalOf(shop, byId(approved));
+  });
+
   test.concurrent('is refused for a hook, whether or not its last run is still there', async () => {
     const shop = await app();
     const webhook = await mutatingWebhook(shop);
@@ -137,6 +147,12 @@ describe('a webhook that gives another image than the plan showed', () => {
 test.concurrent.each<[string, (object: Json) => unknown, string]>([
   ['a sidecar', (one) => podOf(one).containers.push({ name: 'proxy', image: 'proxy:1' }), 'containers[name=proxy]'],
   ['a label', (one) => (one.metadata.labels.tier = 'gold'), 'metadata.labels.tier'],
+  ['an account', (one) => (podOf(one).serviceAccountName = 'admin'), 'spec.serviceAccountName'],
+  [
+    'a sidecar that names what Kubernetes adds',
+    (one) => podOf(one).containers.push({ name: 'proxy', image: 'proxy:1', args: ['--from=kube-api-access-'] }),
+    'containers[name=proxy]',
+  ],
   ['a privilege', (one) => (podOf(one).hostNetwork = true), 'spec.hostNetwork'],
 ])('a webhook that now adds %s is refused, and the next plan shows it', async (_, add, path) => {
   const shop = await app();
@@ -211,6 +227,20 @@ test.concurrent('what Kubernetes itself fills in is no mutation, and costs no se
     ...[t.service, t.pvc, t.secret, t.configMap].map((make) => make('one')),
     t.namespace(t.unique('other')),
     t.crd('Gadget'),
+    t.job('two', {
+      podSpec: {
+        serviceAccount: 'default',
+        volumes: [{ name: 'disk', azureDisk: { diskName: 'a', diskURI: 'https://a/b' } }],
+      },
+    }),
+    t.service('two', { ports: [{ port: 80, targetPort: 0 }] }),
+    t.object('autoscaling/v2', 'HorizontalPodAutoscaler', 'one', {
+      spec: {
+        scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'other' },
+        maxReplicas: 2,
+        behavior: { scaleDown: { stabilizationWindowSeconds: 60 } },
+      },
+    }),
   ];
   const { result } = succeeded(await shop.plan(manifests, through));
   expect(result.objects.flatMap(({ diff }) => diff.filter(({ mutated }) => mutated))).toEqual([]);

@@ -56,11 +56,12 @@ export function dropsUsualDefault({ op, path, before }: FieldChange): boolean {
 /** More fields of a pod that the server fills in. */
 const OTHER_DEFAULTS =
   /^(serviceAccount|serviceAccountName|enableServiceLinks|preemptionPolicy|priority|hostPort|path|service|expirationSeconds|divisor|pullPolicy)$/;
+const VOLUME_WITH_DEFAULTS = /\]\.(azureDisk|iscsi|rbd|scaleIO)\.\w+$/;
 
 /** Whether the server gives the field of a built-in kind a value when it has none. */
 export function isDefaultedField(path: string): boolean {
   const name = path.slice(path.lastIndexOf('.') + 1);
-  return Object.hasOwn(USUAL_DEFAULTS, name) || OTHER_DEFAULTS.test(name);
+  return Object.hasOwn(USUAL_DEFAULTS, name) || OTHER_DEFAULTS.test(name) || VOLUME_WITH_DEFAULTS.test(path);
 }
 
 const SERVICE_ACCOUNT_FIELDS = ['f:serviceAccountName', 'f:serviceAccount'];

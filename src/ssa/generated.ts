@@ -31,13 +31,17 @@ function namesUser(text: string, username = ''): boolean {
   return username !== '' && spellings.some((one) => (one.length > 8 ? text.includes(one) : text === one));
 }
 
-function common(one: unknown, other: unknown, request: Request): unknown {
+function common(key: string | number, one: unknown, other: unknown, request: Request): unknown {
   const areAlike = isList(one) ? isList(other) && one.length === other.length : isRecord(one) && isRecord(other);
   if (areAlike) {
     const hasSameKeys = toJson(Object.keys(one as object).sort()) === toJson(Object.keys(other as object).sort());
-    return hasSameKeys ? mapChildren(one, (child, key) => common(child, at(other, key), request)) : KNOWN_AFTER_APPLY;
+    return hasSameKeys
+      ? mapChildren(one, (child, inner) => common(inner, child, at(other, inner), request))
+      : KNOWN_AFTER_APPLY;
   }
   if (one !== other) return KNOWN_AFTER_APPLY;
+  // Images are often tagged with the time of their build, and none can be made for a request.
+  if (/image$/i.test(`${key}`)) return one;
   const text = toJson(one).replace(/^"|"$/g, '');
   return holdsTime(text, request.now) || namesUser(text, request.username) ? KNOWN_AFTER_APPLY : one;
 }
@@ -55,7 +59,7 @@ export function withGeneratedUnknown(first: FieldChange[], second: FieldChange[]
     const isNamedAnew = !other || holdsTime(mutation.path, request.now);
     // The name of the item or the key is what is generated.
     const path = isNamedAnew && mutation.op === 'add' ? anySiblingOf(mutation.path) : undefined;
-    const after = path ? KNOWN_AFTER_APPLY : common(mutation.after, other?.after, request);
+    const after = path ? KNOWN_AFTER_APPLY : common(mutation.path, mutation.after, other?.after, request);
     return { ...mutation, ...(path && { path }), after, ...(after === KNOWN_AFTER_APPLY && { unknown: true }) };
   });
 }

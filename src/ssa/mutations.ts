@@ -1,7 +1,8 @@
 // What admission has done to an object, told from the server's answer. Defaults and allocated values do not count.
 import { CRD, isCustom, isKind } from '../kube/kinds.js';
+import { podTemplatesOf } from '../kube/pods.js';
 import { parseQuantity } from '../kube/quantity.js';
-import { isList, isRecord, toJson, withValue } from '../model/json.js';
+import { at, isList, isRecord, textAt, withValue } from '../model/json.js';
 import { FIELD_MANAGER, type KubeObject } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
 import { isDefaultedField } from './defaults.js';
@@ -12,12 +13,16 @@ import type { Mask } from './mask.js';
 import { holdsRecords, labelOfItem, pairingKeys } from './pairing.js';
 import { predictApply } from './predict.js';
 
-/** A blank in these asks the server to allocate. */
-const ALLOCATED = /\.(clusterIPs?|nodePort|healthCheckNodePort)$/;
+/** A blank in these asks the server to choose. */
+const ALLOCATED = /\.(clusterIPs?|nodePort|targetPort|healthCheckNodePort)$/;
 
-/** What Kubernetes gives every Namespace, Job or Pod. */
-const ALWAYS_ADDED =
-  /labels\b.*(kubernetes\.io\/metadata\.name|controller-uid|job-name)|job-tracking|kube-api-access-|node\.kubernetes\.io\/(not-ready|unreachable)/;
+/** What Kubernetes gives every Namespace, Job or Pod: a label or annotation, and the name or key of an item. */
+const ALWAYS_ADDED_KEY =
+  /[."](kubernetes\.io\/metadata\.name|(batch\.kubernetes\.io\/)?(controller-uid|job-name|job-tracking))("\])?$/;
+const ALWAYS_ADDED_ITEM = /^kube-api-access-|^node\.kubernetes\.io\/(not-ready|unreachable)$/;
+
+/** The lists of records that a built-in kind gets by default. */
+const AUTOSCALER_DEFAULTS = /^spec\.(metrics|behavior\.\w+\.policies)$/;
 
 const IN_POD_SPEC = /\b(template|jobTemplate)\.spec\./;
 
@@ -57,9 +62,23 @@ function itemsOf(addition: Difference): Difference[] {
   }));
 }
 
+function isAlwaysAdded({ path, after }: Difference): boolean {
+  return ALWAYS_ADDED_KEY.test(path) || ALWAYS_ADDED_ITEM.test(textAt(after, 'name') ?? textAt(after, 'key') ?? '');
+}
+
+/** The server gives each pod template `metadata`, and copies either field for its ServiceAccount from the other. */
+function withImpliedFields(body: KubeObject): KubeObject {
+  return podTemplatesOf(body).reduce((result, { path, spec }) => {
+    const account = spec.serviceAccountName || spec.serviceAccount || (body.kind === 'Pod' ? 'default' : undefined);
+    const metadata = path.with(-1, 'metadata');
+    const withAccount = withValue(result, [...path, 'serviceAccountName'], account);
+    return withValue(withAccount, metadata, at(body, ...metadata) ?? {});
+  }, body);
+}
+
 /**
- * What the object has beside the declared fields and those of other managers. Items of lists, labels and the like are
- * never defaults. Of other fields, only a pod's defaults are known.
+ * What the object has beside the declared fields and those of other managers. Items of lists, labels and the like
+ * count, also if a CRD's schema has them as defaults. Of other fields, only a pod's defaults are known.
  */
 export function addedValuesOf(body: KubeObject, object: KubeObject, mask: Mask): FieldChange[] {
   // A schema can be a megabyte, and holds nothing that runs.
@@ -70,11 +89,14 @@ export function addedValuesOf(body: KubeObject, object: KubeObject, mask: Mask):
     if (!isDefault || !isInPod) return isDefault;
     // A Pod requests its limits, unless it says otherwise.
     if (body.kind === 'Pod' && path.includes('.resources.requests')) return true;
-    return isRecord(after) ? isEmpty(after) || path.endsWith('metadata') : isDefaultedField(path);
+    if (isRecord(after)) return isEmpty(after) || path.endsWith('metadata');
+    return isDefaultedField(path) && !path.endsWith('.serviceAccountName');
   };
-  return allDifferences(withValue(body, ['metadata', 'managedFields'], ofOthers), object, body, mask)
+  const sent = isCustom(body) ? body : withImpliedFields(body);
+  return allDifferences(withValue(sent, ['metadata', 'managedFields'], ofOthers), object, body, mask)
     .filter(({ op, otherManagers }) => op === 'add' && otherManagers.length === 0)
+    .filter(({ path }) => !isKind(body, 'HorizontalPodAutoscaler.autoscaling') || !AUTOSCALER_DEFAULTS.test(path))
     .flatMap(itemsOf)
-    .filter((one) => !mayBeDefault(one) && !ALWAYS_ADDED.test(one.path + toJson(one.after)))
+    .filter((one) => !mayBeDefault(one) && !isAlwaysAdded(one))
     .map(mutationOf);
 }
