@@ -82,6 +82,30 @@ describe.each(INTERFERENCES)('%s', (_, what, first, interfere) => {
   });
 });
 
+describe('an object that the plan leaves alone', () => {
+  const unchanged = [flags('1'), t.deployment('api', { replicas: 1 })];
+  const sets: [object[], object[]] = [unchanged, [HOOK, ...unchanged, t.configMap('other')]];
+  const byTool = ({ admin }: App) => admin.patch(flags(''), { data: { mode: 'hot' } }, { manager: 'k9s' });
+
+  test.concurrent.each([
+    ['was edited in data.mode', byTool],
+    ['was deleted', ({ admin }: App) => admin.delete(flags(''))],
+  ])('stops an approved run before any other write, if it %s during a hook', async (what, interfere) => {
+    const { shop, run } = await interfering(sets, { at: 'migrate' }, interfere);
+    expect([run.code, reportOn(run, 'ConfigMap/flags').message]).toEqual([1, expect.stringContaining(what)]);
+    expect(outcomes(run)).toMatchObject({ 'ConfigMap/other': 'create skipped' });
+    await shop.deploy(undefined, { 'expect-plan': succeeded(await shop.plan()).outputs['plan-id'] });
+  });
+
+  test.concurrent('may be scaled by a hook, and gain fields', async () => {
+    const { run } = await interfering(sets, { at: 'migrate' }, async ({ admin }) => {
+      await admin.scale(t.deployment('api'), 2, BY_HAND);
+      await admin.patch(flags(''), { data: { note: 'mine' } }, BY_HAND);
+    });
+    expect(outcomes(succeeded(run))).toMatchObject({ 'ConfigMap/other': 'create ready' });
+  });
+});
+
 test.concurrent('an edit stops a change whose values the plan could not know', async () => {
   const { shop, proxy, through } = await watchedApp({ vars: 'unused: x' });
   await shop.deploy([flags('1')]);
@@ -141,6 +165,42 @@ describe('an annotation with "checksum" in its key', () => {
       expect(run.result.error?.message).toContain('not the plan that was approved');
     }
     await shop.deploy([checked(planned)], { 'expect-plan': plan.outputs['plan-id'] });
+  });
+
+  const login = (password: string) => t.secret('login', { password });
+  const web = (annotations: object) => {
+    const workload = t.deployment('web', { replicas: 0, container: { envFrom: [{ secretRef: { name: 'login' } }] } });
+    workload.spec.template.metadata.annotations = annotations;
+    return workload;
+  };
+
+  test.concurrent.each<[string, (hash: string) => object]>([
+    ['on an object that has nothing to do with it', checked],
+    ['of a commit', (hash) => web({ 'example.com/commit-hash': hash.slice(0, 40) })],
+    ['of an image', (hash) => web({ 'image-digest': `sha256:${hash}` })],
+    ['within the name of an image', (hash) => web({ 'checksum/app': `app@sha256:${hash}` })],
+  ])('is covered by the gate beside a Secret, if it is a hash %s', async (_, withHash) => {
+    const shop = await app();
+    const { outputs } = succeeded(await shop.plan([login('correct-horse'), withHash(sha256('one'))]));
+    for (const gate of [outputs['plan-id'], outputs['result-file']]) {
+      const run = await shop.apply([login('correct-horse'), withHash(sha256('two'))], { 'expect-plan': gate });
+      expect(run.result.error?.message).toContain('not the plan that was approved');
+    }
+    await shop.deploy([login('battery-staple'), withHash(sha256('one'))], { 'expect-plan': outputs['plan-id'] });
+  });
+
+  test.concurrent('leaves no trace in the plan beside a commit, nor if a chart hashes all its values', async () => {
+    const shop = await app({ manifests: ['deploy', 'chart'] });
+    const objectsFor = async (password: string) => {
+      shop.workspace.write({
+        'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
+        'chart/values.yaml': { password },
+        'chart/templates/flags.yaml': t.toYaml(checked('SUM')).replace('SUM', '{{ toJson .Values | sha256sum }}'),
+      });
+      const annotations = { 'commit-hash': sha256('one'), 'checksum/image-pull': sha256(`login: ${password}`) };
+      return succeeded(await shop.plan([login(password), web(annotations)])).result.objects;
+    };
+    expect(await objectsFor('correct-horse')).toEqual(await objectsFor('battery-staple'));
   });
 
   test.concurrent('leaves no trace in the plan if it may be the hash of a secret', async () => {

@@ -10,6 +10,12 @@ const HEX_WORD = /^(?!\d{6}$|[a-f]{6}$)[\da-f]{6,}$/i;
 const ENCODED_WORD = /^[\w+/.$=-]{16,}$/;
 const MIXED = /\d[a-z]|[a-z]\d|\d[A-Z]|[A-Z]\d|[a-z][A-Z]{2}/g;
 
+const COMMIT_OR_IMAGE_KEY = /(commit|revision|image|git(?!$))([-_./]?(id|sha\d*|hash|digest|checksum))*$/i;
+
+export function isOfCommitOrImage(key: string, value: string): boolean {
+  return COMMIT_OR_IMAGE_KEY.test(key) || value.includes('@sha256:');
+}
+
 export function isChecksumKey(key: string): boolean {
   return /checksum/i.test(key);
 }

@@ -6,7 +6,7 @@ import type { ObjectReport, PlanReport } from '../model/report.js';
 import { isMutatedOnly } from './apply/mutations.js';
 import { isApply, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
-import { holdsSecrets, publicDigestOf } from './declare/declarations.js';
+import { publicChecksumsAmong } from './checksums.js';
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
 import { withRestartCause } from './restart/restarts.js';
@@ -75,12 +75,9 @@ function mutationFingerprintOf(change: Change): string | undefined {
   return change.mutations.length > 0 ? digestOf([change.key, change.mutations.map(toJson).sort()]).slice(0, 16) : '';
 }
 
-/** A checksum is masked, and so outside the fingerprint, in case it is of a secret. Here it is known not to be. */
-function checksumFingerprintOf(change: Change): string | undefined {
-  if (!isApply(change) || !isPlannedChange(change)) return undefined;
-  const { digest, object } = change.declared;
-  const hasChecksums = digest !== publicDigestOf(change.declared) && !/secret/i.test(toJson(object));
-  return hasChecksums ? digest.slice(0, 16) : undefined;
+function checksumFingerprintOf(change: Change, checksumsOf: (declared: Declared) => unknown[]): string | undefined {
+  const checksums = isApply(change) && isPlannedChange(change) ? checksumsOf(change.declared) : [];
+  return checksums.length > 0 ? digestOf([change.key, checksums.map(toJson).sort()]).slice(0, 16) : undefined;
 }
 
 export function reportOf(change: Change): ObjectReport {
@@ -102,13 +99,11 @@ export function reportOf(change: Change): ObjectReport {
 /** Two plans have the same ID exactly when they make the same changes to the same inventory. */
 export function reportPlan(plan: Plan): PlanReport {
   const { inventory, policy, prunes } = plan;
-  const hasSecrets = plan.applies.some(
-    ({ declared }) => holdsSecrets(declared) || declared.manifest.generatedPaths?.length,
-  );
+  const publicChecksumsOf = publicChecksumsAmong(plan.applies.map(({ declared }) => declared));
   const objects = changesOf(plan).map((change): ObjectReport => ({
     ...reportOf(change),
     mutationFingerprint: mutationFingerprintOf(change),
-    checksumFingerprint: hasSecrets ? undefined : checksumFingerprintOf(change),
+    checksumFingerprint: checksumFingerprintOf(change, publicChecksumsOf),
   }));
   const all = [...objects, ...prunes.filter(isUnlisted).map(reportOf)];
   const fingerprints = all

@@ -6,7 +6,9 @@ import { HIDDEN } from '../model/redactor.js';
 /** A path that survives the reordering of lists: an item is `name=…`, or `*` for any when it has no name. */
 export type FieldPath = string[];
 
-const METADATA_MAP = /^labels$|[aA]nnotations$/;
+export function isMetadataMap(key: string | number | undefined): boolean {
+  return typeof key === 'string' && /^labels$|[aA]nnotations$/.test(key);
+}
 
 function itemStep(item: unknown): string {
   const name = textAt(item, 'name');
@@ -41,7 +43,7 @@ export class Mask {
   into(key: string | number, child: unknown): Mask {
     if (this.hidesAll || (this.inMetadata && typeof child === 'string' && this.hidesMetadata(`${key}`, child)))
       return Mask.ALL;
-    const inMetadata = typeof key === 'string' && METADATA_MAP.test(key);
+    const inMetadata = isMetadataMap(key);
     if (this.paths.length === 0 && inMetadata === this.inMetadata) return this;
     const step = typeof key === 'string' ? key : itemStep(child);
     const rest = this.paths.filter(([first]) => first === '*' || first === step).map((path) => path.slice(1));
