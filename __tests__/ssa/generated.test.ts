@@ -20,3 +20,14 @@ test.each([
   const mutations = [{ path: 'field', op: 'change' as const, after }];
   expect(withGeneratedUnknown(mutations, mutations, REQUEST)[0].unknown ?? false).toBe(isUnknown);
 });
+
+test.each([
+  ['admin', true],
+  ['{"username":"admin","groups":[]}', true],
+  ['created by admin', true],
+  ['cluster-admin', false],
+])('%s names the user admin: %s', (after, isUnknown) => {
+  const mutations = [{ path: 'field', op: 'add' as const, after }];
+  const [{ unknown = false }] = withGeneratedUnknown(mutations, mutations, { ...REQUEST, username: 'admin' });
+  expect(unknown).toBe(isUnknown);
+});

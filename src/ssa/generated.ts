@@ -28,7 +28,9 @@ export interface Request {
 
 function namesUser(text: string, username = ''): boolean {
   const spellings = [username, username.replace(/[^\w.-]/g, '-'), username.replace(/[^\w.-]/g, '_')];
-  return username !== '' && spellings.some((one) => (one.length > 8 ? text.includes(one) : text === one));
+  // A short name such as `admin` may be part of any other name, so it counts only as a word of its own.
+  const words = text.split(/[\s"'\\=,;()]+/);
+  return username !== '' && spellings.some((one) => (one.length > 8 ? text : words).includes(one));
 }
 
 function common(key: string | number, one: unknown, other: unknown, request: Request): unknown {
