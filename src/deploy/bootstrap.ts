@@ -11,7 +11,7 @@ import { Annotation } from '../model/object.js';
 import { isChange } from '../model/result.js';
 import { isPlanned, isRepair, type Policy } from '../plan/index.js';
 import type { Session } from '../session/session.js';
-import { checkGate, type Approval } from './gate.js';
+import { approvalAfterCreating, checkGate, type Approval } from './gate.js';
 import { checkGuards } from './guards.js';
 import { planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import type { DeployScope } from './scope.js';
@@ -118,6 +118,7 @@ export async function lockInventory(
     if (isDeclared || missingNamespaces.includes(home)) {
       await createNamespace(home, { planner, plan }, session.cluster);
       createdNamespace = home;
+      approval &&= approvalAfterCreating(namespaceKey(home), report);
     }
     // In a Namespace that is being deleted nobody can take the lock, so a destroy has no other writer to fear.
     if (!(await tryToLock(lock, policy)) && !policy.isDestroy)

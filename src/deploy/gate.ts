@@ -112,3 +112,11 @@ export function checkGate(approval: Approval | undefined, plan: PlanReport): voi
   const advice = `Plan again, and approve that plan.${adviceOnEstimates(approval, plan)}`;
   throw new UserError(`Nothing was changed, as this is not the plan that was approved: ${difference}. ${advice}`);
 }
+
+/** What is left to hold a later plan against, once an object is created. No dry run can repeat its admission. */
+export function approvalAfterCreating(key: string, approved: PlanReport): Approval {
+  const objects = approved.objects.map((one) =>
+    keyOf(one) === key ? { ...one, mutationFingerprint: undefined } : one,
+  );
+  return { ...approved, objects };
+}
