@@ -65,6 +65,26 @@ describe('a webhook that gives another image than the plan showed', () => {
     await refusalOf(shop, byId(approved));
   });
 
+  test.concurrent('is refused for a custom resource that leaves its image to the webhook', async () => {
+    const shop = await app({ wait: false });
+    const crd = t.crd('Gadget');
+    await t.installCrd(crd);
+    const gadget = (size: number) => t.object(`${crd.spec.group}/v1`, 'Gadget', 'one', { spec: { size } });
+    const webhook = await mutatingWebhook(shop);
+    const { rules } = webhook.configuration.webhooks[0];
+    rules.push({ ...rules[0], apiGroups: [crd.spec.group], resources: ['gadgets'] });
+    const choosing = (image: string) => (object: Json) => void (object.spec.image = image);
+    await webhook.set(choosing('app:1'));
+    await shop.deploy([gadget(1)]);
+    webhook.behave(choosing('app:a'));
+    const approved = succeeded(await shop.plan([gadget(2)]));
+    expect(diffLines(approved, 'Gadget/one')).toContainEqual(expect.stringContaining('spec.image app:1 app:a'));
+    webhook.behave(choosing('app:b'));
+    await refusalOf(shop, byId(approved));
+    webhook.behave(choosing('app:a'));
+    await shop.deploy(undefined, byId(approved));
+  });
+
   test.concurrent('is refused for a hook, whether or not its last run is still there', async () => {
     const shop = await app();
     const webhook = await mutatingWebhook(shop);
@@ -196,6 +216,24 @@ test.concurrent('what is allocated, random, a time or the name of the user keeps
   }
   expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
 });
+
+test.concurrent.each([byId, byFile])(
+  'a label on the new Namespace of the inventory keeps no gate shut',
+  async (gate) => {
+    const namespace = t.unique('new');
+    const shop = await app();
+    const webhook = await mutatingWebhook(shop);
+    const [hook] = webhook.configuration.webhooks;
+    hook.rules[0].resources.push('namespaces');
+    hook.namespaceSelector = {
+      matchExpressions: [{ key: 'kubernetes.io/metadata.name', operator: 'In', values: [namespace, shop.namespace] }],
+    };
+    await webhook.set((object) => (object.metadata.labels.team = 'shop'));
+    const approved = succeeded(await shop.plan([t.namespace(namespace), t.configMap('flags')], { namespace }));
+    expect(approved.log).toContain('by admission');
+    await shop.deploy(undefined, { namespace, ...gate(approved) });
+  },
+);
 
 test.concurrent('a secret that a webhook copies leaves no trace in the plan', async () => {
   const shop = await app();

@@ -100,3 +100,11 @@ export function addedValuesOf(body: KubeObject, object: KubeObject, mask: Mask):
     .filter((one) => !mayBeDefault(one) && !isAlwaysAdded(one))
     .map(mutationOf);
 }
+
+/** Defaults are set once. So in a custom resource, admission has changed any value that nobody manages. */
+export function changedDefaultsOf(body: KubeObject, live: KubeObject, answer: KubeObject, mask: Mask): FieldChange[] {
+  if (!isCustom(body)) return [];
+  return allDifferences(live, answer, body, mask)
+    .filter(({ op, isDefault }) => op === 'change' && isDefault)
+    .map((one) => mutationOf({ ...one, op: 'add' }));
+}

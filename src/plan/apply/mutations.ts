@@ -10,7 +10,7 @@ import { isChange } from '../../model/result.js';
 import { differences } from '../../ssa/diff.js';
 import { agreesWith, onlyRegenerates, withGeneratedUnknown, type Request } from '../../ssa/generated.js';
 import type { Mask } from '../../ssa/mask.js';
-import { addedValuesOf, changedValuesOf } from '../../ssa/mutations.js';
+import { addedValuesOf, changedDefaultsOf, changedValuesOf } from '../../ssa/mutations.js';
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { maskOf, wasLastApplied } from '../declare/declarations.js';
@@ -77,11 +77,15 @@ export async function withMutations<T extends Apply>(
   }
   const addedTo = (object: KubeObject): FieldChange[] =>
     isForReview ? withoutSecrets(addedValuesOf(body, object, mask), redactor) : [];
+  const changedDefaultsIn = (object: KubeObject): FieldChange[] =>
+    isForReview && type === 'update' ? withoutSecrets(changedDefaultsOf(body, live, object, mask), redactor) : [];
   const mutationsIn = (object: KubeObject): FieldChange[] => [
     ...withoutSecrets(changedValuesOf(body, object, mask), redactor),
     ...addedTo(object),
+    ...changedDefaultsIn(object),
   ];
-  const earlier = byPath(type === 'update' ? addedTo(live) : []);
+  const oldDefaults = changedDefaultsIn(answer).map((one) => ({ ...one, after: one.before }));
+  const earlier = byPath([...(type === 'update' ? addedTo(live) : []), ...oldDefaults]);
   const isNew = ({ op, path, after }: FieldChange): boolean =>
     op !== 'add' || !earlier.has(path) || !agreesWith(after, earlier.get(path)?.after);
   let mutations = mutationsIn(answer).filter(isNew);
