@@ -14,7 +14,8 @@ const GOOD = 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: good\n---\n';
 async function closedPort() {
   const proxy = await startProxy(t.bed);
   await proxy.close();
-  return proxy.kubeconfig();
+  // Another test may get the freed port, but none listens on this address.
+  return proxy.kubeconfig().replace('127.0.0.1', '127.0.0.2');
 }
 
 interface BadInput {
@@ -50,7 +51,7 @@ const BAD_INPUTS: Record<string, BadInput> = {
   'a missing path': { inputs: async () => ({ manifests: 'deplyo' }), words: /deplyo/ },
   'an unreachable server': {
     inputs: async () => ({ kubeconfig: await closedPort() }),
-    words: /127\.0\.0\.1.*refused/i,
+    words: /127\.0\.0\.2.*refused/i,
   },
   'an expired token': {
     inputs: async () => ({ kubeconfig: kubeconfigFor({ ...t.bed, token: 'no-longer-valid' }) }),

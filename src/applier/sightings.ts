@@ -7,6 +7,7 @@ const FRESH_MS = 1000;
 
 export interface Sighting {
   apply: Apply;
+  /** When it was asked for. An answer may be as old as its request. */
   seenAt: number;
   /** As `versionOf` gives it: the last at which the object is known to have been as declared. */
   checkedVersion: string;

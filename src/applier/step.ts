@@ -97,8 +97,9 @@ export class StepRunner {
     const { execution } = this;
     const { id, key, declared, live } = apply;
     const written = isChange(apply) || apply.needsWrite;
+    const askedAt = written ? performance.now() : execution.plan.readAt;
     const object = live && !written ? live : await applyObject(apply, execution, control.unblockLaterRanks);
-    const appliedAt = object === live ? execution.plan.readAt : performance.now();
+
     if (this.hasAdmittedObjects && isChange(apply) && isKind(id, ...WEBHOOK_KINDS))
       await execution.sleep(WEBHOOK_TAKES_EFFECT_MS);
     control.applied();
@@ -115,7 +116,7 @@ export class StepRunner {
     // What has run to its end stays so, and may be removed at any time.
     const hasEnded = hook || isKind(id, 'Job.batch') || (isKind(lastSeen, 'Pod') && runsToCompletion(lastSeen));
     if (result.status === 'ready' && !hasEnded) {
-      const seenAt = lastSeen === object ? appliedAt : performance.now();
+      const seenAt = lastSeen === object ? askedAt : performance.now();
       execution.sightings.add({ apply, seenAt, checkedVersion: versionOf(object), seenVersion: versionOf(lastSeen) });
     }
     if (isSuccess(result.status) && (hook || (isKind(id, 'Job.batch') && conditionOf(lastSeen, 'Complete')))) {

@@ -45,7 +45,7 @@ async function checkFields(sighting: Sighting, live: KubeObject, { planner, clie
 async function verifyOne(
   sighting: Sighting,
   live: KubeObject | undefined,
-  timeout: number,
+  { readAt, timeout }: { readAt: number; timeout: number },
   execution: Execution,
 ): Promise<ObjectResult | undefined> {
   const { apply } = sighting;
@@ -59,7 +59,12 @@ async function verifyOne(
   const result = isReady ? undefined : await waitUntilReady(apply, live, options, execution);
   const seen = result?.object ?? live;
   execution.see(apply.key, seen);
-  execution.sightings.add({ apply, checkedVersion, seenVersion: versionOf(seen), seenAt: performance.now() });
+  execution.sightings.add({
+    apply,
+    checkedVersion,
+    seenVersion: versionOf(seen),
+    seenAt: seen === live ? readAt : performance.now(),
+  });
   if (!result) return undefined;
   const message = isSuccess(result.status) ? result.message : `It was ready earlier in this run. ${result.message}`;
   return { ...result, message: withRestartCause(message, apply) };
@@ -74,7 +79,7 @@ export async function verifyAll(execution: Execution): Promise<void> {
     return timeout && Math.max(1, startedAt + timeout - performance.now());
   };
   for (let pass = 0; pass < MOST_PASSES && !execution.hasFailed; pass++) {
-    const [stale, { waitedUntil }] = [sightings.stale(), sightings];
+    const [stale, { waitedUntil }, readAt] = [sightings.stale(), sightings, performance.now()];
     const read = await planner.readAgain(
       stale.map(({ apply, seenVersion, checkedVersion }) => ({
         ...apply.declared,
@@ -85,7 +90,7 @@ export async function verifyAll(execution: Execution): Promise<void> {
       const live = await read(one.apply.declared).catch((error: unknown) => {
         throw error instanceof ApiError ? new UserError(`Its state cannot be read: ${error.message}`) : error;
       });
-      return verifyOne(one, live, timeLeftFor(one), execution);
+      return verifyOne(one, live, { readAt, timeout: timeLeftFor(one) }, execution);
     };
     await Promise.all(stale.map((one) => execution.attempt(one.apply, () => verify(one))));
     if (sightings.waitedUntil === waitedUntil) return;
