@@ -174,6 +174,16 @@ describe('a change of configuration', () => {
     expect(restartedIn(changed)).toEqual(['web']);
   });
 
+  test.concurrent('is assumed when reconcile puts back a deleted Secret, whose values nothing recorded', async () => {
+    const shop = await app();
+    const manifests = [login('${var.pin}'), idle('api', { container: pin })];
+    await shop.deploy(manifests, { 'secret-vars': 'pin: "481516"' });
+    await shop.admin.delete(login(''));
+    expect(restartedIn(succeeded(await shop.reconcile(undefined, { 'secret-vars': 'pin: "234200"' })))).toEqual([
+      'api',
+    ]);
+  });
+
   test.concurrent('that is invalid restarts nothing, and one in a hook does', async () => {
     const shop = await app({ 'validation-policy': 'SkipInvalid' });
     const hook = (pin: string) => t.annotated(login(pin), { 'helm.sh/hook': 'pre-install,pre-upgrade' });
@@ -339,6 +349,22 @@ describe('a restart', () => {
     expect(await countOf(shop, api)).toBe(count);
     expect((await shop.plan()).outputs.changed).toBe('false');
     expect(JSON.stringify(await shop.admin.get(t.configMap('shop')))).not.toContain('restarts');
+  });
+
+  test.concurrent('that has no room beside the old pod is finished by the strategy Recreate', async () => {
+    const shop = await app();
+    const container = { ...allSettings, ports: [{ containerPort: 80, hostPort: 18431 }] };
+    await shop.deploy([settings('info'), t.deployment('web', { container })]);
+    const before = await podsOf(shop);
+    expect(
+      (await shop.apply([settings('debug'), t.deployment('web', { container })], { 'reconcile-timeout': '2s' })).code,
+    ).not.toBe(0);
+    await shop.deploy([
+      settings('debug'),
+      t.deployment('web', { container, spec: { strategy: { type: 'Recreate' } } }),
+    ]);
+    expect((await podsOf(shop)).filter((name) => before.includes(name))).toEqual([]);
+    succeeded(await shop.destroy());
   });
 
   test.concurrent('is still due after its own write was refused', async () => {

@@ -137,6 +137,15 @@ test.concurrent('a rollout that someone undoes while it is awaited is not green'
   ]);
 });
 
+test.concurrent('a controller may fill the placeholder of a new Secret', async () => {
+  const { shop, proxy, through } = await watchedApp();
+  const certificate = t.secret('certificate', { key: 'placeholder' });
+  const fill = () => shop.admin.patch(certificate, { stringData: { key: 'issued' } }, { manager: 'issuer' });
+  proxy.intercept = async (request) => void (writesTo('web')(request) && (await fill()));
+  const run = await shop.deploy([certificate, web], through);
+  expect(run.result.warnings).toEqual([expect.stringContaining('data.key (by issuer)')]);
+});
+
 test.concurrent('a workload that breaks while a slow prune goes on fails the run', async () => {
   const shop = await app();
   const held = t.configMap('held');

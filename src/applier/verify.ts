@@ -23,7 +23,10 @@ function undoesDeploy({ path, manager, before }: FieldChange, { apply }: Sightin
   if (path === 'spec.replicas') return before === 0;
   if (isKubectl({ manager })) return true;
   const wasOverwrittenBefore = apply.diff.some((one) => one.path === path && one.manager === manager && manager);
-  const forPods = isKind(apply.id, 'ConfigMap', 'Secret')
+  const isConfig = isKind(apply.id, 'ConfigMap', 'Secret');
+  // A controller may fill the placeholders of a new one, and no earlier run can have shown that it does.
+  if (isConfig && apply.action === 'create') return false;
+  const forPods = isConfig
     ? ['data', 'binaryData']
     : podTemplatesOf(apply.wholeBody).map((template) => formatPath(template.path).replace(/\.spec$/, ''));
   return !wasOverwrittenBefore && forPods.some((prefix) => path.startsWith(prefix));

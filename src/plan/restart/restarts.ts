@@ -114,11 +114,11 @@ export class Restarts {
     const apply = isApply(change) ? change : undefined;
     const [live, object] = [instance ?? change.live, instance ?? apply?.wholeBody ?? change.live];
     if (!object || !isPlannedChange(change)) return void this.configChanges.delete(change.key);
-    // Secret values are in no digest of the inventory. `reconcile` is only for the manifests that were last applied.
+    // No digest of the inventory covers secret or generated values. Of the rest, only `apply` can bring new ones.
+    const isUnrecorded = apply && (holdsSecrets(apply.declared) || apply.declared.manifest.generatedPaths?.length);
     const hasNewValues = (): boolean =>
-      policy.mode === 'apply' &&
-      ((apply && holdsSecrets(apply.declared)) ||
-        inventory.history.lastDeploy?.digest !== this.manifestsDigest(this.context));
+      Boolean(isUnrecorded) ||
+      (policy.mode === 'apply' && inventory.history.lastDeploy?.digest !== this.manifestsDigest(this.context));
     this.configChanges.set(keyOf(idOf(object)), {
       ...{ object, live, hasNewValues, isPruned: !apply, wasLost: Boolean(apply?.drifted) },
       keys: changedKeysOf(change, { live, isUnknown: instance !== undefined }),
