@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { UserError } from '../../src/model/errors.js';
 import { app, INVENTORY, OWNER, type App } from '../e2e/app.js';
 import * as t from '../support/index.js';
 import { startProxy, type Fault, type FaultProxy, type ProxiedRequest } from '../support/proxy.js';
@@ -52,6 +53,7 @@ const endingOf = (step: string) => (STEPS[step].isRolledBack ? /^rolled-back/ : 
 
 async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: Schedule) {
   let [dead, revoked] = [false, false];
+  const killer = new AbortController();
   let changing = Promise.resolve(false);
   const forwarded: ProxiedRequest[] = [];
   const deletedInUse: string[] = [];
@@ -61,6 +63,8 @@ async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: S
     if (isDue && fault in CHANGES) changing = CHANGES[fault](shop).then((done) => done && sleep(PAUSE_MS, true));
     dead ||= isDue && fault === 'kill';
     revoked ||= isDue && fault === 'revoke';
+    // Nothing that it does from here on reaches the cluster, so it need not wait out its timeouts.
+    if (dead) killer.abort(new UserError('This run is dead.'));
     if (dead) return DEAD;
     if (revoked) return void (request.headers.authorization = 'Bearer revoked');
     if (isDue && typeof fault === 'number') return { status: fault };
@@ -75,7 +79,10 @@ async function runWithFault(shop: App, proxy: FaultProxy, { step, fault, at }: S
     ...inputsFor(step, proxy),
     'reconcile-timeout': fault === 'break a workload' ? BROKEN_TIMEOUT : '',
   };
-  const ending = await Promise.race([run(shop, STEPS[step].to, inputs), sleep(LONGEST_RUN_MS, 'hung', { ref: false })]);
+  const ending = await Promise.race([
+    run(shop, STEPS[step].to, inputs, killer),
+    sleep(LONGEST_RUN_MS, 'hung', { ref: false }),
+  ]);
   await t.eventually(() => forwarded.every(({ reply }) => reply));
   const hasChanged = await changing;
   const later = proxy.requests.slice(at);

@@ -49,7 +49,12 @@ export const STEPS: Record<string, { from: State; to: State; isRolledBack?: bool
 let lastRunId = 0;
 
 /** Gives how it ended, with the messages of what failed. */
-export async function run(shop: App, state: State, inputs: Record<string, string> = {}) {
+export async function run(
+  shop: App,
+  state: State,
+  inputs: Record<string, string> = {},
+  { signal } = new AbortController(),
+) {
   if (state) shop.workspace.write({ 'deploy/app.yaml': state });
   const env = {
     GITHUB_WORKSPACE: shop.workspace.path,
@@ -66,7 +71,7 @@ export async function run(shop: App, state: State, inputs: Record<string, string
   if (reading.error !== undefined) throw new Error(reading.error);
   const fold = new ResultFold(reading.settings.command);
   const host = actionHost(env, () => {});
-  await runCommand(reading.settings, host, (event) => fold.add(event), new AbortController().signal);
+  await runCommand(reading.settings, host, (event) => fold.add(event), signal);
   const { result, error, objects } = fold.result;
   return [result, error?.message, ...objects.map(({ status, message }) => /failed|timed/.test(status) && message)]
     .filter(Boolean)
