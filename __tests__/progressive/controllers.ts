@@ -1,6 +1,7 @@
 // Stand-ins for Flagger and Argo Rollouts. Each acts only when a test says so, and then as its source does.
 import { createHash, randomUUID } from 'node:crypto';
 import type { Client, Json } from '../../testbed/client.js';
+import type { App } from '../e2e/app.js';
 import * as t from '../support/index.js';
 
 /** The CRDs take any spec and any status. */
@@ -21,6 +22,11 @@ const now = () => new Date().toISOString().replace(/\.\d+/, '');
 export function ownedBy({ apiVersion, kind, metadata: { name, uid } }: Json, object: Json): Json {
   const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
   return { ...object, metadata: { ...object.metadata, ownerReferences } };
+}
+
+export function markReady({ admin }: App, live: Json) {
+  const conditions = [{ type: 'Ready', status: 'True' }];
+  return admin.setStatus(live, { observedGeneration: live.metadata.generation, conditions });
 }
 
 export function canary(name: string, spec: Json = {}, kind = 'Deployment'): Json {

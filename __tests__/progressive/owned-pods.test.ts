@@ -3,7 +3,7 @@ import type { Json } from '../../testbed/client.js';
 import { app, reportOn, succeeded, type App } from '../e2e/app.js';
 import * as t from '../support/index.js';
 import { startProxy } from '../support/proxy.js';
-import { ownedBy } from './controllers.js';
+import { markReady, ownedBy } from './controllers.js';
 
 const [DATABASE, REVISION, FLEET] = [t.crd('Database'), t.crd('Revision'), t.crd('Fleet', { scope: 'Cluster' })];
 await Promise.all([DATABASE, REVISION, FLEET].map(t.installCrd));
@@ -11,11 +11,6 @@ await Promise.all([DATABASE, REVISION, FLEET].map(t.installCrd));
 const db = (spec: Json = {}) => t.customResource(DATABASE, 'db', spec);
 const CRASHING = { image: 'db:crash', simulate: { log: 'bad config line 7' } };
 const FAST = { 'failure-grace': '1s', 'reconcile-timeout': '90s' };
-
-function markReady({ admin }: App, { metadata, ...live }: Json) {
-  const conditions = [{ type: 'Ready', status: 'True' }];
-  return admin.setStatus({ ...live, metadata }, { observedGeneration: metadata.generation, conditions });
-}
 
 /** A resource that an earlier run deployed, and that its operator calls ready. */
 async function deployed(resource = db()) {

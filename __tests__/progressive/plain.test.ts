@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import type { Json } from '../../testbed/client.js';
 import { app, reportOn, succeeded, type App } from '../e2e/app.js';
 import * as t from '../support/index.js';
-import { canary, Flagger, installCrds, rollout } from './controllers.js';
+import { canary, Flagger, installCrds, markReady, rollout } from './controllers.js';
 
 const [CACHE, SHARD, BARE] = [t.crd('Cache'), t.crd('Shard'), t.crd('Bare')];
 delete BARE.spec.versions[0].subresources;
@@ -30,11 +30,6 @@ function make({ admin }: App, { apiVersion, kind, metadata: { name, uid } }: Jso
     ...object,
     metadata: { ...object.metadata, ownerReferences: [{ apiVersion, kind, name, uid }] },
   });
-}
-
-function markReady({ admin }: App, live: Json) {
-  const conditions = [{ type: 'Ready', status: 'True' }];
-  return admin.setStatus(live, { observedGeneration: live.metadata.generation, conditions });
 }
 
 async function deployed(resource: Json) {

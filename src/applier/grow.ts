@@ -4,10 +4,16 @@ import { retryOnConflict } from '../cluster/api.js';
 import { saveBackup, type Backup } from '../inventory/backups.js';
 import { isRejection, rejectionOf } from '../kube/errors.js';
 import { isForbidden } from '../kube/forbidden.js';
-
 import { PVCS, STATEFUL_SETS } from '../kube/kinds.js';
 import type { Pvc, StatefulSet } from '../kube/types.js';
-import { mustGrow, pvcsOfTemplates, STORAGE_REQUEST, type Resize, type TemplateSizes } from '../kube/volumes.js';
+import {
+  isBound,
+  mustGrow,
+  pvcsOfTemplates,
+  STORAGE_REQUEST,
+  type Resize,
+  type TemplateSizes,
+} from '../kube/volumes.js';
 import { UserError } from '../model/errors.js';
 import { withValue } from '../model/json.js';
 import { idOf, keyOf, nameOf } from '../model/object.js';
@@ -27,7 +33,7 @@ function requestSizes(apply: Apply, sizes: TemplateSizes, execution: Execution):
   const { cluster, applies } = execution;
   const request = async (resize: Resize): Promise<Resize> => {
     const { pvc, size } = resize;
-    if (!mustGrow(resize) || pvc.status?.phase !== 'Bound') return resize;
+    if (!mustGrow(resize) || !isBound(pvc)) return resize;
     // With the version, a PVC that someone has just made even larger is not asked to shrink.
     const patch = withValue({ metadata: { resourceVersion: pvc.metadata.resourceVersion } }, STORAGE_REQUEST, size);
     return { size, pvc: await execution.write(apply, apply.live, () => cluster.patch(PVCS, idOf(pvc), patch)) };

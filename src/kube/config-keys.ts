@@ -32,7 +32,7 @@ function referencesIn(configMap: Unnamed, secret: Unnamed): ConfigReference[] {
   return both.filter(({ name }) => name);
 }
 
-function sourcesOfVolume(spec: PodSpec, volumeName: string | undefined): ConfigReference[] {
+export function sourcesOfVolume(spec: PodSpec, volumeName: string | undefined): ConfigReference[] {
   const { configMap, secret, projected } = itemsOf(spec.volumes).find(({ name }) => name === volumeName) ?? {};
   return [
     ...referencesIn(configMap, { ...secret, name: secret?.secretName }),
@@ -67,9 +67,12 @@ export function configReadsOf(spec: PodSpec): ConfigRead[] {
   ]);
 }
 
+export function hasKey(config: KubeObject, key: string): boolean {
+  return at(config, 'data', key) !== undefined || at(config, 'binaryData', key) !== undefined;
+}
+
 /** Whether the kubelet holds the container back until this object, or its key, exists. It then starts by itself. */
 export function isWaitingFor(read: ConfigRead, key: string, config: KubeObject | undefined): boolean {
   const namesKey = read.key !== undefined || itemsOf(read.items).length > 0;
-  const lacksKey = at(config, 'data', key) === undefined && at(config, 'binaryData', key) === undefined;
-  return read.optional !== true && (!config || (namesKey && lacksKey));
+  return read.optional !== true && (!config || (namesKey && !hasKey(config, key)));
 }

@@ -20,11 +20,13 @@ function selectorShapeOf(owner: PodOwner): string {
   return [owner.kind, owner.metadata.namespace, ...Object.keys(labels).sort(), ...expressions].join(',');
 }
 
+export type OwnerBatch = [PodOwner, ...PodOwner[]];
+
 /** Keeps a shared selector within the length of URL that proxies take. */
 const MOST_PER_QUERY = 40;
 
 /** As few batches as will do, each of workloads of one kind that can share a query for their pods. */
-export function batchesBySelector(owners: PodOwner[]): [PodOwner, ...PodOwner[]][] {
+export function batchesBySelector(owners: PodOwner[]): OwnerBatch[] {
   return [...groupBy(owners, selectorShapeOf).values()].flatMap((group) => {
     const batches = groupBy(group.entries(), ([index]) => Math.floor(index / MOST_PER_QUERY));
     return [...batches.values()].map((batch) => batch.map(([, owner]) => owner) as typeof group);
@@ -32,7 +34,7 @@ export function batchesBySelector(owners: PodOwner[]): [PodOwner, ...PodOwner[]]
 }
 
 /** Finds the pods of one workload, or of several with the same shape of selector. */
-export function podQueryOf(owners: [PodOwner, ...PodOwner[]]): { namespace?: string; labelSelector: string } {
+export function podQueryOf(owners: OwnerBatch): { namespace?: string; labelSelector: string } {
   const { labels, expressions } = selectorOf(owners[0]);
   const terms = Object.keys(labels).map((key) => {
     const values = new Set(owners.map((owner) => selectorOf(owner).labels[key]));

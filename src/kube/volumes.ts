@@ -18,6 +18,10 @@ export function capacityOf(pvc: Claim): string | undefined {
   return pvc.status?.capacity?.storage;
 }
 
+export function isBound({ status }: Pvc): boolean {
+  return status?.phase === 'Bound';
+}
+
 /** False unless both are quantities. */
 export function isLarger(size: string | undefined, than: string | undefined): boolean {
   return (parseQuantity(size) ?? NaN) > (parseQuantity(than) ?? NaN);

@@ -5,7 +5,7 @@ import { at, forEachLeaf, recordAt, toJson, type Path } from '../model/json.js';
 import { isSecret } from '../model/object.js';
 import { isMetadataMap } from '../ssa/mask.js';
 import type { Declared } from './change.js';
-import { holdsSecrets, withBlanks } from './declare/declarations.js';
+import { holdsSecretOrGeneratedValues, withBlanks } from './declare/declarations.js';
 
 const ALGORITHMS = ['md5', 'sha1', 'sha256', 'sha512'];
 
@@ -41,7 +41,7 @@ function hashesOf(value: Buffer): string[] {
 
 /** Gives the function that has those checksums of an object that are of none of the deploy's secrets. */
 export function publicChecksumsAmong(all: readonly Declared[]): (declared: Declared) => Checksum[] {
-  const holders = all.filter((one) => holdsSecrets(one) || one.manifest.generatedPaths?.length);
+  const holders = all.filter(holdsSecretOrGeneratedValues);
   let hashes: string[] | undefined;
   const hashesSecretValue = ({ value }: Checksum): boolean => {
     const known = (hashes ??= holders.flatMap(secretValuesOf).flatMap(hashesOf));

@@ -1,7 +1,7 @@
 import { labelOf, type Inventory } from '../inventory/inventory.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, namespaceId, NAMESPACES } from '../kube/kinds.js';
-import { Annotation, annotationOf, groupKindOf, idOf, Label, type KubeObject } from '../model/object.js';
+import { Annotation, annotationOf, groupKindOf, idOf, Label, type KubeObject, type ObjectId } from '../model/object.js';
 import type { PlanContext } from './context.js';
 
 export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };
@@ -24,6 +24,11 @@ export function ownershipOf(live: KubeObject, inventory: Inventory): Ownership {
 /** Whether `create-namespace` made the Namespace for this inventory. */
 export function wasCreatedFor({ id }: Inventory, namespace: KubeObject): boolean {
   return annotationOf(namespace, Annotation.createdFor) === id;
+}
+
+/** Whether it is a Namespace that this run has created, or is in one. */
+export function isOfCreatedNamespace(id: ObjectId, { createdNamespaces }: PlanContext): boolean {
+  return createdNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
 }
 
 /**

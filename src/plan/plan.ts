@@ -69,15 +69,19 @@ function fingerprintOf(change: Change): string | undefined {
   );
 }
 
+function fingerprintOfSet({ key }: Change, items: unknown[]): string {
+  return digestOf([key, items.map(toJson).sort()]).slice(0, 16);
+}
+
 /** Empty when admission leaves the change as it is. */
 function mutationFingerprintOf(change: Change): string | undefined {
   if (!isApply(change) || !isPlannedChange(change) || !change.mutations) return undefined;
-  return change.mutations.length > 0 ? digestOf([change.key, change.mutations.map(toJson).sort()]).slice(0, 16) : '';
+  return change.mutations.length > 0 ? fingerprintOfSet(change, change.mutations) : '';
 }
 
 function checksumFingerprintOf(change: Change, checksumsOf: (declared: Declared) => unknown[]): string | undefined {
   const checksums = isApply(change) && isPlannedChange(change) ? checksumsOf(change.declared) : [];
-  return checksums.length > 0 ? digestOf([change.key, checksums.map(toJson).sort()]).slice(0, 16) : undefined;
+  return checksums.length > 0 ? fingerprintOfSet(change, checksums) : undefined;
 }
 
 export function reportOf(change: Change): ObjectReport {

@@ -3,13 +3,11 @@ import type { Evidence } from '../health/diagnosis/evidence.js';
 import { indexPods, type PodIndex } from '../health/rollout-pods.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, PODS, REPLICA_SETS, type Resource } from '../kube/kinds.js';
-import { batchesBySelector, podQueryOf } from '../kube/selectors.js';
+import { batchesBySelector, podQueryOf, type OwnerBatch } from '../kube/selectors.js';
 import type { Pod, PodOwner, ReplicaSet } from '../kube/types.js';
 import { groupBy } from '../model/collections.js';
 import type { KubeObject } from '../model/object.js';
 import { isOlder, listAndWatch } from './list-and-watch.js';
-
-type OwnerBatch = [PodOwner, ...PodOwner[]];
 
 const POLL_MS = 1000;
 

@@ -1,8 +1,8 @@
 // Why a container has not started. The kubelet retries each step, and neither takes back an event nor updates the
 // pod's status while a step is under way. So an error counts only if nothing later shows that it is over.
+import { hasKey, sourcesOfVolume } from '../../kube/config-keys.js';
 import { CONFIG_MAPS, SECRETS } from '../../kube/kinds.js';
 import { itemsOf, type Pod } from '../../kube/types.js';
-import { at } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { withPullCause, type PodFailure } from '../pod-failure.js';
 import { conditionOf } from '../status.js';
@@ -25,13 +25,9 @@ function missingIn(message: string, { spec }: Pod): Source[] {
   const [, key, ofKind, holder] = /couldn't find key (\S+) in (Secret|ConfigMap) [^/]*\/(\S+)/.exec(message) ?? [];
   if (holder) return [{ isSecret: ofKind === 'Secret', name: holder, key }];
   const [, volumeName, item] = /volume "([^"]+)".* non-existent \w+ key: (\S+)/.exec(message) ?? [];
-  const volume = itemsOf(spec?.volumes).find((each) => each.name === volumeName);
-  const { secret, configMap, projected } = volume ?? {};
-  const sources = projected?.sources ?? [{ configMap, secret: secret && { ...secret, name: secret.secretName } }];
-  return sources.flatMap((source) => {
-    const { name = '', items } = source.secret ?? source.configMap ?? {};
-    return items?.some((each) => each.key === item) ? { isSecret: Boolean(source.secret), name, key: item } : [];
-  });
+  return sourcesOfVolume(spec ?? {}, volumeName)
+    .filter(({ items }) => items?.some((each) => each.key === item))
+    .map((source) => ({ isSecret: source.kind === 'Secret', name: source.name ?? '', key: item }));
 }
 
 function read(evidence: Evidence, pod: Pod, { isSecret, name }: Source): Promise<KubeObject | null | undefined> {
@@ -42,7 +38,7 @@ function read(evidence: Evidence, pod: Pod, { isSecret, name }: Source): Promise
 async function stillMissing(evidence: Evidence, pod: Pod, sources: Source[]): Promise<Lack[]> {
   const lacks = sources.map(async (source) => {
     const [found, { name, key }] = [await read(evidence, pod, source), source];
-    const isThere = found && (!key || (at(found, 'data', key) ?? at(found, 'binaryData', key)) !== undefined);
+    const isThere = found && (!key || hasKey(found, key));
     return isThere ? [] : [{ name, isUnread: found === undefined }];
   });
   return (await Promise.all(lacks)).flat();

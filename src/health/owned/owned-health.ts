@@ -1,8 +1,8 @@
 // What one workload or pod of a custom resource means for that resource. Pure.
 import { isKind } from '../../kube/kinds.js';
 import { runsToCompletion } from '../../kube/pods.js';
-import { hasOldPods, keepsOldPods } from '../../kube/rollout.js';
-import { numberAt, recordAt } from '../../model/json.js';
+import { hasOldPods, hasReadyPods, keepsOldPods } from '../../kube/rollout.js';
+import { recordAt } from '../../model/json.js';
 import type { KubeObject } from '../../model/object.js';
 import { likelyWantedOf } from '../custom/wishes.js';
 import type { Assessment } from '../diagnosis/causes.js';
@@ -42,15 +42,11 @@ export function hasFault(owned: Assessment, now: number): boolean {
   return owned.podFailures.some((failure) => isFault(failure, now)) || (state === 'failed' && !gaveUp && !final);
 }
 
-export function hasReadyPod({ status }: KubeObject): boolean {
-  return Boolean(numberAt(status, 'readyReplicas') ?? numberAt(status, 'numberReady'));
-}
-
 /** Some pods are not ready by design, such as a standby, so an operator may call its resource ready without them. */
 export function mayBeUnreadyByDesign({ object, podFailures }: Assessment, all: Assessment[]): boolean {
   if (isKind(object, 'Pod'))
     return podFailures[0]?.kind === 'unready' && all.some((one) => one.health.state === 'ready');
-  return isObserved(object) && hasReadyPod(object) && (!hasOldPods(object) || keepsOldPods(object));
+  return isObserved(object) && hasReadyPods(object) && (!hasOldPods(object) || keepsOldPods(object));
 }
 
 /** Of the workloads that a resource waits for, the one that matters most. */

@@ -3,8 +3,7 @@ import { ignoring } from '../../kube/errors.js';
 import { DAEMON_SETS, DEPLOYMENTS, isCustom, isKind, JOBS, PODS, REPLICA_SETS } from '../../kube/kinds.js';
 import { STATEFUL_SETS, type Resource } from '../../kube/kinds.js';
 import { NOT_ENDED, ownsPods } from '../../kube/pods.js';
-import { batchesBySelector, podQueryOf } from '../../kube/selectors.js';
-import type { PodOwner } from '../../kube/types.js';
+import { batchesBySelector, podQueryOf, type OwnerBatch } from '../../kube/selectors.js';
 import { groupBy, memoized } from '../../model/collections.js';
 import { groupOf, type KubeObject, type OwnerReference } from '../../model/object.js';
 import { builtInHealth } from '../assess.js';
@@ -12,8 +11,6 @@ import type { Assessment } from '../diagnosis/causes.js';
 import type { Evidence } from '../diagnosis/evidence.js';
 import { ready } from '../health.js';
 import { indexPods, rolloutOf, type PodIndex } from '../rollout-pods.js';
-
-type OwnerBatch = [PodOwner, ...PodOwner[]];
 
 /** What an operator may make. ReplicaSets are many, so they are listed only when a pod leads to one. */
 const ALWAYS_LISTED: Resource[] = [DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS, PODS];

@@ -1,6 +1,6 @@
 // Works a change out locally, from the managed fields. A read-only plan is nothing but drafts.
 import { labelOf, listedOwnersOf, type Inventory } from '../../inventory/inventory.js';
-import { isCustom, isKind, type Resource } from '../../kube/kinds.js';
+import { isCustom, type Resource } from '../../kube/kinds.js';
 import { mayIntercept } from '../../kube/references.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
@@ -17,7 +17,7 @@ import { staleDefaults, withRemovedFieldsReset } from '../../ssa/sticky-defaults
 import { invalid, isPlanned, type Corrections, type Create, type Declared, type Update } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { maskOf, publicDigestOf, wasLastApplied } from '../declare/declarations.js';
-import { ownershipOf, whyNotAdoptable } from '../ownership.js';
+import { isOfCreatedNamespace, ownershipOf, whyNotAdoptable } from '../ownership.js';
 import { RESTART_COUNT_FIELD, withRestartCount } from '../restart/count.js';
 import { withIgnoredFields } from './ignored-fields.js';
 
@@ -180,9 +180,7 @@ export async function draft(
   const { staleVersions } = corrections;
   const cleaned = staleVersions ? withoutEntriesIn(staleVersions, live) : live;
   const update = await draftUpdate(declared, cleaned, context, corrections);
-  const { id } = declared;
-  const isNew = context.createdNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
-  if (!isNew || !isPlanned(update)) return update;
+  if (!isOfCreatedNamespace(declared.id, context) || !isPlanned(update)) return update;
   // It did not exist when the plan was approved, so it is still reported as that plan's creation.
   const { diff, changeHash } = draftCreation(declared, context);
   return { ...update, action: 'create', adopted: false, drifted: false, diff, changeHash };

@@ -14,19 +14,19 @@ import { isKind, namespaceKey } from '../../kube/kinds.js';
 import { webhookNamesOf } from '../../kube/references.js';
 import { itemsOf } from '../../kube/types.js';
 import { groupBy } from '../../model/collections.js';
-import { isSecret, keyOf, nameOf, type KubeObject } from '../../model/object.js';
+import { keyOf, nameOf, type KubeObject } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';
 import { deferred, invalid, isPlanned, isPlannedChange, type Apply, type Change } from '../change.js';
 import { sourceOfField } from '../declare/annotations.js';
+import { holdsSecrets } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { remedyFor } from './remedies.js';
 
 /** The server's rejection of the object, in words for the user. */
 export function describeRejection(error: ApiError, apply: Apply, redactor: Redactor): string {
   if (isForbidden(error)) return explainForbidden(error);
-  const { declared } = apply;
   const text = describeCauses(error);
-  const mayEcho = isSecret(declared.object) || declared.secretFields.length > 0;
+  const mayEcho = holdsSecrets(apply.declared);
   const message = `The server refuses it: ${mayEcho ? redactor.cleanEcho(text) : text}`;
   return withAdvice(message, apply.type === 'update' ? remedyFor(apply, error) : '');
 }

@@ -7,6 +7,7 @@ import { isKind, PVCS } from '../../kube/kinds.js';
 import type { StatefulSet } from '../../kube/types.js';
 import {
   grownTemplatesOf,
+  isBound,
   mustGrow,
   pvcsOfTemplates,
   recreationOf,
@@ -30,7 +31,7 @@ import { draft } from './draft.js';
 import { describeRejection, withAdvice } from './dry-run-errors.js';
 import { dryRun } from './dry-run.js';
 import { dryRunCreate } from './replace.js';
-import { checkStorageClass, isBound } from './resize.js';
+import { checkStorageClass } from './resize.js';
 import { dryRunAsNew } from './trial.js';
 
 const TEMPLATES = ['spec', 'volumeClaimTemplates'];

@@ -1,7 +1,6 @@
 // Puts what admission does to a change into the plan, for people to see and for the gate to compare.
 import type { Cluster } from '../../cluster/api.js';
 import { ignoring, isRejection } from '../../kube/errors.js';
-import { isKind } from '../../kube/kinds.js';
 import { toJson } from '../../model/json.js';
 import { storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';
@@ -14,6 +13,7 @@ import { addedValuesOf, changedDefaultsOf, changedValuesOf } from '../../ssa/mut
 import { isPlanned, type Apply } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { maskOf, wasLastApplied } from '../declare/declarations.js';
+import { isOfCreatedNamespace } from '../ownership.js';
 import { dryRunAsNew } from './trial.js';
 
 /** Whether the server changes an object that is sent as it was last time, and that nobody has edited. */
@@ -62,8 +62,9 @@ export async function withMutations<T extends Apply>(
   apply: T,
   answer: KubeObject,
   askAgain: () => Promise<KubeObject>,
-  { cluster, redactor, isForReview, createdNamespaces }: PlanContext,
+  context: PlanContext,
 ): Promise<T> {
+  const { cluster, redactor, isForReview } = context;
   const { id, type, live } = apply;
   if (!isChange(apply)) return apply;
   const [body, mask] = sentAndMaskOf(apply);
@@ -94,7 +95,7 @@ export async function withMutations<T extends Apply>(
     mutations = withGeneratedUnknown(mutations, mutationsIn(again), request).filter(isNew);
   }
   // The plan that was approved was made before this Namespace, so could not ask the server.
-  const wasUnknown = createdNamespaces.has(isKind(id, 'Namespace') ? id.name : id.namespace);
+  const wasUnknown = isOfCreatedNamespace(id, context);
   return { ...apply, diff: diffWith(apply, mutations), ...(!wasUnknown && { mutations }) };
 }
 

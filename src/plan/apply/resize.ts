@@ -1,9 +1,10 @@
 // Why a PVC cannot take another size, and what to do instead of deleting it.
 import { failsValidation, ignoring, isResizeDenied, type ApiError } from '../../kube/errors.js';
 import { isKind, STORAGE_CLASSES } from '../../kube/kinds.js';
-import type { Pvc, StorageClass } from '../../kube/types.js';
+import type { StorageClass } from '../../kube/types.js';
 import {
   capacityOf,
+  isBound,
   isLarger,
   mustGrow,
   requestOf,
@@ -27,10 +28,6 @@ export function changesSizeAlone({ id, diff }: Update): boolean {
 export function isResizedByReplacing({ id, live }: Update, { policy }: PlanContext): boolean {
   const isPending = isKind(live, 'PersistentVolumeClaim') && live.status?.phase === 'Pending';
   return isPending && matchesAny(policy.allowReplace, id);
-}
-
-export function isBound({ status }: Pvc): boolean {
-  return status?.phase === 'Bound';
 }
 
 function adviceOnGrowing(resize: Resize, hasClass: boolean): string {

@@ -53,6 +53,10 @@ export function holdsSecrets({ object, secretFields }: Declared): boolean {
   return isSecret(object) || secretFields.length > 0;
 }
 
+export function holdsSecretOrGeneratedValues(declared: Declared): boolean {
+  return holdsSecrets(declared) || Boolean(declared.manifest.generatedPaths?.length);
+}
+
 function normalForm(object: KubeObject, id: ObjectId, { resource }: RestMapping): KubeObject {
   // Like kubectl, ignore a namespace on a cluster-wide object: many charts set one on everything.
   const placed = withValue(object, ['metadata', 'namespace'], id.namespace || undefined);

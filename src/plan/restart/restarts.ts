@@ -14,7 +14,7 @@ import { mayBeInstanceOf } from '../apply/values.js';
 import { deferred, isApply, isHook, isInvalid, isPlanned, isPlannedChange } from '../change.js';
 import type { Apply, Change, Update } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { holdsSecrets, manifestsDigestOf } from '../declare/declarations.js';
+import { holdsSecretOrGeneratedValues, manifestsDigestOf } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { changedKeysOf, changedReadsOf, type ConfigChange } from './changed-keys.js';
 import { restartCountOf, RESTART_COUNT_FIELD } from './count.js';
@@ -115,9 +115,9 @@ export class Restarts {
     const [live, object] = [instance ?? change.live, instance ?? apply?.wholeBody ?? change.live];
     if (!object || !isPlannedChange(change)) return void this.configChanges.delete(change.key);
     // No digest of the inventory covers secret or generated values. Of the rest, only `apply` can bring new ones.
-    const isUnrecorded = apply && (holdsSecrets(apply.declared) || apply.declared.manifest.generatedPaths?.length);
+    const isUnrecorded = apply !== undefined && holdsSecretOrGeneratedValues(apply.declared);
     const hasNewValues = (): boolean =>
-      Boolean(isUnrecorded) ||
+      isUnrecorded ||
       (policy.mode === 'apply' && inventory.history.lastDeploy?.digest !== this.manifestsDigest(this.context));
     this.configChanges.set(keyOf(idOf(object)), {
       ...{ object, live, hasNewValues, isPruned: !apply, wasLost: Boolean(apply?.drifted) },

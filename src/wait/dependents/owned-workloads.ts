@@ -4,14 +4,15 @@ import {
   asksForPods,
   culpritAmong,
   hasFault,
-  hasReadyPod,
   heldUpBy,
   mayBeUnreadyByDesign,
+  runsToAnEnd,
+  withoutEndedPods,
 } from '../../health/owned/owned-health.js';
-import { runsToAnEnd, withoutEndedPods } from '../../health/owned/owned-health.js';
 import { createdAt, type Ownership } from '../../health/owned/ownership.js';
 import { ROLLOUT } from '../../health/progressive/controllers.js';
 import { isKind } from '../../kube/kinds.js';
+import { hasReadyPods } from '../../kube/rollout.js';
 import type { KubeObject } from '../../model/object.js';
 import { changedAt, CLOCK_STEP_MS, type WaitStart } from '../freshness.js';
 import { STAY_UP_MS, templateNeedsProof } from '../stay-up.js';
@@ -32,7 +33,7 @@ function isNew(pod: KubeObject, now: number): boolean {
 
 function isPassingState(owned: Assessment, now: number): boolean {
   if (hasFault(owned, now) || owned.health.gaveUp) return false;
-  return hasReadyPod(owned.object) || owned.podFailures.every(({ pod }) => isNew(pod, now));
+  return hasReadyPods(owned.object) || owned.podFailures.every(({ pod }) => isNew(pod, now));
 }
 
 /** The workloads and pods that an operator made for one custom resource. */
