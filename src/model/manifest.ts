@@ -49,12 +49,23 @@ export interface ValidationError {
   id?: ObjectId;
 }
 
+/** What a chart was rendered as. */
+export interface Release {
+  name: string;
+  /** `.Release.Revision`. */
+  revision: number;
+  isUpgrade: boolean;
+  /** The values that the chart generated, as JSON for the revision to store. They are secret. */
+  generated?: unknown;
+}
+
 export interface ManifestSet {
   manifests: Manifest[];
   errors: ValidationError[];
   /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
   inventoryTemplate?: Manifest;
   hasChart?: boolean;
+  release?: Release;
   /** The objects that `outputs` reads. */
   outputSources: Selector[];
   /** Evaluates `outputs`. What is unknown or secret is replaced by words that say so. */

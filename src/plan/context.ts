@@ -19,7 +19,7 @@ import { PodGuard } from './prune/pod-guard.js';
 
 export interface PlanRequest {
   policy: Policy;
-  manifests: Pick<ManifestSet, 'manifests' | 'errors'>;
+  manifests: Pick<ManifestSet, 'manifests' | 'errors' | 'release'>;
   /** For objects that name none. */
   namespace: string;
   store: Pick<InventoryStore, 'address' | 'read'>;
@@ -41,6 +41,7 @@ export interface PlannerClients {
 /** The client, the facts and the caches of one `Planner`. It never leaves this folder. */
 export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' | 'namespace' | 'isForReview'> {
   inventory: Inventory;
+  release: ManifestSet['release'];
   catalog: Catalog;
   declarations: Declarations;
   declared: Declared[];
@@ -101,6 +102,7 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
   return {
     ...{ cluster, redactor, assess, signal, policy, namespace, isForReview },
     ...{ inventory, catalog, declarations, declared, live, missingNamespaces },
+    release: manifests.release,
     autoscalers: new Autoscalers(cluster, declared, isPruned),
     releaseControllers: new ReleaseControllers(controllers, { declared, isPruned }),
     mutatingWebhooks: webhooks?.items ?? [],

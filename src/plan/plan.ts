@@ -1,6 +1,7 @@
 import type { Inventory, Restart } from '../inventory/inventory.js';
 import type { Notice } from '../model/events.js';
 import { digestOf, toJson } from '../model/json.js';
+import type { Release } from '../model/manifest.js';
 import { nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
 import { isMutatedOnly } from './apply/mutations.js';
@@ -35,6 +36,8 @@ export interface Plan {
   readonly hasUnidentified: boolean;
   /** A chart's install hooks run, and not its upgrade hooks. */
   readonly isInstall: boolean;
+  /** Set when the manifests hold a chart. */
+  readonly release: Release | undefined;
   /** Some dry runs were forbidden, so their diffs were worked out locally. */
   readonly isEstimate: boolean;
   readonly warnings: readonly Notice[];

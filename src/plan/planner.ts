@@ -110,6 +110,7 @@ export class Planner {
     return {
       ...facts,
       ...changes,
+      release: context.release,
       prunes: checked,
       restarts: this.restarts.due,
       stuckPods,
