@@ -134,7 +134,9 @@ inputs:
       Sets an image wherever a pod template names it: `name=reference`, or a full reference. One that matches
       nothing is an error.
   helm-values:
-    description: Values files for the chart. The release is named after the inventory.
+    description: Values files for the chart.
+  release-name:
+    description: The name of the chart's release, which it reads as `.Release.Name`.
   vars:
     description: Text that manifests read as `${var.NAME}`. A YAML mapping whose values stay exactly as typed.
   secret-vars:

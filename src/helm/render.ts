@@ -3,20 +3,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Limit } from '../files/limits.js';
 import type { Parsed } from '../files/read.js';
-import { withoutQuotedInput, type RenderContext } from '../files/renderer.js';
+import { withoutQuotedInput } from '../files/renderer.js';
 import { looksLikeSecret } from '../files/secrets.js';
 import { exists, pathFrom } from '../files/workspace.js';
 import { isNotInstalled, ProgramError, runProgram } from '../model/child-process.js';
 import { UserError } from '../model/errors.js';
-import type { Settings } from '../model/settings.js';
 import { CHART_FILE, chartLabel, isOciReference, type Chart, type ChartContext } from './chart.js';
 import { withGeneratedPaths } from './generated-values.js';
 import { scanChart } from './scan.js';
 import { pullChart, withDependencies, type Helm } from './sources.js';
-import { readValues, valuesRedactor } from './values.js';
+import { prepareValues, valuesRedactor, type ValuesContext } from './values.js';
 
-export interface HelmContext extends RenderContext {
-  settings: Pick<Settings, 'helmValues'>;
+export interface HelmContext extends ValuesContext {
   /** Called only when there is a chart. */
   chartContext: () => Promise<ChartContext>;
 }
@@ -72,8 +70,8 @@ async function readOutput(folder: string, chart: Chart, context: HelmContext): P
 }
 
 async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<Parsed> {
-  const { workspace, settings } = context;
-  const values = await Promise.all(settings.helmValues.map((file) => readValues(workspace, file)));
+  const { workspace } = context;
+  const { files: values } = await prepareValues(context);
   const folder = isOciReference(chart) ? await pullChart(chart, helm) : await withDependencies(workspace, chart, helm);
   const { usesLookup, usesRandom, hasSecret } = scanChart(workspace, folder, values);
   const chartContext = await context.chartContext();
@@ -110,8 +108,8 @@ async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<P
 }
 
 async function explainFailure(stderr: string, chart: Chart, helm: Helm, context: HelmContext): Promise<UserError> {
-  const { workspace, settings, redactor } = context;
-  const values = await valuesRedactor(workspace, chart, settings.helmValues);
+  const { redactor } = context;
+  const values = await valuesRedactor(chart, context);
   const cause = withoutQuotedInput(values.clean(redactor.clean(stderr.replaceAll(join(helm.scratch, 'tree'), ''))));
   const [, template, line = '1'] = /([^\s"():]+\/templates\/[^\s"():]+)(?::(\d+))?/.exec(stderr) ?? [];
   const advice =

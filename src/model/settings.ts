@@ -56,6 +56,7 @@ export interface Settings {
   maxRequests?: number;
   images: string[];
   helmValues: string[];
+  releaseName?: string;
   /** Each is undefined when its input is not set, and holds text exactly as typed. */
   vars?: Record<string, string>;
   secretVars?: Record<string, string>;

@@ -204,7 +204,12 @@ const TABLE = {
     helmValues: {
       type: is.paths,
       default: '',
-      description: 'Values files for the chart. The release is named after the inventory.',
+      description: 'Values files for the chart.',
+    },
+    releaseName: {
+      type: is.releaseName,
+      unset: '`inventory`',
+      description: "The name of the chart's release, which it reads as `.Release.Name`.",
     },
     vars: {
       type: is.textMapping({ secret: false }),

@@ -93,11 +93,17 @@ export const namespaceName = matching(
   'a namespace name: at most 63 lower-case letters, digits and hyphens, with a letter or digit at each end',
 );
 
-export const configMapName = matching(
-  'NAME',
-  /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/,
-  'a ConfigMap name: at most 253 lower-case letters, digits, hyphens and dots, with a letter or digit at each end',
-);
+function subdomainName(noun: string, longest: number): ValueType<string> {
+  return matching(
+    'NAME',
+    new RegExp(`^(?=.{1,${longest}}$)[a-z\\d]([-a-z\\d]*[a-z\\d])?(\\.[a-z\\d]([-a-z\\d]*[a-z\\d])?)*$`),
+    `a ${noun} name: at most ${longest} lower-case letters, digits, hyphens and dots, with a letter or digit at each end`,
+  );
+}
+
+export const configMapName = subdomainName('ConfigMap', 253);
+
+export const releaseName = subdomainName('release', 53);
 
 export const serverUrl = single('URL', (text) => {
   if (text.includes('@')) throw new BadValue('must be an https:// URL without a user name or password.');

@@ -48,7 +48,7 @@ export function readManifests(run: Run, cluster: Cluster, source: ManifestSource
   setMaxListeners(0, signal);
   let check: NodeJS.Timeout | undefined;
   const chartContext = async (): Promise<ChartContext> => {
-    const [release, namespace] = [settings.inventory, namespaceOf(run, cluster)];
+    const [release, namespace] = [settings.releaseName ?? settings.inventory, namespaceOf(run, cluster)];
     if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
 
     const store = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS));
