@@ -14,6 +14,7 @@ export interface Draft {
   source: Source;
   lineOf?: (path: Path) => number;
   generatedPaths?: Path[];
+  isFromCrdsFolder?: boolean;
 }
 
 /** The documents of one file, or of one render. */

@@ -63,7 +63,8 @@ async function readOutput(folder: string, chart: Chart, context: HelmContext): P
     const onDuplicateKey = (): void =>
       warn({ message: `${source.file} renders a key twice. The last one counts.`, source });
     const { drafts, errors } = await reader.read(source.file, () => workspace.readText(path), onDuplicateKey);
-    parsed.drafts = parsed.drafts.concat(drafts.map(({ value }) => ({ value, source })));
+    const isFromCrdsFolder = /^[^/]+(\/charts\/[^/]+)*\/crds\//.test(pathFrom(folder, path));
+    parsed.drafts = parsed.drafts.concat(drafts.map(({ value }) => ({ value, source, isFromCrdsFolder })));
     parsed.errors = parsed.errors.concat(errors.map(({ message }) => ({ message, source })));
   }
   return parsed;

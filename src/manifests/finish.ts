@@ -91,6 +91,7 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (lineOf) manifest.lineOf = (path) => lineOf(secret ? unfoldedPath(value, path) : unique.writtenPath(path));
   if (secretPaths.length > 0) manifest.secretPaths = finished(secretPaths);
   if (generatedPaths.length > 0) manifest.generatedPaths = finished(generatedPaths);
+  if (draft.isFromCrdsFolder) manifest.isFromCrdsFolder = true;
   const warnings = unique.warnings.map(({ path, message }) => ({
     message: `${nameOf(idOf(object))}: ${message}`,
     source: errorAt(draft, { path, message }).source,

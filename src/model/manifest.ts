@@ -21,6 +21,8 @@ export interface Manifest {
   secretPaths?: Path[];
   /** Fields that a chart generates anew on each render. */
   generatedPaths?: Path[];
+  /** It comes from the `crds/` folder of a chart or a subchart. */
+  isFromCrdsFolder?: boolean;
   /** For an object that a rollback restores: the digest of the manifest that it was made from. */
   digest?: string;
   /** Set while the manifest holds values that only the cluster can supply. */
