@@ -3,6 +3,8 @@ import { UserError } from '../model/errors.js';
 /** Well above real use, and low enough that the worst input within them fits a 256 MB heap. See docs/manifests.md. */
 export const Limit = {
   fileBytes: 32 * 2 ** 20,
+  /** Unpacked. Helm has the same limit. */
+  chartBytes: 100 * 2 ** 20,
   documentsInFile: 50_000,
   linesInFile: 1_500_000,
   valuesInFile: 2_000_000,

@@ -110,6 +110,8 @@ interface Visitor {
   wants: (path: string, isFolder: boolean) => boolean;
   /** Returns true to enter a folder. */
   visit: (location: Location) => boolean;
+  /** Otherwise a folder that two links lead to is entered once. */
+  entersEveryLink?: boolean;
 }
 
 function leadsToFolder(link: string): boolean {
@@ -120,11 +122,11 @@ function leadsToFolder(link: string): boolean {
   }
 }
 
-/** Visits what a folder holds, in the order of the names. A folder that two links lead to is entered once. */
-export function walk(workspace: Workspace, top: Location, { wants, visit }: Visitor): void {
+/** Visits what a folder holds, in the order of the names. */
+export function walk(workspace: Workspace, top: Location, { wants, visit, entersEveryLink }: Visitor): void {
   const entered = new Set<string>();
   const enter = (folder: Location, ancestors: string[]): void => {
-    entered.add(folder.real);
+    if (!entersEveryLink) entered.add(folder.real);
     const entries = workspace.access(folder.path, () => readdirSync(folder.path, { withFileTypes: true }));
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(folder.path, entry.name);

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Limit } from '../files/limits.js';
-import { locate, walk, type Workspace } from '../files/workspace.js';
+import type { Workspace } from '../files/workspace.js';
+import { readChartFolder } from './files.js';
 
 /** What a search of a chart's text suggests. A false positive costs only time. */
 interface ChartFeatures {
@@ -14,19 +15,6 @@ interface ChartFeatures {
 /** The functions of Sprig whose result is random. */
 const RANDOM =
   /\b(rand(Alpha|Ascii|Numeric|Bytes|Int)\w*|uuidv4|shuffle|gen(PrivateKey|CA|SelfSignedCert|SignedCert)\w*|htpasswd|bcrypt|encryptAES)\b/;
-
-/** Every file of a chart. Helm follows links, so this is also where one that leads out of the workspace is refused. */
-export function filesOfChart(workspace: Workspace, folder: string): string[] {
-  const files: string[] = [];
-  walk(workspace, locate(workspace, folder), {
-    wants: () => true,
-    visit({ path, isFolder }) {
-      if (!isFolder) files.push(path);
-      return true;
-    },
-  });
-  return files;
-}
 
 /** A file's text, unpacked if it is an archive. Undefined when it is too large or too nested to search. */
 function searchableText(workspace: Workspace, path: string): string | undefined {
@@ -51,6 +39,7 @@ export function scanChart(workspace: Workspace, folder: string, valuesTexts: str
     found.hasSecret ||= text === undefined || /\bSecret\b/.test(text);
   };
   valuesTexts.forEach(search);
-  for (const file of filesOfChart(workspace, folder).filter(isText)) search(searchableText(workspace, file));
+  for (const file of [...readChartFolder(workspace, folder).keys()].map((path) => join(folder, path)).filter(isText))
+    search(searchableText(workspace, file));
   return found;
 }

@@ -1,11 +1,11 @@
 import { cpSync, readdirSync } from 'node:fs';
 import { isAbsolute, join, parse, resolve } from 'node:path';
-import { readSettingsFile } from '../files/renderer.js';
+import { readSettingsFile, type RenderContext } from '../files/renderer.js';
 import { exists, type Workspace } from '../files/workspace.js';
 import { ProgramError } from '../model/child-process.js';
 import { listAt, textAt } from '../model/json.js';
-import { CHART_FILE, isChartFolder } from './chart.js';
-import { filesOfChart } from './scan.js';
+import { CHART_FILE, isChartFolder, isOciReference, type Chart } from './chart.js';
+import { readChartFolder, type ChartFiles } from './files.js';
 
 /** Runs Helm, with a folder of its own that is removed afterwards. */
 export interface Helm {
@@ -80,7 +80,7 @@ export async function withDependencies(workspace: Workspace, chart: string, helm
   const prepare = async (folder: string): Promise<void> => {
     if (copied.has(folder)) return;
     copied.add(folder);
-    filesOfChart(workspace, folder);
+    readChartFolder(workspace, folder);
     // Node 22 and later follow nested links only when there is a filter.
     workspace.access(folder, () =>
       cpSync(workspace.realPath(folder), copyOf(folder), { recursive: true, dereference: true, filter: () => true }),
@@ -89,11 +89,30 @@ export async function withDependencies(workspace: Workspace, chart: string, helm
     for (const { repository } of dependencies.filter((dependency) => dependency.repository.startsWith('file://'))) {
       const path = repository.slice('file://'.length);
       workspace.realPath(resolve(folder, path), join(folder, CHART_FILE));
-      if (isAbsolute(path)) filesOfChart(workspace, path);
+      if (isAbsolute(path)) readChartFolder(workspace, path);
       else await prepare(resolve(folder, path));
     }
     if (lacksAny(dependencies, folder)) await fetchDependencies(copyOf(folder), dependencies, helm);
   };
   await prepare(chart);
   return copyOf(chart);
+}
+
+export interface LoadedChart {
+  files: ChartFiles;
+  /** Helm reads `.helmignore` in a folder, and not in an archive. */
+  isPacked: boolean;
+}
+
+/** The files of any kind of chart, with its missing dependencies fetched. */
+export async function loadChart(chart: Chart, helm: Helm, { workspace }: RenderContext): Promise<LoadedChart> {
+  const isPacked = isOciReference(chart);
+  const folder = isPacked ? await pullChart(chart, helm) : await withDependencies(workspace, chart, helm);
+  return { files: readChartFolder(workspace, folder), isPacked };
+}
+
+/** Where the user finds a file of the chart. For a packed or fetched subchart, which has no file here, it is `Chart.yaml`. */
+export function templateLabel(chart: Chart, pathInChart: string, workspace: Workspace): string {
+  if (isOciReference(chart)) return `${chart}/${pathInChart}`;
+  return workspace.label(join(chart, exists(join(chart, pathInChart)) ? pathInChart : CHART_FILE));
 }
