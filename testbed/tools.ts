@@ -1,11 +1,12 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheFolder, givenAssets } from '../src/ephemeral/binaries.js';
 import { ARCHITECTURE, downloadRelease, install, published } from '../src/ephemeral/download.js';
 
 const KUBERNETES = '1.34.3';
 const HELM = '4.2.0';
+const HELM_3 = '3.19.0';
 const KUSTOMIZE = '5.8.1';
 const ACTIONLINT = '1.7.12';
 const CONTROLLERS = ['kube-controller-manager', 'kube-scheduler'];
@@ -25,17 +26,50 @@ export async function ensureTools(): Promise<string> {
 
   console.error(`Installing Kubernetes ${version} and its tools in ${prefix}`);
   rmSync(prefix, { recursive: true, force: true });
-  if (spawnSync('micromamba', ['--version']).status === 0) installFromConda(version, prefix);
-  else await installFromReleases(version, tools);
+  if (hasMicromamba()) {
+    const kubernetes = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'];
+    installFromConda([...kubernetes, 'kubernetes-helm', 'kustomize', 'actionlint', 'nodejs=24'], prefix);
+  } else await installFromReleases(version, tools);
   writeFileSync(marker, '');
   return tools;
 }
 
-function installFromConda(version: string, prefix: string): void {
-  const kubernetes = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'];
-  const others = ['kubernetes-helm', 'kustomize', 'actionlint', 'nodejs=24'];
+/** A folder whose `helm` is Helm 3, to put first on `PATH`. It is installed first if need be. */
+export async function ensureHelm3(): Promise<string> {
+  const given = await givenAssets(process.env, ['helm3/helm']);
+  if (given) return join(given, 'helm3');
+
+  const folder = join(cacheFolder(process.env), 'testbed', `helm-${HELM_3}`);
+  if (existsSync(join(folder, 'helm'))) return folder;
+
+  mkdirSync(folder, { recursive: true });
+  // Several test files may ask at once. Helm is a single file, so each installs its own and moves it into place.
+  const staging = mkdtempSync(join(folder, 'partial-'));
+  try {
+    const prefix = join(staging, 'prefix');
+    if (hasMicromamba()) installFromConda([`kubernetes-helm=${HELM_3}`], prefix);
+    else await installHelmRelease(HELM_3, join(prefix, 'bin'));
+    renameSync(join(prefix, 'bin', 'helm'), join(folder, 'helm'));
+    return folder;
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+  }
+}
+
+function hasMicromamba(): boolean {
+  return spawnSync('micromamba', ['--version']).status === 0;
+}
+
+function installFromConda(packages: string[], prefix: string): void {
   const create = ['create', '--yes', '--quiet', '--prefix', prefix, '--channel', 'conda-forge'];
-  execFileSync('micromamba', [...create, ...kubernetes, ...others], { stdio: ['ignore', 2, 2] });
+  execFileSync('micromamba', [...create, ...packages], { stdio: ['ignore', 2, 2] });
+}
+
+async function installHelmRelease(version: string, folder: string): Promise<void> {
+  const { signal } = new AbortController();
+  const url = `https://get.helm.sh/helm-v${version}-${process.platform}-${ARCHITECTURE}.tar.gz`;
+  mkdirSync(folder, { recursive: true });
+  await install(await published(url, `${url}.sha256sum`, signal), folder, signal, 1);
 }
 
 async function installFromReleases(version: string, folder: string): Promise<void> {
@@ -47,15 +81,13 @@ async function installFromReleases(version: string, folder: string): Promise<voi
   const { signal } = new AbortController();
   mkdirSync(folder, { recursive: true });
   await downloadRelease(version, folder, { signal, extras: CONTROLLERS });
+  await installHelmRelease(HELM, folder);
 
-  const helm = `https://get.helm.sh/helm-v${HELM}-linux-${ARCHITECTURE}.tar.gz`;
   const kustomize = `https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv${KUSTOMIZE}/`;
   const actionlint = `https://github.com/rhysd/actionlint/releases/download/v${ACTIONLINT}/actionlint_${ACTIONLINT}`;
-  const archives: [url: string, checksums: string, depth: number][] = [
-    [helm, `${helm}.sha256sum`, 1],
-    [`${kustomize}kustomize_v${KUSTOMIZE}_linux_${ARCHITECTURE}.tar.gz`, `${kustomize}checksums.txt`, 0],
-    [`${actionlint}_linux_${ARCHITECTURE}.tar.gz`, `${actionlint}_checksums.txt`, 0],
+  const archives: [url: string, checksums: string][] = [
+    [`${kustomize}kustomize_v${KUSTOMIZE}_linux_${ARCHITECTURE}.tar.gz`, `${kustomize}checksums.txt`],
+    [`${actionlint}_linux_${ARCHITECTURE}.tar.gz`, `${actionlint}_checksums.txt`],
   ];
-  for (const [url, checksums, depth] of archives)
-    await install(await published(url, checksums, signal), folder, signal, depth);
+  for (const [url, checksums] of archives) await install(await published(url, checksums, signal), folder, signal);
 }
