@@ -14,6 +14,7 @@ import { annotationOf, nameOf, type OwnerReference } from '../model/object.js';
 import { listed } from '../model/text.js';
 import type { Change, Deletion } from '../plan/index.js';
 import { tryToLock } from './bootstrap.js';
+import { deleteRevision } from './revision.js';
 import type { DeployScope } from './scope.js';
 
 const POLL_MS = 200;
@@ -152,6 +153,7 @@ export async function destroyAll(execution: Execution, scope: DeployScope): Prom
     !execution.writes.get(key)?.hasLanded;
   if (plan.prunes.some(isKept)) throw inventoryStays(plan.prunes.filter(isKept));
   if (execution.hasFailed) return;
+  await deleteRevision(execution);
   if (last.length > 0 && plan.inventory.exists) await transaction.save();
 
   // Only a cluster-wide object can own others across namespaces.

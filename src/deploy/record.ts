@@ -5,6 +5,7 @@ import { messageOf } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
 import { isHook, isOurs, isPlanned, manifestsDigestOf, publicDigestOf } from '../plan/index.js';
+import { storeRevision } from './revision.js';
 import type { DeployScope } from './scope.js';
 
 /** Lists every object before it is created, and every restart before its cause, so that a killed run loses track of none. */
@@ -23,6 +24,8 @@ export async function record(execution: Execution): Promise<void> {
     if (isHook(apply) || isChange(apply)) transaction.setCompleted(key, undefined);
     if (transaction.add(id, { isOurs: isOurs(apply) })) mustSave = true;
   }
+  if (plan.policy.mode === 'apply' || plan.policy.mode === 'base')
+    mustSave = (await storeRevision(execution)) || mustSave;
   if (mustSave) await transaction.save();
   for (const prune of plan.prunes) if (!needsRequest(prune)) execution.settle(prune, resultOf(prune, execution));
 }

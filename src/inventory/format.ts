@@ -77,11 +77,14 @@ export function encode({ entries, completed, restarts, history }: Contents): Enc
   });
   if (rest.length <= MOST_INLINE_CHARACTERS)
     return { data, annotations: { ...annotations, [Stored.rest]: rest }, parts: [] };
-  const bytes = Buffer.from(rest);
-  const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) }, (_, index) =>
+  return { data, annotations, parts: splitIntoParts(Buffer.from(rest)) };
+}
+
+/** Each part fits one ConfigMap or Secret. */
+export function splitIntoParts(bytes: Buffer): Buffer[] {
+  return Array.from({ length: Math.ceil(bytes.length / PART_BYTES) }, (_, index) =>
     bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES),
   );
-  return { data, annotations, parts };
 }
 
 function parseRecord(text: string | undefined, what: string): JsonRecord {
@@ -100,10 +103,21 @@ function parseEntry(entry: unknown): ObjectId {
   return { group, kind, namespace, name };
 }
 
+function isListOfNames(value: unknown): boolean {
+  return isList(value) && value.every((name) => typeof name === 'string' && name !== '');
+}
+
+function isRevision(revision: unknown): boolean {
+  const lists = [...Object.values(recordAt(revision, 'documents')), at(revision, 'unstored') ?? []];
+  return Number.isSafeInteger(at(revision, 'number')) && lists.every(isListOfNames);
+}
+
 function parseHistory(text: string | undefined): History {
   const history = parseRecord(text, `the annotation ${Stored.history}`);
   const sound =
     (!history.backups || isList(history.backups)) &&
+    (!history.revision || isRevision(history.revision)) &&
+    isListOfNames(history.spareSecrets ?? []) &&
     (!history.lastRun || Array.isArray(at(history, 'lastRun', 'conditions'))) &&
     [history.lastDeploy, history.earlierOrigin].every((origin) => !origin || isList(at(origin, 'manifests'))) &&
     (!history.lastWorkflow || /^\d+$/.test(textAt(history, 'lastWorkflow', 'runId') ?? ''));

@@ -20,6 +20,16 @@ interface LastDeploy extends Runner, Origin {
   wasInstall?: boolean;
 }
 
+export type DocumentName = 'generated' | 'deleteHooks';
+
+export interface Revision {
+  number: number;
+  /** The names of the Secrets that hold each document, in order. A document with no content is left out. */
+  documents?: Partial<Record<DocumentName, string[]>>;
+  /** Documents that have content, and that the server refused to store. */
+  unstored?: DocumentName[];
+}
+
 export interface History {
   lastRun?: RunRecord;
   lastDeploy?: LastDeploy;
@@ -35,6 +45,10 @@ export interface History {
   withoutLock?: boolean;
   /** By `keyOf`, the StatefulSets that may be deleted for the moment, and whose backups are in Secrets. */
   backups?: string[];
+  /** That of the last `apply` that got as far as writing. Release 1.0.0 did not store it. */
+  revision?: Revision;
+  /** Secrets of revisions that may exist but are not in use: they are about to be written, or to be deleted. */
+  spareSecrets?: string[];
 }
 
 export interface RestartCause {

@@ -6,7 +6,7 @@ import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
 import { EXPIRES_AFTER_MS } from './expiry.js';
 import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './inventory.js';
-import type { History, Inventory, Origin, Restart } from './inventory.js';
+import type { DocumentName, History, Inventory, Origin, Restart } from './inventory.js';
 import type { Lock } from './lock.js';
 import type { InventoryStore, Undo } from './store.js';
 
@@ -30,6 +30,10 @@ interface RunEnd {
   failures: string[];
   /** Of the manifests. It is kept only for an `apply` that succeeded. */
   digest?: string;
+}
+
+function unlessEmpty<T>(list: T[]): T[] | undefined {
+  return list.length > 0 ? list : undefined;
 }
 
 /** How long an unanswered write may still create an object. */
@@ -164,8 +168,38 @@ export class InventoryTransaction {
 
   setBackedUp(key: string, isBackedUp: boolean): void {
     const others = this.history.backups?.filter((other) => other !== key) ?? [];
-    const keys = isBackedUp ? [...others, key] : others;
-    this.history.backups = keys.length > 0 ? keys : undefined;
+    this.history.backups = unlessEmpty(isBackedUp ? [...others, key] : others);
+  }
+
+  setRevision(number: number): void {
+    this.history.revision = { ...this.history.revision, number };
+  }
+
+  /** Has the revision use these Secrets for a document. Those that it used before become spare. */
+  setDocument(name: DocumentName, secrets: string[] | 'unstored' | undefined): void {
+    const { revision, spareSecrets = [] } = this.history;
+    if (!revision) return;
+    const { [name]: before = [], ...others } = revision.documents ?? {};
+    const documents = Array.isArray(secrets) ? { ...others, [name]: secrets } : others;
+    const unstored = (revision.unstored ?? []).filter((other) => other !== name);
+    if (secrets === 'unstored') unstored.push(name);
+    this.history.revision = {
+      ...revision,
+      documents: Object.keys(documents).length > 0 ? documents : undefined,
+      unstored: unlessEmpty(unstored),
+    };
+    const inUse = Object.values(documents).flat();
+    this.history.spareSecrets = unlessEmpty([...spareSecrets, ...before].filter((one) => !inUse.includes(one)));
+  }
+
+  addSpareSecrets(names: string[]): void {
+    this.history.spareSecrets = [...(this.history.spareSecrets ?? []), ...names];
+  }
+
+  /** One that was not found stays while a write could still create it. */
+  removeSpareSecret(name: string, { wasFound }: { wasFound: boolean }): void {
+    if (!wasFound && (this.unanswered.has(name) || mayStillBeCreated(undefined, this.history, this.lock))) return;
+    this.history.spareSecrets = unlessEmpty(this.history.spareSecrets?.filter((other) => other !== name) ?? []);
   }
 
   /** Forgets the completion of what is neither listed nor declared. */

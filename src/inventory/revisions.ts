@@ -1,0 +1,94 @@
+// The documents of a revision, each as compressed JSON in Secrets beside the inventory. Like the inventory's parts,
+// a Secret is named after its content and never changes, and the inventory names it for as long as it may exist.
+import { createHmac, randomBytes } from 'node:crypto';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Cluster } from '../cluster/api.js';
+import { tryDecodeJson } from '../cluster/codec.js';
+import { ignoring } from '../kube/errors.js';
+import { isAccessDenied } from '../kube/forbidden.js';
+import { SECRETS } from '../kube/kinds.js';
+import { UserError } from '../model/errors.js';
+import { textAt, toJson } from '../model/json.js';
+import type { KubeObject } from '../model/object.js';
+import { splitIntoParts } from './format.js';
+import { addressBeside, type DocumentName, type Inventory } from './inventory.js';
+
+export const REVISION_TYPE = 'kapply.dev/revision';
+const REVISION_OF = 'kapply.dev/revision-of';
+
+/** The revision has this document, and its content is not to be had. The message is a sentence that says why. */
+export class UnreadableDocument extends UserError {
+  constructor(
+    readonly reason: 'forbidden' | 'damaged' | 'unstored',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The salt is in the Secret alone, so whoever sees the name cannot check a guess at a password against it. */
+function saltedDigestOf(salt: Buffer, part: Buffer): string {
+  return createHmac('sha256', salt).update(part).digest('hex').slice(0, 16);
+}
+
+/** The Secrets that are to hold a document, in order. Each call gives other names. */
+export function secretsFor(content: unknown, { address, id }: Inventory): KubeObject[] {
+  return splitIntoParts(gzipSync(toJson(content))).map((part) => {
+    const salt = randomBytes(32);
+    const metadata = {
+      ...addressBeside(address, `revision-${saltedDigestOf(salt, part)}`),
+      labels: { [REVISION_OF]: id },
+    };
+    const data = { salt: salt.toString('base64'), part: part.toString('base64') };
+    return { apiVersion: 'v1', kind: 'Secret', type: REVISION_TYPE, metadata, immutable: true, data };
+  });
+}
+
+/** A conflict follows a lost reply: no other Secret has this name. */
+export async function createSecret(secret: KubeObject, cluster: Cluster): Promise<void> {
+  await cluster.create(SECRETS, secret).catch(ignoring(409));
+}
+
+/** Gives whether there was one. Whatever else a damaged inventory names is left alone. */
+export async function deleteSecret(name: string, { address, id }: Inventory, cluster: Cluster): Promise<boolean> {
+  const { uid = '', labels } = (await cluster.get(SECRETS, { ...address, name }))?.metadata ?? {};
+  if (labels?.[REVISION_OF] === id) await cluster.delete(SECRETS, { ...address, name, uid });
+  return uid !== '';
+}
+
+async function readPart(name: string, { address }: Inventory, cluster: Cluster): Promise<Buffer> {
+  const secret = await cluster.get(SECRETS, { ...address, name }).catch((error: unknown) => {
+    throw isAccessDenied(error)
+      ? new UnreadableDocument('forbidden', `A permission is missing: ${error.message}`)
+      : error;
+  });
+  const bytesOf = (key: string): Buffer => Buffer.from(textAt(secret, 'data', key) ?? '', 'base64');
+  const part = bytesOf('part');
+  if (name.endsWith(saltedDigestOf(bytesOf('salt'), part))) return part;
+  throw new UnreadableDocument('damaged', `Secret ${address.namespace}/${name} is ${secret ? 'altered' : 'missing'}.`);
+}
+
+function decompress(parts: Buffer[]): unknown {
+  try {
+    return tryDecodeJson(gunzipSync(Buffer.concat(parts)).toString());
+  } catch {
+    return undefined;
+  }
+}
+
+/** A document of the current revision, or undefined if it has none. Throws `UnreadableDocument`. */
+export async function readDocument(inventory: Inventory, name: DocumentName, cluster: Cluster): Promise<unknown> {
+  const { documents, unstored } = inventory.history.revision ?? {};
+  if (unstored?.includes(name)) throw new UnreadableDocument('unstored', 'The last deploy could not store its Secret.');
+  const secrets = documents?.[name];
+  if (!secrets) return undefined;
+  const content = decompress(await Promise.all(secrets.map((secret) => readPart(secret, inventory, cluster))));
+  if (content === undefined) throw new UnreadableDocument('damaged', 'The inventory does not name all of its Secrets.');
+  return content;
+}
+
+/** For `.catch`, where a document that cannot be read is as good as none. */
+export function ignoringUnreadable(error: unknown): undefined {
+  if (error instanceof UnreadableDocument) return undefined;
+  throw error;
+}
