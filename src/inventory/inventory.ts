@@ -1,6 +1,7 @@
 import type { Address } from '../cluster/api.js';
 import type { Runner } from '../model/host.js';
 import { digestOf } from '../model/json.js';
+import type { Takeover } from '../model/manifest.js';
 import { groupOf, keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { RunCondition, RunCounts, RunRecord } from '../model/report.js';
 
@@ -39,6 +40,8 @@ export interface History {
   lastWorkflow?: Runner;
   /** True until a first deploy succeeds: a chart's hooks tell install from upgrade by it. */
   installing?: boolean;
+  /** The Helm release that was last taken over. What the chart had dropped by then is listed, and has Helm's annotations. */
+  helmRelease?: Omit<Takeover, 'objects'>;
   /** Until then, by the server's clock, a write that got no answer may still create an object. */
   pendingWritesUntil?: string;
   /** The last run is a destroy that began without the lock, as a quota had no room for it. */
@@ -69,6 +72,8 @@ export interface Inventory {
   /** What the owner annotation of each object holds. */
   readonly id: string;
   readonly exists: boolean;
+  /** By the server's clock. */
+  readonly createdAt?: string;
   readonly terminating: boolean;
   readonly hasFinalizer: boolean;
   /** The text of the annotation that overrides `period`. */

@@ -121,6 +121,7 @@ export class InventoryStore {
       address: this.address,
       id: stored?.metadata.labels?.[Label.inventoryId] ?? this.options.templateId ?? labelOf(this.address),
       exists: stored !== undefined,
+      createdAt: stored?.metadata.creationTimestamp,
       terminating: stored?.metadata.deletionTimestamp !== undefined,
       hasFinalizer: stored?.metadata.finalizers?.includes(FINALIZER) ?? false,
       reconcilePeriod: stored && annotationOf(stored, Annotation.reconcilePeriod),

@@ -1,6 +1,7 @@
 import type { RequestOptions } from '../cluster/api.js';
 import { ApiError } from '../kube/errors.js';
 import type { Runner } from '../model/host.js';
+import type { Takeover } from '../model/manifest.js';
 import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
@@ -99,7 +100,8 @@ export class InventoryTransaction {
     history.withoutLock = this.lock.isWithoutRoom || undefined;
     // They have been restored before the plan was made.
     history.backups = undefined;
-    if (command === 'apply') history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: history.installing };
+    if (command === 'apply')
+      history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: isInstall || undefined };
     if (command === 'apply') history.earlierOrigin = earlierOrigin;
     if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
     if (command !== 'reconcile' && runner.runId) history.lastWorkflow = runner;
@@ -115,6 +117,12 @@ export class InventoryTransaction {
     this.entries.set(key, id);
     if (!isOurs) this.unsent.add(key);
     return true;
+  }
+
+  /** Lists what Helm's release has and the chart has dropped, as Helm's record may be gone by the next run. */
+  takeOver({ name, namespace, recordUid }: Takeover, dropped: readonly ObjectId[]): void {
+    this.history.helmRelease = { name, namespace, recordUid };
+    for (const id of dropped) this.entries.set(keyOf(id), id);
   }
 
   /** Sends a write that may create the object. */

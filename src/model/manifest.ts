@@ -51,12 +51,23 @@ export interface ValidationError {
   id?: ObjectId;
 }
 
+/** A release that Helm deployed, and that this deploy takes over. */
+export interface Takeover {
+  name: string;
+  namespace: string;
+  /** The UID of Helm's newest record. */
+  recordUid?: string;
+  /** What the release has, as its chart wrote it, so the namespace may be empty. Absent if no record could be read. */
+  objects?: ObjectId[];
+}
+
 /** What a chart was rendered as. */
 export interface Release {
   name: string;
   /** `.Release.Revision`. */
   revision: number;
   isUpgrade: boolean;
+  takeover?: Takeover;
   /** The values that the chart generated, as JSON for the revision to store. They are secret. */
   generated?: unknown;
 }

@@ -15,6 +15,7 @@ import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 import type { Run } from './connection.js';
+import { readReleaseState } from './release-state.js';
 
 /** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Run {
@@ -57,10 +58,9 @@ export function readManifests(run: Run, cluster: Cluster, source: ManifestSource
       const { lost } = cluster;
       store.read().catch(() => lost.aborted && stopper.abort(lost.reason));
     }, CHECK_SERVER_MS);
-    const isFirstDeploy = store
-      .read()
-      .then(({ history }) => (source.isAsLastDeploy ? history.lastDeploy?.wasInstall : history.installing));
-    return readChartContext(cluster, { release, namespace }, isFirstDeploy);
+    const options = { ...source, inventoryPolicy: settings.inventoryPolicy };
+    const state = readReleaseState(cluster, store.read(), { name: release, namespace }, options);
+    return readChartContext(cluster, { release, namespace }, state);
   };
   const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
   return loadManifests({ ...source, host, redactor, signal, chartContext, warn }).finally(() => clearInterval(check));
