@@ -9,6 +9,7 @@ export async function recordedApply(shop: App, manifests?: object[], inputs: t.I
     const run = await shop.apply(manifests, { kubeconfig: proxy.kubeconfig(shop.namespace), ...inputs });
     const writes = proxy.requests
       .filter(({ write, path }) => write && !/configmaps($|\?|\/shop($|[.?]))/.test(path))
+      .filter(({ path }) => !/secrets($|\?|\/shop\.kapply-revision-)/.test(path))
       .map(({ method, path }) => {
         const target = path.split('?')[0].split('/').slice(-2).join('/');
         return `${method === 'DELETE' ? 'delete' : 'apply'} ${target}`;

@@ -21,14 +21,14 @@ const WITHOUT_OWNER = {
 
 /** A Job or a hook that may still be running must stay until its pods are gone, or the next would run beside them. */
 function propagationOf(
-  { id, cause, live }: Deletion,
+  { id, cause, live, isFormerHook }: Deletion,
   { applies, clients, policy }: Execution,
 ): DeleteOptions['propagation'] {
   // An ephemeral cluster has no garbage collector, without which an orphaning deletion never ends.
   if (cause === 'volume-growth' && !policy.isEphemeral) return 'Orphan';
   const declared = applies.get(keyOf(id))?.declared;
   const runsAgain = cause !== 'prune' && (isKind(id, 'Job.batch') || (declared && isRecreatedHook(declared)));
-  return runsAgain && clients.assess(live).state !== 'ready' ? 'Foreground' : 'Background';
+  return (runsAgain || isFormerHook) && clients.assess(live).state !== 'ready' ? 'Foreground' : 'Background';
 }
 
 /**

@@ -50,7 +50,8 @@ export async function pruneInOrder(prunes: (Deletion | Orphan)[], execution: Exe
         message: 'It stays, as something that must go before it did not.',
       });
     const needsOperator = isCustom(prune.id) || prune.rank === DeletionRank.crdInUse;
-    const mustWait = execution.policy.wait || awaited.has(key) || (needsOperator && rank < lastRank);
+    const mustWait =
+      execution.policy.wait || prune.isFormerHook || awaited.has(key) || (needsOperator && rank < lastRank);
     const succeeded = await execution.attempt(prune, () => pruneOne(prune, mustWait, execution));
     if (!succeeded) failedRank = Math.min(failedRank, rank);
     return succeeded;

@@ -1,6 +1,7 @@
 import { DeletionRank, isRecreatedHook, Rank, type Apply, type Plan, type Step } from '../plan/index.js';
 import { replanAfterDefinitions } from './deferred.js';
 import type { Execution } from './execution.js';
+import { stopFormerHooks } from './former-hooks.js';
 import { hookDependenciesOf, hooksDueIn, runHooks } from './hooks.js';
 import { needsRequest, pruneInOrder } from './prune.js';
 import { Scheduler } from './scheduler.js';
@@ -36,7 +37,10 @@ export async function applyAll(execution: Execution): Promise<void> {
     }
     return scheduler.run(steps);
   };
-  const runHook = ({ key }: Apply): Promise<void> => run([key], { forHook: true });
+  const runHook = async (hook: Apply): Promise<void> => {
+    if (isRecreatedHook(hook.declared)) await stopFormerHooks(hook, execution);
+    if (!execution.hasFailed) await run([hook.key], { forHook: true });
+  };
   const runAllBut = (heldBack: Set<string>, followsHooks: boolean): Promise<void> => {
     const keys = [...plan.steps.keys()].filter((key) => !heldBack.has(key) && !scheduler.hasStarted(key));
     if (keys.length > 0 && followsHooks) clients.emit({ type: 'phase', phase: 'apply' });

@@ -1,13 +1,14 @@
 import { conditionOf } from '../health/status.js';
-import { isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
-import { runsToCompletion } from '../kube/pods.js';
+import { isCustom, isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
+import { podTemplatesOf, runsToCompletion } from '../kube/pods.js';
 import { nameOf, type KubeObject } from '../model/object.js';
-import { isChange, isSuccess } from '../model/result.js';
+import { isChange, isFailure, isSuccess } from '../model/result.js';
 import { listed } from '../model/text.js';
 import {
   isHook,
   isOurs,
   isPlanned,
+  isRecreatedHook,
   mayBeInstanceOf,
   publicDigestOf,
   Rank,
@@ -19,6 +20,7 @@ import { applyObject, timeoutOf } from './apply.js';
 import { replanBeforeWrite } from './deferred.js';
 import { waitUntilGone } from './delete.js';
 import type { Execution, ObjectResult } from './execution.js';
+import { hooksDueIn } from './hooks.js';
 import { waitUntilReady } from './readiness.js';
 import { untilPvcHasGrown } from './resize.js';
 import type { RunStep, StepControl } from './scheduler.js';
@@ -124,7 +126,20 @@ export class StepRunner {
       // If the run were killed and the Job's time to live passed, the next run would repeat it.
       if (hasChanged && !hook) await execution.transaction.save();
     }
-    return { ...result, message: withRestartCause(result.message, apply) };
+    const advice = isFailure(result.status) ? this.adviceOnPostHooks(apply) : '';
+    return { ...result, message: withRestartCause(result.message, apply) + advice };
+  }
+
+  /** Pods may wait for a migration that runs after them. Helm's default is not to wait, so charts get away with it. */
+  private adviceOnPostHooks(apply: Apply): string {
+    const hasPods = isCustom(apply.id) || podTemplatesOf(apply.wholeBody).length > 0;
+    // `wait: false` would not end the wait for these.
+    if (!hasPods || isHook(apply) || this.dependedOn.has(apply.key)) return '';
+    const hooks = hooksDueIn('post', this.execution.plan).filter(({ declared }) => isRecreatedHook(declared));
+    if (hooks.length === 0) return '';
+    const names = listed(hooks.map(({ id }) => nameOf(id)));
+    const [subject, pronoun] = hooks.length > 1 ? [`hooks ${names} run`, 'them'] : [`hook ${names} runs`, 'it'];
+    return ` The post-apply ${subject} only once this is ready. If its pods wait for ${pronoun}, set wait: false.`;
   }
 
   private waitUntilReady(apply: Apply, object: KubeObject, written: boolean): Promise<WaitResult> {

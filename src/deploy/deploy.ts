@@ -20,7 +20,7 @@ import { checkGate } from './gate.js';
 import { checkGuards, otherOriginOf, type GuardResult } from './guards.js';
 import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import { commit, record } from './record.js';
-import { deleteSpareSecrets } from './revision.js';
+import { deleteSpareSecrets, storeHooks } from './revision.js';
 import { rollBack } from './rollback.js';
 import { withDeployScope, type DeployScope } from './scope.js';
 
@@ -81,6 +81,7 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
       const rollback = execution.hasFailed && policy.rollback ? await rollBack(execution, session) : undefined;
 
       // 11. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
+      await storeHooks(execution);
       if (!policy.isDestroy) await deleteSpareSecrets(execution);
       if (!policy.isDestroy || (execution.hasFailed && lock.isHeld)) await commit(execution, scope);
       return rollback ? (rollback.succeeded ? 'rolled-back' : 'failed') : execution.outcome;

@@ -4,9 +4,10 @@ import type { DocumentName } from '../inventory/inventory.js';
 import { createSecret, deleteSecret, ignoringUnreadable, readDocument, secretsFor } from '../inventory/revisions.js';
 import { rejectionOf } from '../kube/errors.js';
 import { digestOf } from '../model/json.js';
-import { changesOf, isPlannedChange, type Plan } from '../plan/index.js';
+import { changesOf, hooksToStore, isPlannedChange, type Plan } from '../plan/index.js';
 
-const IF_UNSTORED: Record<DocumentName, string> = {
+/** Without its hooks, the next plan only shows them in full. */
+const IF_UNSTORED: Partial<Record<DocumentName, string>> = {
   generated: 'The values that the chart generated are not stored, so the next deploy must find them in the objects.',
   deleteHooks: 'The delete hooks are not stored, so destroy cannot run them and will need hooks: false.',
 };
@@ -32,7 +33,7 @@ async function storeDocument(name: DocumentName, content: unknown, execution: Ex
       .send(secret.metadata.name, () => createSecret(secret, cluster))
       .then(() => transaction.markLanded(secret.metadata.name));
   const rejection = (await Promise.all(secrets.map((secret) => rejectionOf(create(secret))))).find(Boolean);
-  if (rejection)
+  if (rejection && IF_UNSTORED[name])
     clients.emit({ type: 'warning', message: `${IF_UNSTORED[name]} The server says: ${rejection.message}` });
   // Older passwords are better than none, but older hooks may delete the wrong thing.
   if (rejection && name === 'generated') return;
@@ -49,6 +50,13 @@ export async function storeRevision(execution: Execution): Promise<boolean> {
   await storeDocument('generated', plan.release?.generated, execution);
   const [before, after] = [plan, transaction].map(({ inventory }) => ({ ...inventory.history.revision, number: 0 }));
   return digestOf(before) !== digestOf(after);
+}
+
+/** Once an `apply` has succeeded, for the next plan to compare its hooks with. */
+export async function storeHooks(execution: Execution): Promise<void> {
+  const { plan, applies, hasFailed } = execution;
+  if (plan.policy.hooks && !plan.policy.isDestroy && !hasFailed && changesOf(plan).some(isPlannedChange))
+    await storeDocument('hooks', hooksToStore(applies.values()), execution);
 }
 
 /** Deletes the Secrets that no document uses. One that this user may not delete stays named, for a later run. */

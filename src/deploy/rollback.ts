@@ -13,7 +13,17 @@ import { Annotation, annotationOf, Label, nameOf, type KubeObject } from '../mod
 import type { RollbackReport } from '../model/report.js';
 import { isChange, isSuccess, ResultFold } from '../model/result.js';
 import { listed } from '../model/text.js';
-import { deletionsOf, isApply, isHook, kept, ownershipOf, Planner, policyOf, reportPlan } from '../plan/index.js';
+import {
+  deletionsOf,
+  isApply,
+  isFormerHook,
+  isHook,
+  kept,
+  ownershipOf,
+  Planner,
+  policyOf,
+  reportPlan,
+} from '../plan/index.js';
 import type { Session } from '../session/session.js';
 import { project, subtract, undeclared, union } from '../ssa/field-set.js';
 import { Managers } from '../ssa/managers.js';
@@ -76,7 +86,7 @@ export async function rollBack(failed: Execution, session: Session): Promise<Rol
     (write) => write.hasLanded && isChange(write.change) && !isStuckPod(write),
   );
   if (landed.length === 0) return undefined;
-  const writes = landed.filter(({ change }) => !isHook(change));
+  const writes = landed.filter(({ change }) => !isHook(change) && !isFormerHook(change));
   const hooksNotUndone = landed.flatMap(({ change }) => (isHook(change) ? change.id : []));
 
   session.emit({ type: 'phase', phase: 'rollback' });

@@ -31,10 +31,11 @@ export function neverAppliedEventsOf(annotation: string | undefined): string[] |
 /** It has no events unless a deploy runs the object as a hook. */
 export function helmHookOf(object: KubeObject, onUnknownEvent: (event: string) => never): Hook {
   const events = commaSeparated(annotationOf(object, HelmAnnotation.hook)?.toLowerCase());
-  const policies = commaSeparated(annotationOf(object, HelmAnnotation.hookDeletePolicy));
+  const policies = commaSeparated(annotationOf(object, HelmAnnotation.hookDeletePolicy)?.toLowerCase());
+  const weight = annotationOf(object, HelmAnnotation.hookWeight) ?? '';
   return {
     events: events.filter((event) => !OTHER_EVENT.test(event) && (DEPLOY_EVENT.test(event) || onUnknownEvent(event))),
-    weight: Number.parseInt(annotationOf(object, HelmAnnotation.hookWeight) ?? '') || 0,
+    weight: /^[+-]?\d+$/.test(weight) ? Number(weight) : 0,
     deleteOnSuccess: policies.includes('hook-succeeded'),
     deleteOnFailure: policies.includes('hook-failed'),
   };

@@ -21,7 +21,7 @@ interface LastDeploy extends Runner, Origin {
   wasInstall?: boolean;
 }
 
-export type DocumentName = 'generated' | 'deleteHooks';
+export type DocumentName = 'generated' | 'deleteHooks' | 'hooks';
 
 export interface Revision {
   number: number;

@@ -13,6 +13,7 @@ function cleanObjects(objects: ObjectReport[], redactor: Redactor): ObjectReport
     ...object,
     message: redactor.clean(object.message),
     diff: object.diff.map((change) => cleanField(change, redactor)),
+    diffSinceLastRun: object.diffSinceLastRun?.map((change) => cleanField(change, redactor)),
     diagnosis: redactor.cleanValue(object.diagnosis),
   }));
 }

@@ -62,6 +62,10 @@ export interface ObjectReport extends ObjectId {
   restarted?: boolean;
   /** It is a hook, whose creation or replacement is routine and no risk. */
   hook?: boolean;
+  /** For a hook that is created, as its last object is gone or had another name: what has changed in it. */
+  diffSinceLastRun?: FieldChange[];
+  /** It is a test, delete or rollback hook of Helm, and so no part of a deploy. */
+  neverApplied?: boolean;
   /** The cluster took the change, whatever the wait for health then gave. */
   written?: boolean;
   /** Its manifest is as last applied and has not drifted, so only admission changes it. */

@@ -86,6 +86,8 @@ interface BaseApply extends BaseChange {
   awaits?: string;
   /** Set when the workload's pods are restarted. */
   restart?: Restart;
+  /** For a hook that has no object: how it differs from its last run, if that is known. */
+  diffSinceLastRun?: FieldChange[];
 }
 
 export type Create = Readonly<BaseApply & { type: 'create'; live?: never; terminating?: KubeObject }>;
@@ -108,7 +110,12 @@ export type NotDue = Readonly<BaseApply & { type: 'not-due'; live?: never }>;
 export type Apply = Create | Update | Replace | NotDue;
 
 /** A document that is invalid or skipped before it is compared with the cluster. */
-export type Rejected = Readonly<BaseChange & { type: 'rejected'; live?: never }>;
+export interface Rejected extends Readonly<BaseChange> {
+  readonly type: 'rejected';
+  readonly live?: never;
+  /** It is a test, delete or rollback hook of Helm. */
+  readonly isNeverApplied?: boolean;
+}
 
 /** The cause decides which guards apply. `create-namespace` is a Namespace that this input made. */
 type DeleteCause = 'prune' | 'create-namespace' | 'replace' | 'volume-growth' | 'hook-delete-policy' | 'stuck-pod';
@@ -117,6 +124,8 @@ interface BaseCandidate extends BaseChange {
   cause: DeleteCause;
   /** It would be deleted, if pods did not use it for now. */
   isInUse?: boolean;
+  /** It ran as a hook. Its action is `none` if it stays as Helm would leave it. */
+  isFormerHook?: boolean;
 }
 
 interface LiveCandidate extends BaseCandidate {
@@ -187,6 +196,10 @@ export function isApply(change: Change): change is Apply {
 
 export function isHook(change: Change): boolean {
   return isApply(change) && change.declared.options.hook !== undefined;
+}
+
+export function isFormerHook(change: Change): boolean {
+  return 'cause' in change && change.isFormerHook === true;
 }
 
 /** Whether the object exists, and belonged to this inventory before the run. */

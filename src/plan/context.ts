@@ -6,7 +6,9 @@ import type { InventoryStore } from '../inventory/store.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, MUTATING_WEBHOOKS } from '../kube/kinds.js';
 import type { WebhookConfiguration } from '../kube/types.js';
+import { memoized } from '../model/collections.js';
 import type { ManifestSet } from '../model/manifest.js';
+import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { Autoscalers } from './apply/autoscalers.js';
 import type { Declared } from './change.js';
@@ -16,6 +18,7 @@ import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
 import { PodGuard } from './prune/pod-guard.js';
+import { readStoredHooks } from './stored-hooks.js';
 
 export interface PlanRequest {
   policy: Policy;
@@ -51,6 +54,8 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
   mutatingWebhooks: WebhookConfiguration[];
   dataGuard: DataGuard;
   podGuard: PodGuard;
+  /** Read on first use. */
+  storedHooks: () => Promise<ReadonlyMap<string, KubeObject>>;
   /** Namespaces that this run has yet to create. */
   missingNamespaces: Set<string>;
   /** Namespaces that this run has created. What a controller has put there since belongs to nobody else. */
@@ -110,6 +115,9 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     podGuard: new PodGuard({ cluster, catalog, policy, declared }),
     // Once there is an inventory, another run has got there first, and what is in the Namespace is not new.
     createdNamespaces: new Set(createdNamespace && !inventory.exists ? [createdNamespace] : []),
+    storedHooks: memoized<void, ReturnType<typeof readStoredHooks>>(() =>
+      readStoredHooks(inventory, cluster, redactor),
+    ),
     forbidden: new Set(),
     restarts: new Map(),
   };

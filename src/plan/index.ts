@@ -4,7 +4,17 @@ export { isRecreatedHook } from './apply/hooks.js';
 export { mutatedOtherwise, storedOtherwise } from './apply/mutations.js';
 export { COMPLETED_AND_REMOVED } from './apply/plan-object.js';
 export { mayBeInstanceOf, unchangedObjectOf, ValueSources } from './apply/values.js';
-export { deletionOf, isApply, isHook, isInvalid, isOurs, isPlanned, isPlannedChange, kept } from './change.js';
+export {
+  deletionOf,
+  isApply,
+  isFormerHook,
+  isHook,
+  isInvalid,
+  isOurs,
+  isPlanned,
+  isPlannedChange,
+  kept,
+} from './change.js';
 export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from './change.js';
 export type { PlannerClients, PlanRequest } from './context.js';
 export { holdsSecrets, manifestsDigestOf, publicDigestOf, wasLastApplied } from './declare/declarations.js';
@@ -18,3 +28,4 @@ export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
 export { isRestartable } from './restart/decision.js';
 export { withRestartCause } from './restart/restarts.js';
+export { hooksToStore } from './stored-hooks.js';

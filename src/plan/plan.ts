@@ -5,7 +5,7 @@ import type { Release } from '../model/manifest.js';
 import { nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
 import { isMutatedOnly } from './apply/mutations.js';
-import { isApply, isHook, isPlanned, isPlannedChange } from './change.js';
+import { isApply, isFormerHook, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
 import { publicChecksumsAmong } from './checksums.js';
 import type { Step } from './order/order.js';
@@ -58,7 +58,9 @@ export function changesOf({ applies, rejected, stuckPods, prunes }: Plan): Chang
 /** What `max-deletes` counts. */
 export function deletionsOf(plan: Plan): Change[] {
   const deletes = (change: Change): boolean => change.type === 'delete' || change.type === 'replace';
-  return changesOf(plan).filter((change) => deletes(change) && isPlanned(change) && !isHook(change));
+  return changesOf(plan).filter(
+    (change) => deletes(change) && isPlanned(change) && !isHook(change) && !isFormerHook(change),
+  );
 }
 
 function fingerprintOf(change: Change): string | undefined {
@@ -90,8 +92,9 @@ function checksumFingerprintOf(change: Change, checksumsOf: (declared: Declared)
 export function reportOf(change: Change): ObjectReport {
   const { id, source, action, status, message, diff } = change;
   const report = { ...id, source, action, status, message, diff, fingerprint: fingerprintOf(change) };
-  if (!isApply(change)) return report;
-  const { check, adopted, drifted, restart } = change;
+  if (change.type === 'rejected') return { ...report, ...(change.isNeverApplied && { neverApplied: true }) };
+  if (!isApply(change)) return { ...report, ...(change.isFormerHook && { hook: true }) };
+  const { check, adopted, drifted, restart, diffSinceLastRun } = change;
   return {
     ...report,
     ...(restart && isPlanned(change) && { restarted: true, message: withRestartCause(message, change) }),
@@ -100,6 +103,7 @@ export function reportOf(change: Change): ObjectReport {
     ...(adopted && { adopted }),
     ...(drifted && { drifted }),
     ...(isHook(change) && { hook: true }),
+    ...(diffSinceLastRun && { diffSinceLastRun }),
   };
 }
 
@@ -126,8 +130,8 @@ export function reportPlan(plan: Plan): PlanReport {
 }
 
 /** Nobody asked to keep it, so that deserves a warning. A destroy is refused over a guarded object instead. */
-export function needsWarning({ type }: Prune, policy: Policy): boolean {
-  return policy.prune && (type === 'keep' || (type === 'guarded' && !policy.isDestroy));
+export function needsWarning({ type, action }: Prune, policy: Policy): boolean {
+  return policy.prune && action === 'keep' && (type === 'keep' || (type === 'guarded' && !policy.isDestroy));
 }
 
 export function warningsOf({ warnings, prunes, policy }: Plan): Notice[] {

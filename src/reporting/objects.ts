@@ -53,6 +53,16 @@ export function isHookRun(object: ObjectReport): boolean {
   return object.hook === true && isChange(object) && object.action !== 'delete';
 }
 
+/** A hook is shown by what has changed in it, though it is created anew. */
+export function shownDiffOf({ diff, diffSinceLastRun }: ObjectReport): FieldChange[] {
+  return diffSinceLastRun ?? diff;
+}
+
+/** Its diff repeats its manifest. */
+export function isShownWhole({ action, diffSinceLastRun }: ObjectReport): boolean {
+  return action === 'create' && !diffSinceLastRun;
+}
+
 export function verbOf(object: ObjectReport, isDone = false): string {
   const { verb, past } = isHookRun(object) ? { verb: 'run', past: 'ran' } : ACTIONS[object.action];
   return isDone ? past : verb;

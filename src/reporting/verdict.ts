@@ -2,7 +2,7 @@ import type { ObjectReport } from '../model/report.js';
 import { countsOf, isChange, isSuccess, type Result } from '../model/result.js';
 import { isPreview, type Command } from '../model/settings.js';
 import { counted } from '../model/text.js';
-import { hasProblem, isLeftOut } from './objects.js';
+import { hasProblem, isHookRun, isLeftOut, isOnCourse } from './objects.js';
 
 const NAMES: Record<Command, { noun: string; success: string }> = {
   plan: { noun: 'Plan', success: 'Plan' },
@@ -31,9 +31,15 @@ function countWhere(objects: readonly ObjectReport[], test: (object: ObjectRepor
   return objects.filter(test).length;
 }
 
-/** `1 to create, 2 to update, 20 unchanged`, or with `done`, `1 created, 2 updated, 20 unchanged`. */
+/** `1 to create, 2 hooks to run, 20 unchanged`, or with `done`, `1 created, 2 hooks ran, 20 unchanged`. */
 export function totalsOf(objects: readonly ObjectReport[], tense: 'planned' | 'done'): string {
-  const { created, updated, replaced, deleted, unchanged, skipped, failed } = countsOf(objects);
+  const runs = (object: ObjectReport): boolean =>
+    isHookRun(object) && (isOnCourse(object) || (object.status === 'cancelled' && object.written === true));
+  const { created, updated, replaced, deleted, unchanged, skipped, failed } = countsOf(
+    objects.filter((object) => !runs(object)),
+  );
+  const hookCount = countWhere(objects, runs);
+  const hooks = { [`${hookCount === 1 ? 'hook' : 'hooks'} ${tense === 'done' ? 'ran' : 'to run'}`]: hookCount };
   const invalid = countWhere(objects, ({ status }) => status === 'invalid');
   const timedOut = countWhere(objects, ({ status }) => status === 'timed-out');
   const kept = countWhere(objects, (object) => object.action === 'keep' && !isLeftOut(object));
@@ -42,7 +48,7 @@ export function totalsOf(objects: readonly ObjectReport[], tense: 'planned' | 'd
       ? { created, updated, replaced, deleted, kept }
       : { 'to create': created, 'to update': updated, 'to replace': replaced, 'to delete': deleted, 'to keep': kept };
   const bad = { invalid, failed: failed - timedOut, 'timed out': timedOut };
-  return tally({ ...bad, ...changes, skipped: skipped - invalid, unchanged }) || 'no objects';
+  return tally({ ...bad, ...changes, ...hooks, skipped: skipped - invalid, unchanged }) || 'no objects';
 }
 
 /** The outcome in a few words, all of them ours, so that it needs no escaping. */

@@ -4,8 +4,10 @@ import { isForbidden } from '../../kube/forbidden.js';
 import { Annotation, annotationOf, nameOf } from '../../model/object.js';
 import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type Replace } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { holdsSecrets } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { draft, draftCreation } from './draft.js';
+import { diffSinceLastRun } from './last-run.js';
 import { withMutationsOfReplacement } from './mutations.js';
 import { hasCompleted, notDue, planObject, readLive } from './plan-object.js';
 import { dryRunCreate } from './replace.js';
@@ -20,7 +22,12 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
   const { id, manifest } = declared;
   const live =
     isRecreatedHook(declared) && !context.missingNamespaces.has(id.namespace) && (await readLive(declared, context));
-  if (!live) return { ...(await planObject(declared, context)), drifted: false, message: '' };
+  if (!live) {
+    const apply = await planObject(declared, context);
+    if (!isPlanned(apply)) return apply;
+    const sinceLastRun = apply.type === 'create' ? await diffSinceLastRun(apply, context) : undefined;
+    return { ...apply, drifted: false, message: '', diffSinceLastRun: sinceLastRun };
+  }
 
   const update = await draft(declared, live, context);
   if (!isPlanned(update)) return update;
@@ -48,11 +55,12 @@ export async function planDueHook(declared: Declared, context: PlanContext): Pro
     : withMutationsOfReplacement({ ...replace, check: 'dry-run', error }, context);
 }
 
-/** The inventory's digest leaves secret values out, so only the live object can tell that one of those changed. */
+/** The inventory's digest leaves secret values out, so only the live or the stored object tells that one changed. */
 async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean> {
   if (!hasCompleted(hook, context)) return false;
   const live = await readLive(hook, context).catch(ignoring(isRejection));
-  return ((live && annotationOf(live, Annotation.digest)) ?? hook.digest) === hook.digest;
+  const last = live ?? (holdsSecrets(hook) ? (await context.storedHooks()).get(hook.key) : undefined);
+  return ((last && annotationOf(last, Annotation.digest)) ?? hook.digest) === hook.digest;
 }
 
 /**

@@ -86,7 +86,9 @@ export async function planReplace(update: Update, immutable: Immutable, context:
   );
   const replace: Replace = { ...update, type: 'replace', action: 'replace', needsWrite: true, diff };
   const loss = await context.dataGuard.lossFromDeleting(id, live);
-  if (!matchesAny(context.policy.allowReplace, id)) return immutable.refuse(replace, adviceOnReplacing(replace, loss));
+  // Helm deletes a hook before it creates it, so a chart may change any field of one.
+  const isAllowed = matchesAny(context.policy.allowReplace, id) || (update.declared.options.hook && !loss);
+  if (!isAllowed) return immutable.refuse(replace, adviceOnReplacing(replace, loss));
   if (loss) {
     const advice = `${howToKeepData(replace)} To lose it, add ${nameOf(id)} to allow-delete.`;
     return invalid(replace, `Replacing it deletes it first, and ${loss}. ${advice}`);

@@ -137,7 +137,12 @@ export class Declarations {
     const change = { ...this.changeOf(idOf(manifest.object)), source: manifest.source };
     const events = neverAppliedEventsOf(annotationOf(manifest.object, HelmAnnotation.hook));
     if (events) {
-      this.setAside.push(skipped(change, `It is a Helm ${events.join(' and ')} hook, which a deploy never applies.`));
+      this.setAside.push(
+        skipped(
+          { ...change, isNeverApplied: true },
+          `It is a Helm ${events.join(' and ')} hook, which a deploy never applies.`,
+        ),
+      );
       return undefined;
     }
     try {

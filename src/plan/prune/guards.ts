@@ -19,6 +19,7 @@ import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouc
 import type { PlanContext } from '../context.js';
 import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
 import type { Policy } from '../policy.js';
+import { weighHook } from './hooks.js';
 import { keptForPods } from './pod-guard.js';
 
 const KEEP_ANNOTATIONS = [
@@ -76,7 +77,7 @@ async function checkStillStuck(pod: Deletion, { cluster }: PlanContext): Promise
 async function checkCause(deletion: Deletion, context: PlanContext): Promise<Prune | undefined> {
   switch (deletion.cause) {
     case 'prune':
-      return checkOwner(deletion, context) ?? checkPrune(deletion, context);
+      return checkPrune(deletion, context);
     case 'create-namespace':
       return checkOwner(deletion, context);
     case 'stuck-pod':
@@ -91,8 +92,10 @@ async function checkCause(deletion: Deletion, context: PlanContext): Promise<Pru
 }
 
 /** The change itself if it may go ahead, or else what becomes of the object. */
-export async function checkDeletion(change: Deletion | Orphan, context: PlanContext): Promise<Prune> {
-  if (change.type === 'orphan') return checkOwner(change, context) ?? change;
+export async function checkDeletion(planned: Deletion | Orphan, context: PlanContext): Promise<Prune> {
+  if (planned.type === 'orphan') return checkOwner(planned, context) ?? planned;
+  const change = planned.cause === 'prune' ? (checkOwner(planned, context) ?? weighHook(planned, context)) : planned;
+  if (change.type !== 'delete') return change;
   const { id, live } = change;
   const instead = await checkCause(change, context);
   if (instead) return instead;

@@ -97,7 +97,9 @@ export function keepInUse(
   do {
     for (const prune of newlyKept) {
       const { id, live, type } = prune;
-      if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: live });
+      // A hook that has completed needs nothing any more.
+      const isSpent = prune.action === 'none' && isKind(id, 'Job.batch', 'Pod');
+      if (type === 'keep' || type === 'guarded') byOurs.addAllOf({ id, object: isSpent ? undefined : live });
       else byOrphans.addNamespaceAndCrdOf(id);
       if (type === 'keep') byOurs.addOwnersOf(id, live?.metadata.ownerReferences);
       // One that is orphaned only because a controller has taken it over may go with that controller.

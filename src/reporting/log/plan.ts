@@ -1,7 +1,18 @@
 import { formatSource } from '../../model/manifest.js';
 import type { Action, ObjectReport } from '../../model/report.js';
 import { diffOf, type DiffLine } from '../diff.js';
-import { ACTIONS, bracketed, isHookRun, isLeftOut, labelOf, tagsOf, verbOf, worthShowing } from '../objects.js';
+import {
+  ACTIONS,
+  bracketed,
+  isHookRun,
+  isLeftOut,
+  isShownWhole,
+  labelOf,
+  shownDiffOf,
+  tagsOf,
+  verbOf,
+  worthShowing,
+} from '../objects.js';
 import { remarkOf } from '../problems.js';
 import { firstOf, groupsOf } from '../text.js';
 import { BLANK, indented, type Line, type Tone } from './screen.js';
@@ -24,15 +35,14 @@ const MOST_LEFT_OUT = 20;
 /** Every object that changes, riskiest first, with its fields. */
 export async function planLines(objects: readonly ObjectReport[], warnings: readonly string[]): Promise<Line[]> {
   const shown = worthShowing(objects);
-  const created = shown.filter(({ action }) => action === 'create');
+  const created = shown.filter(isShownWhole);
   const unnamed = new Set(created.slice(CREATED.byName));
   const lines: Line[] = [];
   let isCut = false;
   for (const object of shown) {
     if (unnamed.has(object)) continue;
-    const isBrief =
-      object.action === 'create' ? created.length > CREATED.withContents : lines.length > CHANGED.linesInAll;
-    const diff = await diffOf(object.diff, isBrief ? 0 : object.action === 'create' ? CREATED.lines : CHANGED.lines);
+    const isBrief = isShownWhole(object) ? created.length > CREATED.withContents : lines.length > CHANGED.linesInAll;
+    const diff = await diffOf(shownDiffOf(object), isBrief ? 0 : isShownWhole(object) ? CREATED.lines : CHANGED.lines);
     const remark = remarkOf(object, warnings);
     lines.push(headingOf(object), ...(remark ? indented(remark, '    ', 'dim') : []), ...diff.lines.map(fieldLine));
     if (diff.cut && !isBrief) lines.push(fieldLine({ sign: '#', text: '… cut short' }));
@@ -42,7 +52,7 @@ export async function planLines(objects: readonly ObjectReport[], warnings: read
   for (const ofKind of groupsOf(unnamed, ({ kind }) => kind)) {
     lines.push({ text: `+ create ${ofKind.length} more of kind ${ofKind[0].kind}`, tone: 'green' });
   }
-  lines.push(...leftOutLines(objects.filter(isLeftOut)));
+  lines.push(...leftOutLines(objects.filter((object) => isLeftOut(object) && !object.neverApplied)));
   if (isCut) lines.push({ text: 'The result file has every diff in full.', tone: 'dim' });
   return lines.at(-1) === BLANK ? lines.slice(0, -1) : lines;
 }

@@ -1,7 +1,16 @@
 import type { ObjectReport } from '../../model/report.js';
 import { counted } from '../../model/text.js';
 import { diffOf, type Diff, type DiffLine } from '../diff.js';
-import { bracketed, isHookRun, isOnCourse, labelOf, statusWords, tagsOf } from '../objects.js';
+import {
+  bracketed,
+  isHookRun,
+  isOnCourse,
+  isShownWhole,
+  labelOf,
+  shownDiffOf,
+  statusWords,
+  tagsOf,
+} from '../objects.js';
 import type { ObjectGroup } from '../problems.js';
 import { groupsOf, linesOf } from '../text.js';
 import { details, fence, fitting, htmlCode, sizeOf } from './syntax.js';
@@ -42,12 +51,27 @@ interface Wording {
   remarkOf: (object: ObjectReport) => string;
 }
 
-function changesLabelsAlone({ action, diff }: ObjectReport): boolean {
-  return action === 'update' && diff.length > 0 && diff.every(({ path }) => path.startsWith('metadata.labels'));
+function changesLabelsAlone(object: ObjectReport): boolean {
+  const diff = shownDiffOf(object);
+  return (
+    (object.action === 'update' || isHookRun(object)) &&
+    diff.length > 0 &&
+    diff.every(({ path }) => path.startsWith('metadata.labels'))
+  );
+}
+
+function isUnchangedHook(object: ObjectReport): boolean {
+  return isHookRun(object) && shownDiffOf(object).length === 0;
+}
+
+/** Hooks run with every change, so those with nothing new in them come last, and together. */
+function foldsOf(objects: readonly ObjectReport[], wording: Wording): ObjectGroup[] {
+  const changed = objects.filter((object) => !isUnchangedHook(object));
+  return [...foldsOfChanges(changed, wording), ...groupsOf(objects.filter(isUnchangedHook), wording.verbOf)];
 }
 
 /** An upgrade puts a new version label on everything, which must not bury the few real changes. */
-function foldsOf(objects: readonly ObjectReport[], wording: Wording): ObjectGroup[] {
+function foldsOfChanges(objects: readonly ObjectReport[], wording: Wording): ObjectGroup[] {
   if (objects.length <= MOST_FOLDS) return objects.map((object) => [object]);
   const substantial = objects.filter((object) => !changesLabelsAlone(object));
   return [
@@ -69,8 +93,8 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
       let atLeast = 0;
       let previous = '';
       for (const object of group) {
-        const kind = object.action === 'create' ? 'created' : 'changed';
-        const diff = diffs.get(object) ?? (await diffOf(object.diff, level[kind]));
+        const kind = isShownWhole(object) ? 'created' : 'changed';
+        const diff = diffs.get(object) ?? (await diffOf(shownDiffOf(object), level[kind]));
         diffs.set(object, diff);
         const isCut = diff.cut || diff.lines.length > level[kind];
         if (isCut) changes.cut = 'diffs';
@@ -90,7 +114,7 @@ export async function changesOf(objects: readonly ObjectReport[], room: number, 
     return left >= 0 ? changes : undefined;
   };
 
-  const hasManyCreated = objects.filter(({ action }) => action === 'create').length > MOST_CREATED_IN_FULL;
+  const hasManyCreated = objects.filter(isShownWhole).length > MOST_CREATED_IN_FULL;
   for (const level of LEVELS.filter(({ created }) => created === 0 || !hasManyCreated)) {
     const changes = await attempt(level);
     if (changes) return changes;
@@ -126,20 +150,24 @@ function namedLines(object: ObjectReport, body: readonly string[], hasFields: bo
 }
 
 function nameLine(object: ObjectReport): string {
-  const sign = object.action === 'create' ? '+' : object.action === 'delete' ? '-' : ' ';
+  const sign = isShownWhole(object) ? '+' : object.action === 'delete' ? '-' : ' ';
   return `${sign} ${labelOf(object)}${bracketed(notesOf(object))}`;
 }
 
 function subjectOf(group: ObjectGroup): string {
   const [first] = group;
   if (group.length === 1) return htmlCode(labelOf(first));
-  if (changesLabelsAlone(first)) return `only the labels of ${group.length} objects`;
+  if (isUnchangedHook(first)) return `${group.length} unchanged hooks`;
+  if (changesLabelsAlone(first))
+    return isHookRun(first) ? `${group.length} hooks with other labels` : `only the labels of ${group.length} objects`;
   return `${group.length} × ${htmlCode(first.kind)}`;
 }
 
 function foldOf(group: ObjectGroup, lines: readonly string[], wording: Wording): string {
   const [first] = group;
-  const notes = [...new Set(group.flatMap(notesOf))];
+  // The subject of such a group already calls them hooks.
+  const isOfHooks = group.length > 1 && (isUnchangedHook(first) || changesLabelsAlone(first));
+  const notes = [...new Set(group.flatMap(notesOf))].filter((note) => !isOfHooks || note !== 'hook');
   const fields = group.length === 1 && first.action === 'update' ? [counted(first.diff.length, 'field')] : [];
   const icon = isHookRun(first) ? '🔵' : ICONS[first.action];
   const summary = `${icon} <b>${wording.verbOf(first)}</b> ${subjectOf(group)}${bracketed([...fields, ...notes])}`;

@@ -93,7 +93,8 @@ const MOST_OPEN_ITEMS = 5;
 const SPARE = 500;
 
 /** The verdict, then the risks and problems, then the diffs, which get the room that is left. */
-async function renderReport(result: Result, origin: PageContext, page: ReportOptions): Promise<string> {
+async function renderReport(whole: Result, origin: PageContext, page: ReportOptions): Promise<string> {
+  const result = { ...whole, objects: whole.objects.filter(({ neverApplied }) => !neverApplied) };
   const footer = footerOf(result, page);
   const blocks: string[] = [];
   let room = page.limit - sizeOf(footer) - sizeOf(page.rest) - SPARE;

@@ -99,9 +99,9 @@ export function risksOf(result: Result, room: number): { block: string; named: R
   return { block: risks.length > 0 ? block : '', named: new Set(unnamed > 0 ? [] : risks) };
 }
 
-/** A hook is replaced on every run, so that is no risk. */
+/** Each run of a hook takes the place of the last, so that is no risk. */
 function isRisk(object: ObjectReport): boolean {
-  return (object.action === 'delete' || (object.action === 'replace' && !object.hook)) && !isLeftOut(object);
+  return (object.action === 'delete' || object.action === 'replace') && !object.hook && !isLeftOut(object);
 }
 
 function describe(object: ObjectReport, warnings: readonly string[]): string {

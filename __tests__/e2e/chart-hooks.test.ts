@@ -1,0 +1,152 @@
+import { describe, expect, test } from '@jest/globals';
+import { watchedApp, writesTo } from '../faults/watched.js';
+import * as t from '../support/index.js';
+import { app, outcomes, reportOn, succeeded } from './app.js';
+import { chartApp } from './chart-app.js';
+
+const ALWAYS = 'pre-install,pre-upgrade';
+const hook = (object: object, events = ALWAYS, policy = 'before-hook-creation') =>
+  t.annotated(object, { 'helm.sh/hook': events, 'helm.sh/hook-delete-policy': policy });
+const shortLived = (object: object) => hook(object, ALWAYS, 'Hook-Succeeded');
+const flags = (key: string) => t.configMap('flags', { key });
+
+describe('the report of a hook that was deleted by its policy', () => {
+  const set = (key: string, image = 'migrate:1', password = 'first-password') => [
+    flags(key),
+    shortLived(t.job('migrate', { image, container: { args: ['--every-table'] } })),
+    shortLived(t.secret('login', { password })),
+    hook(t.pod('probe'), 'test'),
+    hook(t.job('wipe'), 'post-delete'),
+  ];
+
+  test.concurrent('has only what changed in it, and no test or delete hook', async () => {
+    const shop = await app();
+    expect((await shop.deploy(set('1'))).summary).toContain('--every-table');
+
+    const same = succeeded(await shop.plan(set('2')));
+    expect(same.summary).toContain('Plan: 1 to update, 2 hooks to run\n');
+    expect(same.summary).toContain('2 unchanged hooks');
+    expect(same.summary).not.toMatch(/probe|wipe/);
+    expect(same.summary + same.log).not.toContain('--every-table');
+    expect(same.outputs).toMatchObject({ created: '2', updated: '1', skipped: '2' });
+
+    const changed = succeeded(await shop.plan(set('2', 'migrate:2')));
+    for (const text of [changed.summary, changed.log]) expect(text).toMatch(/migrate:1.*\n?.*migrate:2/);
+    expect(changed.summary + changed.log).not.toContain('--every-table');
+    const run = await shop.deploy(undefined, { 'expect-plan': changed.outputs['plan-id'] });
+    expect(run.summary).toContain('1 updated, 2 hooks ran');
+    expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  });
+
+  test.concurrent('names a changed secret value, which alone runs the hooks', async () => {
+    const shop = await app();
+    await shop.deploy(set('1'));
+    const run = await shop.deploy(set('1', undefined, 'second-password'));
+    expect(outcomes(run)).toMatchObject({ 'Job/migrate': 'create ready' });
+    expect(reportOn(run, 'Secret/login').diffSinceLastRun).toEqual([
+      { path: 'data.password', op: 'change', hidden: true },
+    ]);
+    expect(run.log + run.summary + JSON.stringify(run.result)).not.toMatch(/-password|Zmlyc3Qt|c2Vjb25k/);
+    expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  });
+
+  test.concurrent('has the whole hook, under the same plan ID, when its last run cannot be read', async () => {
+    const shop = await app();
+    await shop.deploy(set('1'));
+    const compared = succeeded(await shop.plan(set('1', 'migrate:2')));
+    for (const secret of await shop.admin.list('v1', 'Secret')) await shop.admin.delete(t.secret(secret.metadata.name));
+    const whole = succeeded(await shop.plan());
+    expect(whole.summary).toContain('--every-table');
+    expect(whole.outputs['plan-id']).toBe(compared.outputs['plan-id']);
+  });
+});
+
+test.concurrent.each(['before-hook-creation', 'hook-succeeded'])(
+  'a hook with %s and a new number is compared with the last, whose deletion is no risk',
+  async (policy) => {
+    const shop = await app({ 'max-deletes': 0 });
+    const migrate = (number: number) => [hook(t.job(`migrate-${number}`, { image: `app:${number}` }), ALWAYS, policy)];
+    await shop.deploy(migrate(1));
+    const plan = succeeded(await shop.plan(migrate(2)));
+    expect(plan.summary).toContain('metadata.name: migrate-1 → migrate-2');
+    expect(plan.summary).not.toMatch(/WARNING|restartPolicy/);
+    await shop.deploy();
+    expect(await shop.listed()).not.toContain('Job/migrate-1');
+  },
+);
+
+test.concurrent('hooks that the chart renders only on the install stay until destroy', async () => {
+  const login = hook(t.secret('login'), 'pre-install');
+  const installHooks = [login, hook(t.job('seed'), 'post-install'), hook(t.deployment('db'))];
+  const shop = await chartApp({
+    'templates/install.yaml': `{{ if .Release.IsInstall }}\n${installHooks.map((one) => t.toYaml(one)).join('---\n')}{{ end }}`,
+    'templates/flags.yaml': flags('1'),
+  });
+  await shop.deploy();
+  const { uid } = (await shop.admin.get(login)).metadata;
+  const second = await shop.deploy();
+  expect([second.outputs.changed, second.result.warnings]).toEqual(['false', []]);
+
+  shop.edit({ 'templates/flags.yaml': flags('2') });
+  expect((await shop.deploy()).summary).toContain('Deployed: 1 updated, 3 unchanged');
+  expect(succeeded(await shop.status()).summary).not.toMatch(/drifted|not in the manifests/);
+  expect((await shop.admin.get(login)).metadata.uid).toBe(uid);
+
+  succeeded(await shop.destroy());
+  expect(await shop.admin.get(login)).toBeUndefined();
+});
+
+test.concurrent('a hook that is configuration may change an immutable field', async () => {
+  const shop = await app();
+  const script = (key: string) => hook({ ...t.configMap('script', { key }), immutable: true });
+  await shop.deploy([script('1')]);
+  await shop.deploy([script('2')]);
+  expect((await shop.admin.get(script('2'))).data.key).toBe('2');
+});
+
+test.concurrent.each([
+  ['times out', { 'testbed/ready-after': '10m' }, { 'reconcile-timeout': '2s' }],
+  ['fails early', { 'testbed/needs': 'ConfigMap/migrated' }, { 'failure-grace': '1s' }],
+])('a workload that %s before a post-install hook names it, and wait: false works', async (_, annotations, inputs) => {
+  const shop = await app();
+  const web = t.deployment('web');
+  web.spec.template.metadata.annotations = annotations;
+  const failed = await shop.apply([web, hook(t.job('migrate'), 'post-install')], inputs);
+  expect(reportOn(failed, 'Deployment/web').message).toMatch(/Job\/\S*migrate.*wait: false/);
+  const run = await shop.deploy(undefined, { ...inputs, wait: false });
+  expect(outcomes(run)).toMatchObject({ 'Job/migrate': 'create ready' });
+  succeeded(await shop.destroy());
+});
+
+describe('after a cancel, a hook with a new name', () => {
+  const cancelled = async (events: string, exitAfter: string) => {
+    const watched = await watchedApp();
+    const slow = t.job('migrate-1', { simulate: { 'exit-after': exitAfter, 'stop-after': '2s' } });
+    const first = watched.shop.start([hook(slow, events)]);
+    await t.eventually(async () => (await watched.shop.admin.list('v1', 'Pod'))[0]?.status.phase === 'Running');
+    first.signal('SIGINT');
+    await first.finished;
+    return watched;
+  };
+
+  test.concurrent.each([ALWAYS, 'post-install'])('for %s starts once the old pod is gone', async (events) => {
+    const { shop, proxy, through } = await cancelled(events, '10m');
+    let podsAtStart: unknown;
+    proxy.intercept = async (request) => {
+      if (writesTo('migrate-2')(request)) podsAtStart = await shop.admin.list('v1', 'Pod');
+    };
+    await shop.deploy([hook(t.job('migrate-2'), events)], { ...through, wait: false });
+    expect(podsAtStart).toEqual([]);
+  });
+
+  test.concurrent('does not start while prune: false keeps the old one running', async () => {
+    const { shop } = await cancelled(ALWAYS, '10m');
+    const run = await shop.apply([hook(t.job('migrate-2'))], { prune: false, 'reconcile-timeout': '1s' });
+    expect(reportOn(run, 'Job/migrate-2')).toMatchObject({
+      status: 'timed-out',
+      message: expect.stringContaining('migrate-1'),
+    });
+    expect(await shop.admin.get(t.job('migrate-2'))).toBeUndefined();
+    succeeded(await shop.destroy());
+  });
+});
