@@ -134,7 +134,13 @@ inputs:
       Sets an image wherever a pod template names it: `name=reference`, or a full reference. One that matches
       nothing is an error.
   helm-values:
-    description: Values files for the chart.
+    description: >-
+      Values for the chart: the paths of values files, or the YAML text of one. Templates such as
+      `${var.NAME}` are evaluated before Helm reads them.
+  helm-set:
+    description: >-
+      Values for the chart as with Helm's `--set`, one `path=value` a line. They are applied after
+      `helm-values`. A comma outside `{…}` is plain text, and a template gives text.
   release-name:
     description: The name of the chart's release, which it reads as `.Release.Name`.
   vars:

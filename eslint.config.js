@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   reporting: [],
   cluster: ['kube'],
   files: [],
-  helm: ['kube', 'cluster', 'files'],
+  helm: ['kube', 'cluster', 'files', 'values'],
   manifests: ['kube', 'files', 'values', 'helm'],
   inventory: ['kube', 'cluster'],
   health: ['kube', 'cluster', 'values'],

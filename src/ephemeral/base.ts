@@ -5,6 +5,7 @@ import { deploy } from '../deploy/deploy.js';
 import { UserError } from '../model/errors.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { isFailure, ResultFold } from '../model/result.js';
+import type { Settings } from '../model/settings.js';
 import { counted } from '../model/text.js';
 import { policyOf } from '../plan/index.js';
 import type { Run } from '../session/connection.js';
@@ -24,10 +25,11 @@ function rootsOf(head: string, base: string): [head: string, base: string] {
 }
 
 /** Rendered with the pull request's own values files, the base would hide each change to them. */
-function baseValuesOf({ settings, host, emit }: Run): string[] {
+function baseValuesOf({ settings, host, emit }: Run): Settings['helmValues'] {
   const local = (path = '.'): string => relative(host.workspace, resolve(host.workspace, path));
   const [headRoot, baseRoot] = rootsOf(local(settings.manifests[0]), local(settings.base[0]));
   return settings.helmValues.map((file) => {
+    if (typeof file !== 'string') return file;
     const inHead = relative(headRoot, local(file));
     const counterpart = join(baseRoot, inHead);
     if (!inHead.startsWith('..') && existsSync(resolve(host.workspace, counterpart))) return counterpart;
@@ -42,8 +44,7 @@ export async function applyBase(run: Run, cluster: Cluster): Promise<void> {
   const warn = (message: string): void => emit({ type: 'warning', message });
   const fold = new ResultFold('apply');
   // `images` and `outputs` were written for the pull request's manifests.
-  const { images, vars, secretVars, locals } = settings;
-  const values = { images, vars, secretVars, locals, helmValues: baseValuesOf(run) };
+  const values = { ...settings, outputs: undefined, helmValues: baseValuesOf(run) };
   const source = { entries: settings.base, settings: values, imagesMayMatchNothing: true };
   const deployBase = async (): Promise<ManifestSet> => {
     const session = await openSession({ ...run, emit: (event) => fold.add(event) }, cluster, source);

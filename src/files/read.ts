@@ -13,6 +13,8 @@ export interface Draft {
   value: JsonRecord;
   source: Source;
   lineOf?: (path: Path) => number;
+  /** Fields that a renderer has filled with a secret. */
+  secretPaths?: Path[];
   generatedPaths?: Path[];
   isFromCrdsFolder?: boolean;
 }

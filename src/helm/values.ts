@@ -2,14 +2,19 @@ import { join, resolve } from 'node:path';
 import { readNamedFile, readSettingsFile, type RenderContext } from '../files/renderer.js';
 import { ENCRYPTED } from '../files/secrets.js';
 import { exists, type Workspace } from '../files/workspace.js';
-import { UserError } from '../model/errors.js';
-import { forEachLeaf } from '../model/json.js';
+import { rewording, UserError } from '../model/errors.js';
+import { forEachLeaf, type JsonRecord } from '../model/json.js';
 import { Redactor } from '../model/redactor.js';
-import type { Settings } from '../model/settings.js';
+import { hasTemplates, type Settings } from '../model/settings.js';
+import { evaluateBeforeRender, type Piece } from '../values/before-render.js';
+import { NOTHING_KNOWN } from '../values/value.js';
 import type { Chart } from './chart.js';
+import { parseSetLine } from './set-line.js';
+import { assign, assignedPartOf, int64TemplateFor, mergeValues } from './set-values.js';
+import { fillValues, parseValues, toFlowYaml, type Evaluate } from './values-file.js';
 
 export interface ValuesContext extends RenderContext {
-  settings: Pick<Settings, 'helmValues'>;
+  settings: Pick<Settings, 'helmValues' | 'helmSet' | 'vars' | 'secretVars' | 'locals'>;
 }
 
 /** What Helm is given for the inputs `helm-values` and `helm-set`. */
@@ -20,32 +25,149 @@ export interface HelmValues {
   firstTemplate: string;
 }
 
-/** The text of one file of `helm-values`. */
-async function readValues(workspace: Workspace, file: string): Promise<string> {
-  const text = await readNamedFile(workspace, resolve(workspace.root, file));
-  if (/\bmac"?: "?ENC\[/.test(text)) throw new UserError(`${file} ${ENCRYPTED}`);
-  return text;
+export interface UserValues extends HelmValues {
+  /** Every document of `files`. */
+  documents: JsonRecord[];
+  /** What each string that holds a `${` came to. */
+  evaluated: Piece[][];
 }
 
-export async function prepareValues({ workspace, settings }: ValuesContext): Promise<HelmValues> {
-  return {
-    files: await Promise.all(settings.helmValues.map((file) => readValues(workspace, file))),
-    firstTemplate: '',
+interface ValuesFile {
+  text: string;
+  documents: JsonRecord[];
+  /** Why `documents` is empty. It ends the run only if they are needed, as Helm is the judge of a values file. */
+  unparsed?: UserError;
+}
+
+const INLINE = '`helm-values`';
+
+/** A line of an input is in no file that a report could point to. */
+function withPlace({ message, source }: UserError, file: string): UserError {
+  const line = source?.line ?? 1;
+  if (file === INLINE) return new UserError(`Line ${line} of ${INLINE}: ${message}`);
+  return new UserError(`${file}:${line}: ${message}`, { file, line });
+}
+
+async function readValuesText(workspace: Workspace, entry: string): Promise<{ file: string; text: string }> {
+  const path = resolve(workspace.root, entry);
+  if (/[:=]/.test(entry) && !exists(path)) {
+    // It may be a secret, so it is not shown.
+    throw new UserError(
+      `An entry of ${INLINE} is neither a file nor YAML. Write "name: value", with the space, or use \`helm-set\`. Download a URL in an earlier step.`,
+    );
+  }
+  return { file: workspace.label(path), text: await readNamedFile(workspace, path) };
+}
+
+async function readValuesFile(
+  workspace: Workspace,
+  entry: Settings['helmValues'][number],
+  evaluate: Evaluate | undefined,
+): Promise<ValuesFile> {
+  const { file, text: written } =
+    typeof entry === 'string' ? await readValuesText(workspace, entry) : { file: INLINE, text: entry.yaml };
+  if (/\bmac"?: "?ENC\[/.test(written)) throw new UserError(`${file} ${ENCRYPTED}`);
+  const text = rewording(
+    () => (evaluate ? fillValues(written, file, evaluate) : written),
+    (error) => withPlace(error, file),
+  );
+  try {
+    return { text, documents: parseValues(text, file) };
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { text, documents: [], unparsed: withPlace(error, file) };
+  }
+}
+
+function atSetLine<T>(line: number, work: () => T): T {
+  return rewording(work, ({ message }) => new UserError(`Line ${line} of \`helm-set\`: ${message}`));
+}
+
+/** The values file that does to `files` what `helm-set` says, and the template that gives its numbers their type. */
+function readSetLines(
+  { settings: { helmSet = [] }, warn }: ValuesContext,
+  files: ValuesFile[],
+  evaluate: Evaluate | undefined,
+): (ValuesFile & Pick<HelmValues, 'firstTemplate'>) | undefined {
+  const assignments = helmSet.flatMap((text, index) => {
+    if (/^(#|$)/.test(text)) return [];
+    const line = index + 1;
+    const pieces = atSetLine(line, () => evaluate?.(text) ?? [text]);
+    if (pieces.some((piece) => typeof piece !== 'string' && typeof piece.value === 'boolean')) {
+      const message = `Line ${line} of \`helm-set\`: a template gives text, and a chart takes the text "false" for true. For a boolean, use ${INLINE}.`;
+      warn({ message });
+    }
+    return { line, ...atSetLine(line, () => parseSetLine(pieces)) };
+  });
+  if (assignments.length === 0) return undefined;
+  for (const { unparsed } of files) if (unparsed) throw unparsed;
+  const assignedOver = (documents: JsonRecord[]): JsonRecord =>
+    assignments.reduce(
+      (values, assignment) => atSetLine(assignment.line, () => assign(values, assignment)),
+      documents.reduce(mergeValues, {}),
+    );
+  const values = assignedOver(files.flatMap(({ documents }) => documents));
+  // Helm 3 reads the first document of each file, and Helm 4 merges them all. So this file has one for each.
+  const valuesInHelm3 = assignedOver(files.flatMap(({ documents }) => documents.slice(0, 1)));
+  const documents = [valuesInHelm3, values].map((all) => assignedPartOf(all, assignments));
+  const text = `${documents.map(toFlowYaml).join('\n---\n')}\n`;
+  return { text, documents, firstTemplate: int64TemplateFor(values, assignments) };
+}
+
+/** Undefined when no input turns templates on. CEL is loaded only otherwise. */
+async function evaluatorFor(
+  { settings, redactor }: ValuesContext,
+  evaluated: Piece[][],
+): Promise<Evaluate | undefined> {
+  if (!hasTemplates(settings)) return undefined;
+  const { Evaluator } = await import('../values/evaluator.js');
+  const scope = new Evaluator(settings, undefined, redactor).scopeFor(NOTHING_KNOWN);
+  return (text) => {
+    const pieces = evaluateBeforeRender(text, scope);
+    if (text.includes('${')) evaluated.push(pieces);
+    return pieces;
   };
+}
+
+async function readUserValues(context: ValuesContext): Promise<UserValues & Pick<ValuesFile, 'unparsed'>> {
+  const { workspace, settings } = context;
+  const evaluated: Piece[][] = [];
+  const evaluate = await evaluatorFor(context, evaluated);
+  const files: ValuesFile[] = [];
+  for (const entry of settings.helmValues) files.push(await readValuesFile(workspace, entry, evaluate));
+  const assigned = readSetLines(context, files, evaluate);
+  if (assigned) files.push(assigned);
+  return {
+    files: files.map(({ text }) => text),
+    firstTemplate: assigned?.firstTemplate ?? '',
+    documents: files.flatMap(({ documents }) => documents),
+    unparsed: files.find(({ unparsed }) => unparsed)?.unparsed,
+    evaluated,
+  };
+}
+
+/** Each load has a workspace of its own. It reads the values once, as a file may be a pipe. */
+const valuesByLoad = new WeakMap<Workspace, ReturnType<typeof readUserValues>>();
+
+export function prepareValues(context: ValuesContext): ReturnType<typeof readUserValues> {
+  const values = valuesByLoad.get(context.workspace) ?? readUserValues(context);
+  valuesByLoad.set(context.workspace, values);
+  return values;
 }
 
 /**
  * For the error of a failed render, when it is unknown which values would have gone into a Secret.
  * Masks every value that the user set, and the chart's defaults whose keys suggest a credential.
+ * Throws if a values file is not valid YAML, which is then why the render failed.
  */
-export async function valuesRedactor(chart: Chart, { workspace, settings }: ValuesContext): Promise<Redactor> {
+export async function valuesRedactor(chart: Chart, context: ValuesContext): Promise<Redactor> {
+  const { documents, unparsed } = await prepareValues(context);
+  if (unparsed) throw unparsed;
   const redactor = new Redactor();
-  const add = async (file: string, keys: RegExp): Promise<void> =>
-    forEachLeaf(await readSettingsFile(workspace, file), (leaf, path) => {
-      if ((typeof leaf === 'string' || typeof leaf === 'number') && keys.test(path.join('.'))) redactor.add(`${leaf}`);
-    });
-  for (const file of settings.helmValues) await add(resolve(workspace.root, file), /./);
+  redactor.addLeaves(documents);
   const defaults = join(chart, 'values.yaml');
-  if (exists(defaults)) await add(defaults, /pass|secret|token|key|credential|auth/i);
+  forEachLeaf(exists(defaults) && (await readSettingsFile(context.workspace, defaults)), (leaf, path) => {
+    if (/pass|secret|token|key|credential|auth/i.test(path.join('.'))) redactor.addLeaves(leaf);
+  });
   return redactor;
 }

@@ -6,11 +6,12 @@ import { at, withValue, type JsonRecord } from '../model/json.js';
 import type { Manifest, ObjectLookup } from '../model/manifest.js';
 import { Annotation, type Selector } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
+import { hasTemplates } from '../model/settings.js';
 import type { Evaluator } from '../values/evaluator.js';
 import type { mutate } from '../values/mutation.js';
 import type { Index, Scope } from '../values/scope.js';
 import { holdsTemplate } from '../values/template.js';
-import { atField, FieldError, NOTHING_KNOWN } from '../values/value.js';
+import { atField, FieldError, NOTHING_KNOWN, type Filled } from '../values/value.js';
 import { finish, type Finished } from './finish.js';
 import type { ImageOverrides } from './images.js';
 import { errorAt, identify, IDENTITY_PATHS } from './metadata.js';
@@ -79,7 +80,7 @@ export class Expander {
 
   /** Loads CEL and JSONPath only if something needs them. */
   static async for(drafts: Draft[], images: ImageOverrides, { settings, redactor }: LoadOptions): Promise<Expander> {
-    const enabled = Boolean(settings.vars ?? settings.secretVars ?? settings.locals);
+    const enabled = hasTemplates(settings);
     const templates = drafts
       .filter(({ value }) => at(value, ...SUBSTITUTE_PATH) !== 'false')
       .filter((draft) => isCounted(draft) || (enabled && holdsTemplate(draft.value)));
@@ -114,7 +115,12 @@ export class Expander {
   private instance(draft: Draft, body: JsonRecord, index: Index, lookup: ObjectLookup): Finished {
     const found = new Map<string, Selector>();
     const scope = this.scopeFor(draft, lookup);
-    let filled = scope?.fill(body, found, index) ?? { value: body, secretPaths: [], unknownPaths: [] };
+    let filled: Filled<JsonRecord> = scope?.fill(body, found, index) ?? {
+      value: body,
+      secretPaths: [],
+      unknownPaths: [],
+    };
+    filled.secretPaths = [...filled.secretPaths, ...(draft.secretPaths ?? [])];
     const text = at(filled.value, ...MUTATION_PATH);
     const { mutator } = this;
     if (mutator && typeof text === 'string' && text.trim() !== '') {

@@ -32,12 +32,20 @@ async function readInput(input: ManifestInput, context: LoadContext): Promise<Pa
 /** Finds, renders and parses everything that `manifests` names. */
 async function readInputs(context: LoadContext): Promise<{ files: Parsed[]; hasChart: boolean }> {
   const { workspace, entries, settings, warn } = context;
-  const valuesFiles = settings.helmValues.map((file) => resolve(workspace.root, file));
+  const valuesFiles = settings.helmValues.flatMap((file) =>
+    typeof file === 'string' ? resolve(workspace.root, file) : [],
+  );
   const found = await findInputs(context);
   const inputs = found.filter((input) => input.type !== 'file' || !valuesFiles.includes(input.location.path));
   const hasChart = inputs.some(({ type }) => type === 'chart' || type === 'registry');
-  if (valuesFiles.length > 0 && entries.length > 0 && !hasChart) {
-    warn({ message: '`helm-values` has no effect, as `manifests` names no chart.' });
+  const chartInputs = {
+    'helm-values': settings.helmValues.length > 0,
+    'helm-set': settings.helmSet,
+    'release-name': settings.releaseName,
+  };
+  for (const [name, isSet] of Object.entries(chartInputs)) {
+    if (isSet && entries.length > 0 && !hasChart)
+      warn({ message: `\`${name}\` has no effect, as \`manifests\` names no chart.` });
   }
 
   const allPlain = inputs.every(({ type }) => type === 'file' || type === 'standard-input');

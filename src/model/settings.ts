@@ -55,7 +55,10 @@ export interface Settings {
   lockTimeout: number;
   maxRequests?: number;
   images: string[];
-  helmValues: string[];
+  /** Paths, and the texts of values files. */
+  helmValues: (string | { yaml: string })[];
+  /** With its empty lines, so that an error can give a line's number. */
+  helmSet?: string[];
   releaseName?: string;
   /** Each is undefined when its input is not set, and holds text exactly as typed. */
   vars?: Record<string, string>;
@@ -75,4 +78,9 @@ export interface Settings {
 
 export function isPreview(command: Command): boolean {
   return command === 'plan' || command === 'plan-destroy';
+}
+
+/** Without these inputs, `${…}` is plain text. */
+export function hasTemplates({ vars, secretVars, locals }: Pick<Settings, 'vars' | 'secretVars' | 'locals'>): boolean {
+  return Boolean(vars ?? secretVars ?? locals);
 }

@@ -202,9 +202,15 @@ const TABLE = {
         'Sets an image wherever a pod template names it: `name=reference`, or a full reference. One that matches nothing is an error.',
     },
     helmValues: {
-      type: is.paths,
+      type: is.valuesFiles,
       default: '',
-      description: 'Values files for the chart.',
+      description:
+        'Values for the chart: the paths of values files, or the YAML text of one. Templates such as `${var.NAME}` are evaluated before Helm reads them.',
+    },
+    helmSet: {
+      type: is.setLines,
+      description:
+        "Values for the chart as with Helm's `--set`, one `path=value` a line. They are applied after `helm-values`. A comma outside `{…}` is plain text, and a template gives text.",
     },
     releaseName: {
       type: is.releaseName,

@@ -2,7 +2,7 @@ import { CORE_SCHEMA, FAILSAFE_SCHEMA, loadAll, YAMLException, type Schema } fro
 import { parseDuration } from '../model/duration.js';
 import { isList, isRecord, type JsonRecord } from '../model/json.js';
 import { parseSelector, type Selector } from '../model/object.js';
-import type { HealthCheck, RestartSelector } from '../model/settings.js';
+import type { HealthCheck, RestartSelector, Settings } from '../model/settings.js';
 import { normalName, suggestion } from '../model/text.js';
 
 /** How the text of an input becomes a setting. */
@@ -119,6 +119,21 @@ export const kubernetesVersion = matching(
 export const planReference = single('PLAN', (text) => (normalName(text) === 'none' ? undefined : text));
 
 export const paths = list('PATH', String);
+
+/** A `key:`, a mapping in braces, or nothing but comments. */
+const VALUES_TEXT = /:(\s|$)|^\s*\{.*\}\s*$|^\s*(?:(?:#.*|---)(?:[\r\n]\s*|$))+$/;
+
+export const valuesFiles: ValueType<Settings['helmValues']> = {
+  placeholder: 'PATH|YAML...',
+  parse: (texts) =>
+    texts.flatMap((text): Settings['helmValues'] => (VALUES_TEXT.test(text) ? [{ yaml: text }] : paths.parse([text]))),
+};
+
+/** As with `--set`, spaces at the end belong to the value. */
+export const setLines: ValueType<string[]> = {
+  placeholder: 'PATH=VALUE...',
+  parse: (texts) => texts.flatMap((text) => text.split(/\r\n?|\n/)).map((line) => line.trimStart()),
+};
 
 export const images = list('IMAGE', (entry) => {
   const allowed = 'name=reference or a full reference such as ghcr.io/acme/api:1.2, one a line';

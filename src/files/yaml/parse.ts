@@ -40,7 +40,7 @@ function explain(reason: string, text: string): string {
  * kubectl lets a quoted or bracketed value continue left of its key, which YAML forbids.
  * Indenting such a line changes neither the value nor any line number.
  */
-function parseLeniently(yaml: DocumentText, file: string): { events: Event[]; indented: DocumentText } {
+export function parseLeniently(yaml: DocumentText, file: string): { events: Event[]; indented: DocumentText } {
   let { text } = yaml;
   let run: { before: number; last: number } | undefined;
   for (let triesLeft = Math.min(MOST_REINDENTED.lines, MOST_REINDENTED.characters / text.length); ; triesLeft--) {

@@ -1,0 +1,71 @@
+import { rewording, UserError } from '../model/errors.js';
+import type { Scope } from './scope.js';
+import { parseTemplate } from './template.js';
+import { asText } from './value.js';
+
+/** Text as the user wrote it, or what an expression gave. */
+export type Piece = string | { value: unknown; secret: boolean; isDeferred?: boolean };
+
+export class ExpressionError extends UserError {
+  constructor(
+    message: string,
+    readonly expression: string,
+  ) {
+    super(message);
+  }
+}
+
+export function textOfPieces(pieces: Piece[]): string {
+  if (pieces.some((piece) => typeof piece !== 'string' && piece.value === null))
+    throw new UserError('An expression gave null where text is needed.');
+  return pieces.map((piece) => (typeof piece === 'string' ? piece : asText(piece.value))).join('');
+}
+
+/** As in a manifest, a string that is one expression takes its type. */
+export function valueOfPieces(pieces: Piece[]): unknown {
+  const [first] = pieces;
+  return pieces.length === 1 && typeof first === 'object' ? first.value : textOfPieces(pieces);
+}
+
+/**
+ * Evaluates text that a renderer will read. An expression that needs a live object or `count.index` has no value yet.
+ * It stays as written, and is evaluated in the renderer's output.
+ */
+export function evaluateBeforeRender(text: string, scope: Scope): Piece[] {
+  return parseTemplate(text).map((part): Piece => {
+    if (typeof part === 'string') return part;
+    const written = `\${${part.expression}}`;
+    const { value, secretPaths, unknownPaths } = rewording(
+      () => scope.fill<unknown>(written, undefined, '*'),
+      ({ message }) => new ExpressionError(message, part.expression),
+    );
+    if (unknownPaths.length > 0) return { value: written, secret: false, isDeferred: true };
+    return { value, secret: secretPaths.length > 0 };
+  });
+}
+
+const OPENING = /\$?\$\{/g;
+/** Ends before any character that a renderer may escape or fold. */
+const START_OF_TEMPLATE = /^\$?\$\{(?:[^}\s"'\\<>&]*\}?)/;
+
+function looksLikeTemplate(text: string): boolean {
+  try {
+    return parseTemplate(text).some((part) => part !== text);
+  } catch (error) {
+    if (error instanceof UserError) return true;
+    throw error;
+  }
+}
+
+/** How each `${` starts in evaluated text that a second evaluation would change. */
+export function templateStartsIn(text: string): string[] {
+  if (!looksLikeTemplate(text)) return [];
+  return [...text.matchAll(OPENING)].map(({ index }) => START_OF_TEMPLATE.exec(text.slice(index))?.[0] ?? '${');
+}
+
+/** Escapes each `${` that starts in one of these ways, so that evaluating the result gives it back. */
+export function escapeTemplates(text: string, starts: string[]): string {
+  return text.replace(OPENING, (opening, index: number) =>
+    starts.some((start) => text.startsWith(start, index)) ? `$${opening}` : opening,
+  );
+}
