@@ -150,3 +150,14 @@ describe('after a cancel, a hook with a new name', () => {
     succeeded(await shop.destroy());
   });
 });
+
+test.concurrent(
+  'a Secret that is declared both as a hook and as an object stays, and comes before the Job',
+  async () => {
+    const shop = await app();
+    const migrate = hook(t.job('migrate', { container: { envFrom: [{ secretRef: { name: 'login' } }] } }));
+    await shop.deploy([shortLived(t.secret('login')), t.secret('login'), migrate]);
+    expect(await shop.listed()).toEqual(['Job/migrate', 'Secret/login']);
+    expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  },
+);

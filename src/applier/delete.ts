@@ -15,7 +15,12 @@ interface DeleteResult {
 }
 
 const WITHOUT_OWNER = {
-  annotations: { [Annotation.owner]: null, [Annotation.digest]: null, [Annotation.createdFor]: null },
+  annotations: {
+    [Annotation.owner]: null,
+    [Annotation.digest]: null,
+    [Annotation.createdFor]: null,
+    [Annotation.crdsFolder]: null,
+  },
   labels: { [Label.inventory]: null },
 };
 

@@ -12,6 +12,7 @@ import {
   mayBeInstanceOf,
   publicDigestOf,
   Rank,
+  reportOf,
   withRestartCause,
   type Apply,
 } from '../plan/index.js';
@@ -60,7 +61,8 @@ export class StepRunner {
 
     return execution.attempt(apply, async () => {
       // A hook that runs both before and after the deploy is planned again for the second time.
-      if (apply.check !== 'deferred' && !execution.statusOf(key)) return this.applyAndWait(apply, control);
+      if (apply.check !== 'deferred' && !execution.statusOf(key))
+        return this.applyAndWait(apply, control).catch((error: unknown) => this.unlessCreatedByOthers(apply, error));
       if (apply.type === 'create' && apply.terminating) {
         control.unblockLaterRanks();
         await waitUntilGone(apply.declared.resource, apply.terminating, execution);
@@ -71,6 +73,19 @@ export class StepRunner {
         : this.applyInstances(apply, instances, control);
     });
   };
+
+  /** Two releases of a chart may race to create a CRD from `crds/`. The one that loses leaves it alone. */
+  private async unlessCreatedByOthers(apply: Apply, error: unknown): Promise<ObjectResult> {
+    const { planner, transaction, clients, applies } = this.execution;
+    const { id, key, type, declared } = apply;
+    if (type !== 'create' || !declared.manifest.isFromCrdsFolder || clients.signal.aborted) throw error;
+    const now = await planner.replan(apply, 'waiting');
+    if (now.type !== 'not-due') throw error;
+    applies.set(key, now);
+    transaction.remove(key, undefined);
+    clients.emit({ type: 'replanned', id, objects: [reportOf(now)] });
+    return { status: 'ready', message: now.message };
+  }
 
   /** The instances of a count that was unknown are recorded before they are created, like any other object. */
   private async applyInstances({ declared }: Apply, instances: Apply[], control: StepControl): Promise<ObjectResult> {

@@ -31,6 +31,7 @@ export const Annotation = {
   digest: 'kapply.dev/digest',
   secretFields: 'kapply.dev/secret-fields',
   createdFor: 'kapply.dev/created-for',
+  crdsFolder: 'kapply.dev/crds-folder',
 } as const;
 
 /** The entries of an annotation that is a list with commas. */

@@ -104,8 +104,8 @@ export interface Update extends Readonly<BaseApply> {
 
 export type Replace = Readonly<BaseApply & { type: 'replace'; live: KubeObject }>;
 
-/** A hook that is not to run, or a finished Job that is gone. */
-export type NotDue = Readonly<BaseApply & { type: 'not-due'; live?: never }>;
+/** A hook that is not to run, a finished Job that is gone, or a CRD from `crds/` that is not ours. */
+export type NotDue = Readonly<BaseApply & { type: 'not-due'; live?: never; needsWarning?: boolean }>;
 
 export type Apply = Create | Update | Replace | NotDue;
 

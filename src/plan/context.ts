@@ -14,6 +14,7 @@ import { Autoscalers } from './apply/autoscalers.js';
 import type { Declared } from './change.js';
 import { Catalog } from './declare/catalog.js';
 import { Declarations } from './declare/declarations.js';
+import { withoutRepeats } from './declare/repeats.js';
 import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
@@ -73,10 +74,11 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
   const live = new LiveObjects(cluster, labelOf(store.address), redactor);
   const controllers = controllerLists(cluster);
   const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
-    const catalog = new Catalog(await cluster.discover(), manifests.manifests);
+    const unique = withoutRepeats(manifests.manifests, namespace, manifests.release?.isUpgrade);
+    const catalog = new Catalog(await cluster.discover(), unique);
     const declarations = new Declarations(catalog, namespace, store.address);
     declarations.addErrors(manifests.errors);
-    const declared = declarations.add(manifests.manifests);
+    const declared = declarations.add(unique);
     const named = declared.filter(({ manifest }) => !manifest.pending?.countUnknown);
     prefetchControllers(
       controllers,

@@ -134,12 +134,15 @@ export function needsWarning({ type, action }: Prune, policy: Policy): boolean {
   return policy.prune && action === 'keep' && (type === 'keep' || (type === 'guarded' && !policy.isDestroy));
 }
 
-export function warningsOf({ warnings, prunes, policy }: Plan): Notice[] {
+export function warningsOf({ warnings, applies, prunes, policy }: Plan): Notice[] {
   const warningOn = (prune: Prune): Notice[] => {
     const name = nameOf(prune.id);
     if (prune.type === 'delete' && prune.cause === 'create-namespace')
       return [{ message: `${name}, which create-namespace made, is deleted with all that it holds.` }];
     return needsWarning(prune, policy) ? [{ message: `${name}: ${prune.message}` }] : [];
   };
-  return [...warnings, ...prunes.flatMap(warningOn)];
+  const leftAlone = applies
+    .filter((apply) => apply.type === 'not-due' && apply.needsWarning)
+    .map(({ id, message, source }) => ({ message: `${nameOf(id)}: ${message}`, source }));
+  return [...warnings, ...leftAlone, ...prunes.flatMap(warningOn)];
 }

@@ -12,6 +12,7 @@ const HIDDEN_METADATA = new Set<string>([
   Annotation.owner,
   Annotation.digest,
   Annotation.secretFields,
+  Annotation.crdsFolder,
   Annotation.lastApplied,
   'deprecated.daemonset.template.generation',
 ]);

@@ -37,6 +37,8 @@ function bodyFor(
     [Annotation.owner]: inventory.id,
     [Annotation.digest]: digest,
     ...(secretFields.length > 0 && { [Annotation.secretFields]: JSON.stringify(secretFields) }),
+    // A destroy has no manifests to tell it this.
+    ...(manifest.isFromCrdsFolder && { [Annotation.crdsFolder]: 'true' }),
   };
   return { ...object, metadata: { ...object.metadata, labels, annotations } };
 }

@@ -1,11 +1,12 @@
 import { isRejection, naming } from '../../kube/errors.js';
-import { isKind } from '../../kube/kinds.js';
+import { CRD, isKind, resourcesDefinedBy } from '../../kube/kinds.js';
 import { withoutShrinking } from '../../kube/volumes.js';
 import { digestOf } from '../../model/json.js';
 import { nameOf, type KubeObject } from '../../model/object.js';
 import { readAsRestored } from '../backups.js';
 import { deferred, invalid, isPlanned, type Apply, type Declared, type NotDue } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { adviceOnUpdating, isLeftAlone, lacksPartOf } from '../crds-folder.js';
 import { publicDigestOf } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { checkChange } from './check.js';
@@ -53,11 +54,35 @@ function withLiveSizes(declared: Declared, live: KubeObject | undefined): Declar
   return object === declared.object ? declared : { ...declared, object, digest: digestOf(object) };
 }
 
+function serves(crd: KubeObject, version: string): boolean {
+  return isKind(crd, CRD) && resourcesDefinedBy(crd).some((resource) => resource.version === version);
+}
+
+function leaveAlone(declared: Declared, live: KubeObject, context: PlanContext): NotDue {
+  const message = 'It comes from crds/ and this inventory does not own it, so it is left alone';
+  if (!lacksPartOf(declared, live)) return notDue(declared, context, `${message}.`);
+  const differs = `${message}, though the chart has it in another form. ${adviceOnUpdating(live, context)}`;
+  return { ...notDue(declared, context, differs), needsWarning: true };
+}
+
+/** For an object whose version only the manifests' CRD has. */
+async function planUnserved(apply: Apply, context: PlanContext): Promise<Apply> {
+  const { definedBy, resource } = apply.declared;
+  const crd = context.declared.find(({ key }) => key === definedBy);
+  const live = crd?.manifest.isFromCrdsFolder && (await readLive(crd, context));
+  // Discovery may be older than a CRD that another release has just created.
+  if (!live || !isLeftAlone(crd, live, context) || serves(live, resource.version))
+    return deferred(apply, 'its CRD is not in effect until this deploy applies it');
+  const cause = `The cluster's ${nameOf(crd.id)} does not serve ${resource.version}, and is left alone, as this inventory does not own it.`;
+  return invalid(apply, `${cause} ${adviceOnUpdating(live, context)}`);
+}
+
 async function planFromLive(declared: Declared, context: PlanContext): Promise<Apply> {
   const { id, key, manifest, resource, servedAs, options } = declared;
   const { entries, history, completed } = context.inventory;
   const live = await readLive(declared, context);
   if (live?.metadata.deletionTimestamp) return planAfterDeletion(declared, live, context);
+  if (live && isLeftAlone(declared, live, context)) return leaveAlone(declared, live, context);
   if (!live && isKind(id, 'Job.batch') && !options.hook && hasCompleted(declared, context))
     return notDue(declared, context, COMPLETED_AND_REMOVED);
 
@@ -73,8 +98,7 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
     const sources = new Set(manifest.pending.sources.map(({ kind, name }) => nameOf({ kind, name })));
     return deferred({ ...apply, action: apply.type, needsWrite: true }, `it uses values of ${[...sources].join(', ')}`);
   }
-  if (servedAs?.version !== resource.version)
-    return deferred(apply, 'its CRD is not in effect until this deploy applies it');
+  if (servedAs?.version !== resource.version) return planUnserved(apply, context);
   return checkChange(apply, context);
 }
 
@@ -88,7 +112,9 @@ async function planReadingIfNeeded(declared: Declared, context: PlanContext): Pr
       : deferred(create, 'it needs what this deploy has yet to create');
   }
   const isListed = context.inventory.entries.has(key);
-  const asNew = canDryRun && !isListed && !context.live.isKnown(key) && (await planWithoutRead(declared, context));
+  // One from `crds/` may well exist, and then needs no permission to write it.
+  const isLikelyNew = !isListed && !context.live.isKnown(key) && !manifest.isFromCrdsFolder;
+  const asNew = canDryRun && isLikelyNew && (await planWithoutRead(declared, context));
   if (asNew) return asNew;
   try {
     return await planFromLive(declared, context);

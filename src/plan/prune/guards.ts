@@ -17,6 +17,7 @@ import {
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { kept, type Deletion, type Guarded, type Orphan, type Prune, type Untouched } from '../change.js';
 import type { PlanContext } from '../context.js';
+import { findOtherUser } from '../crds-folder.js';
 import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
 import type { Policy } from '../policy.js';
 import { weighHook } from './hooks.js';
@@ -65,6 +66,12 @@ function checkPrune(candidate: Deletion, { policy }: PlanContext): Prune | undef
   return controller ? orphaned(candidate, `${controller} now controls it, so it is orphaned.`, policy) : undefined;
 }
 
+/** `allow-delete` does not lift this: the same workflow destroys each release, whether others are left or not. */
+async function checkOtherUsers(candidate: Deletion, context: PlanContext): Promise<Prune | undefined> {
+  const user = await findOtherUser(candidate.live, context);
+  return user && orphaned(candidate, `${nameOf(user)} of another release needs it, so it is orphaned.`, context.policy);
+}
+
 async function checkStillStuck(pod: Deletion, { cluster }: PlanContext): Promise<Prune | undefined> {
   const { live, id } = pod;
   const name = controllerOf(live)?.name ?? '';
@@ -77,7 +84,7 @@ async function checkStillStuck(pod: Deletion, { cluster }: PlanContext): Promise
 async function checkCause(deletion: Deletion, context: PlanContext): Promise<Prune | undefined> {
   switch (deletion.cause) {
     case 'prune':
-      return checkPrune(deletion, context);
+      return checkPrune(deletion, context) ?? checkOtherUsers(deletion, context);
     case 'create-namespace':
       return checkOwner(deletion, context);
     case 'stuck-pod':
