@@ -102,14 +102,14 @@ describe('templates in values', () => {
   test.concurrent('are not evaluated again in the output, where the chart may have its own', async () => {
     const template = configMap(
       'a',
-      'data:\n  own: ${var.own}\n  json: {{ toJson .Values.b | quote }}\n{{ toYaml .Values | indent 2 }}',
+      'data:\n  own: ${var.password} {{ .Values.a }} $${x}\n  json: {{ toJson .Values.b | quote }}\n{{ toYaml .Values | indent 2 }}',
     );
-    const given = { own: 'mine', title: '${var["password"]} $${x} ${var.open' };
+    const given = { title: '${var["password"]} $${x} ${var.open' };
     const options = { vars: given, secretVars: { password: 'hunter22' }, helmSet: ['c=${var.title}'] };
     const { objects, problems } = await render(template, 'a: $${var.password}\nb: ${var.title}', options);
     expect(problems).toEqual([]);
     expect(objects[0].data).toEqual({
-      own: 'mine',
+      own: 'hunter22 ${var.password} ${x}',
       json: JSON.stringify(given.title),
       a: '${var.password}',
       b: given.title,
@@ -124,9 +124,7 @@ describe('templates in values', () => {
     );
     const values = "index: ${count.index}\nurl: ${var.n}-${object('Service/db').spec.clusterIP}";
     const { manifests } = await render(template, values, { vars });
-    const [resolved] = manifests[0].pending!.resolve(
-      () => ({ ...t.service('db'), spec: { clusterIP: '10.0.0.1' } }),
-    );
+    const [resolved] = manifests[0].pending!.resolve(() => ({ ...t.service('db'), spec: { clusterIP: '10.0.0.1' } }));
     expect(resolved.object).toMatchObject({ metadata: { name: 'a-0' }, data: { url: '3-10.0.0.1' } });
   });
 });
@@ -145,10 +143,12 @@ test.concurrent.each([
   ['', { helmSet: ['a..b=hunter22'] }, 'has an empty key'],
   ['', { helmSet: ['${var.password}=1'] }, 'A path cannot hold a secret'],
   ['a: hunter22', { helmSet: ['a.b=1'] }, 'made a something other than a mapping'],
+  ["encode: ${object('Secret/a').data.b}", {}, "The chart encodes ${object('Secret/a').data.b} in base64"],
   ['', { helmSet: ['fail=hunter22'] }, 'weak: ***'],
   ['', { helmValues: [{ yaml: 'fail: hunter22' }] }, 'weak: ***'],
 ])('the error for %j with %j has its place and no value', async (values, options, expected) => {
-  const template = '{{ if .Values.fail }}{{ fail (print "weak: " .Values.fail) }}{{ end }}';
+  const template =
+    '{{ if .Values.fail }}{{ fail (print "weak: " .Values.fail) }}{{ end }}encoded: {{ default "" .Values.encode | b64enc }}';
   const { message } = await failureOf(render(template, values, { secretVars: { password: 'hunter22!' }, ...options }));
   expect(message).toContain(expected);
   expect(message).not.toContain('hunter22');

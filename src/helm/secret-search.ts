@@ -19,7 +19,7 @@ export function isDistinctive(secret: string): boolean {
 }
 
 /** The text, and what its words give when they are read as base64. */
-function decodingsOf(text: string, encodings = MOST_ENCODINGS): string[] {
+export function decodingsOf(text: string, encodings = MOST_ENCODINGS): string[] {
   const words = encodings > 0 ? (text.match(BASE64_WORD) ?? []) : [];
   // A word may begin with other text, as in a URL's path, and base64 comes in groups of four characters.
   const starts = words.flatMap((word) => [0, 1, 2, 3].map((skipped) => word.slice(skipped)));

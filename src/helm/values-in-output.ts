@@ -1,166 +1,45 @@
 // Follows the user's values into a chart's output: a secret stays secret there, and text stays text.
 import type { Draft, Parsed } from '../files/read.js';
-import { looksLikeSecret } from '../files/secrets.js';
-import { at, forEachLeaf, isRecord, mapChildren, textAt, type JsonRecord, type Path } from '../model/json.js';
+import { UserError } from '../model/errors.js';
+import { at, toJson } from '../model/json.js';
 import { Annotation } from '../model/object.js';
-import type { Redactor } from '../model/redactor.js';
-import type { Settings } from '../model/settings.js';
-import { escapeTemplates, templateStartsIn, type Piece } from '../values/before-render.js';
-import { asText } from '../values/value.js';
-import { isDistinctive, SecretSearch } from './secret-search.js';
-import { prepareValues, type ValuesContext } from './values.js';
+import type { Piece } from '../values/before-render.js';
+import { escapeMarked, givesTemplate } from '../values/evaluate-once.js';
+import { withSecretPaths, type SecretsContext } from './secret-fields.js';
+import { decodingsOf } from './secret-search.js';
+import { prepareValues } from './values.js';
 
-export interface OutputContext extends ValuesContext {
-  settings: ValuesContext['settings'] & Pick<Settings, 'inventory' | 'releaseName' | 'namespace'>;
-}
-
-const LIKELY_SECRET_NAME = /(password|secret|token|private[-_. ]?key)$/i;
-const NAME_OF_REFERENCE = /(existing\w*|pull[-_]?)secret$/i;
-const OBJECT_NAME = /^[a-z\d][a-z\d.-]*$/;
-/** Such as `1` or `true`. */
-const SWITCH = /^(.{0,3}|true|false)$/is;
-
-/** Where a word such as `postgres` says what an object is, and is not the password that it happens to equal. */
-const IDENTIFYING_FIELD = /(^|\/)(apiVersion|kind|\w*[nN]ame|namespace|image|key)$|\/(labels|matchLabels|selector)\//;
-
-function forEachText(value: unknown, visit: (text: string, path: Path) => void): void {
-  forEachLeaf(value, (leaf, path) => {
-    if (typeof leaf === 'string' || typeof leaf === 'number' || typeof leaf === 'bigint') visit(`${leaf}`, path);
-  });
-}
-
-function textsIn(value: unknown): string[] {
-  const texts: string[] = [];
-  forEachText(value, (text) => texts.push(text));
-  return texts;
-}
-
-/** The last key, or for the `value` of an item as in `env`, the `name` beside it. */
-function nameOfValue(values: JsonRecord, path: Path): string {
-  const keys = path.filter((step) => typeof step === 'string');
-  if (keys.at(-1) !== 'value') return keys.slice(-2).join('.');
-  return textAt(values, ...path.slice(0, -1), 'name') ?? keys.at(-2) ?? '';
-}
-
-/** Values whose names say that they are secret, but for those that only name a Secret. */
-function likelySecretsIn(documents: JsonRecord[], drafts: Draft[]): string[] {
-  const likely: { name: string; text: string }[] = [];
-  for (const values of documents) {
-    forEachText(values, (text, path) => {
-      const name = nameOfValue(values, path);
-      if (LIKELY_SECRET_NAME.test(name) && !SWITCH.test(text)) likely.push({ name, text });
-    });
-  }
-  const objectNames = new Set<string>();
-  for (const { value } of likely.length > 0 ? drafts : []) {
-    forEachText(value, (text, path) => /^name$|Name$/.test(`${path.at(-1)}`) && objectNames.add(text));
-  }
-  const namesSecret = (name: string, text: string): boolean =>
-    /secret$/i.test(name) && OBJECT_NAME.test(text) && (NAME_OF_REFERENCE.test(name) || objectNames.has(text));
-  return likely.flatMap(({ name, text }) => (namesSecret(name, text) ? [] : text));
-}
-
-function resultsAmong(evaluated: Piece[][], secret: boolean): string[] {
-  return evaluated
+/** Otherwise the text of the expression would be deployed, perhaps as a password. */
+function refuseEncodedExpressions(drafts: Draft[], evaluated: Piece[][]): void {
+  const deferred = evaluated
     .flat()
-    .flatMap((piece) =>
-      typeof piece !== 'string' && piece.secret === secret && !piece.isDeferred ? textsIn(piece.value) : [],
+    .flatMap((piece) => (typeof piece !== 'string' && piece.isDeferred ? String(piece.value) : []));
+  for (const { value, source } of deferred.length > 0 ? drafts : []) {
+    const decoded = decodingsOf(toJson(value)).slice(1).join('\n');
+    const expression = deferred.find((written) => decoded.includes(written));
+    if (expression === undefined) continue;
+    throw new UserError(
+      `The chart encodes ${expression} in base64, but that has a value only after the chart is rendered. Use it where the chart leaves text as it is, such as in stringData.`,
+      source,
     );
-}
-
-/** What secret expressions gave, and the secret vars within that, as a chart may take a URL apart. */
-function declaredSecretsIn(evaluated: Piece[][], { secretVars = {} }: OutputContext['settings']): string[] {
-  const results = resultsAmong(evaluated, true);
-  return [...results, ...Object.values(secretVars).filter((text) => results.some((result) => result.includes(text)))];
-}
-
-/** As in a plain manifest, a var that the data of a Secret uses is secret wherever else it goes. */
-function varsInSecretData(evaluated: Piece[][], drafts: Draft[]): string[] {
-  const data = drafts.flatMap(({ value }) => (looksLikeSecret(value) ? textsIn([value.data, value.stringData]) : []));
-  return [...new Set(resultsAmong(evaluated, false))].filter((result) => {
-    const search = new SecretSearch([result]);
-    return data.some((text) => search.findsDistinctive(text));
-  });
-}
-
-/** `inIdentity` has the secrets that make an object invalid when its name or namespace holds one. */
-function secretPathsIn(object: JsonRecord, search: SecretSearch, inIdentity: SecretSearch, redactor: Redactor): Path[] {
-  const paths: Path[] = [];
-  const holds = (text: string, path: Path): boolean => {
-    const field = path.join('/');
-    if (/^(apiVersion|kind|metadata\/name(space)?)$/.test(field)) return inIdentity.findsDistinctive(text);
-    // The descriptions in a CRD hold every common word.
-    const isByChance = IDENTIFYING_FIELD.test(field) || object.kind === 'CustomResourceDefinition';
-    return isByChance ? search.findsDistinctive(text) : search.findsAny(text);
-  };
-  const visit = (value: unknown, path: Path): void => {
-    if (path.length > 0 && isRecord(value) && Object.keys(value).some((key) => search.findsDistinctive(key))) {
-      paths.push(path);
-    } else if (typeof value === 'object' && value !== null) {
-      for (const [key, child] of Object.entries(value)) visit(child, [...path, Array.isArray(value) ? +key : key]);
-    } else if (textsIn(value).some((text) => holds(text, path))) {
-      paths.push(path);
-      // A server or a pod may repeat the secret as the chart has spelt it.
-      for (const word of asText(value).split(/[\s"']+/))
-        if (redactor.clean(word) === word && search.findsDistinctive(word)) redactor.add(word);
-    }
-  };
-  visit(object, []);
-  return paths;
-}
-
-function withSecretPaths(
-  drafts: Draft[],
-  documents: JsonRecord[],
-  evaluated: Piece[][],
-  { settings, redactor }: OutputContext,
-): Draft[] {
-  const declared = declaredSecretsIn(evaluated, settings);
-  const secrets = [...declared, ...varsInSecretData(evaluated, drafts), ...likelySecretsIn(documents, drafts)];
-  if (secrets.length === 0) return drafts;
-  redactor.addLeaves(secrets);
-  const search = new SecretSearch(secrets);
-  const releaseNames = [settings.releaseName ?? settings.inventory, settings.namespace].join(' ');
-  const inIdentity = new SecretSearch(
-    declared.filter((secret) => isDistinctive(secret) && !releaseNames.includes(secret)),
-  );
-  return drafts.map((draft) =>
-    draft.isFromCrdsFolder
-      ? draft
-      : { ...draft, secretPaths: secretPathsIn(draft.value, search, inIdentity, redactor) },
-  );
-}
-
-/** The text that evaluation has finished with: all but the expressions that wait for the output. */
-function finishedTextsOf(pieces: Piece[]): string[] {
-  const texts = [''];
-  for (const piece of pieces) {
-    if (typeof piece !== 'string' && piece.isDeferred) texts.push('');
-    else texts.push(`${texts.pop()}${typeof piece === 'string' ? piece : asText(piece.value)}`);
   }
-  return texts;
 }
 
-function escaped(value: unknown, starts: string[]): unknown {
-  if (typeof value === 'string') return escapeTemplates(value, starts);
-  if (!isRecord(value)) return mapChildren(value, (item) => escaped(item, starts));
-  return Object.fromEntries(
-    Object.entries(value).map(([key, child]) => [escapeTemplates(key, starts), escaped(child, starts)]),
-  );
+function withTextEscaped(draft: Draft, draftWithMarks: Draft | undefined): Draft {
+  if (at(draft.value, 'metadata', 'annotations', Annotation.substitute) === 'false') return draft;
+  return { ...draft, value: escapeMarked(draft.value, draftWithMarks?.value) };
 }
 
-/** The output is evaluated like any manifest, which must not touch a `${` that came out of an evaluation. */
-function withResultsEscaped(drafts: Draft[], evaluated: Piece[][]): Draft[] {
-  const starts = [...new Set(evaluated.flatMap(finishedTextsOf).flatMap(templateStartsIn))];
-  return drafts.map((draft) =>
-    starts.length === 0 || at(draft.value, 'metadata', 'annotations', Annotation.substitute) === 'false'
-      ? draft
-      : { ...draft, value: escaped(draft.value, starts) as JsonRecord },
-  );
-}
-
-export async function followValues<T extends Parsed>(output: T, context: OutputContext): Promise<T> {
-  const { documents, evaluated } = await prepareValues(context);
-  const drafts = withSecretPaths(output.drafts, documents, evaluated, context);
-  return { ...output, drafts: withResultsEscaped(drafts, evaluated) };
+export async function renderFollowingValues<Context extends SecretsContext, Output extends Parsed>(
+  render: (context: Context) => Promise<Output>,
+  context: Context,
+): Promise<Output> {
+  const output = await render(context);
+  const quiet = { ...context, warn: () => undefined };
+  const values = await prepareValues(quiet);
+  refuseEncodedExpressions(output.drafts, values.evaluated);
+  const drafts = withSecretPaths(output.drafts, values, context);
+  if (!values.evaluated.some(givesTemplate)) return { ...output, drafts };
+  const withMarks = await render({ ...quiet, marksEvaluatedText: true });
+  return { ...output, drafts: drafts.map((draft, index) => withTextEscaped(draft, withMarks.drafts[index])) };
 }

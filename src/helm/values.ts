@@ -2,11 +2,13 @@ import { join, resolve } from 'node:path';
 import { readNamedFile, readSettingsFile, type RenderContext } from '../files/renderer.js';
 import { ENCRYPTED } from '../files/secrets.js';
 import { exists, type Workspace } from '../files/workspace.js';
+import { memoized } from '../model/collections.js';
 import { rewording, UserError } from '../model/errors.js';
 import { forEachLeaf, type JsonRecord } from '../model/json.js';
 import { Redactor } from '../model/redactor.js';
 import { hasTemplates, type Settings } from '../model/settings.js';
 import { evaluateBeforeRender, type Piece } from '../values/before-render.js';
+import { givesTemplate, withMarks } from '../values/evaluate-once.js';
 import { NOTHING_KNOWN } from '../values/value.js';
 import type { Chart } from './chart.js';
 import { parseSetLine } from './set-line.js';
@@ -15,6 +17,8 @@ import { fillValues, parseValues, toFlowYaml, type Evaluate } from './values-fil
 
 export interface ValuesContext extends RenderContext {
   settings: Pick<Settings, 'helmValues' | 'helmSet' | 'vars' | 'secretVars' | 'locals'>;
+  /** For the render that shows which `${` in the output came from an evaluation. */
+  marksEvaluatedText?: boolean;
 }
 
 /** What Helm is given for the inputs `helm-values` and `helm-set`. */
@@ -30,6 +34,8 @@ export interface UserValues extends HelmValues {
   documents: JsonRecord[];
   /** What each string that holds a `${` came to. */
   evaluated: Piece[][];
+  /** The error of a file that is missing from `documents`. */
+  unparsed?: UserError;
 }
 
 interface ValuesFile {
@@ -48,6 +54,9 @@ function withPlace({ message, source }: UserError, file: string): UserError {
   return new UserError(`${file}:${line}: ${message}`, { file, line });
 }
 
+/** A load, which has a workspace of its own, reads each file once, as it may be a pipe. */
+const readersByLoad = new WeakMap<Workspace, (path: string) => Promise<string>>();
+
 async function readValuesText(workspace: Workspace, entry: string): Promise<{ file: string; text: string }> {
   const path = resolve(workspace.root, entry);
   if (/[:=]/.test(entry) && !exists(path)) {
@@ -56,7 +65,9 @@ async function readValuesText(workspace: Workspace, entry: string): Promise<{ fi
       `An entry of ${INLINE} is neither a file nor YAML. Write "name: value", with the space, or use \`helm-set\`. Download a URL in an earlier step.`,
     );
   }
-  return { file: workspace.label(path), text: await readNamedFile(workspace, path) };
+  const read = readersByLoad.get(workspace) ?? memoized((file: string) => readNamedFile(workspace, file));
+  readersByLoad.set(workspace, read);
+  return { file: workspace.label(path), text: await read(path) };
 }
 
 async function readValuesFile(
@@ -116,7 +127,7 @@ function readSetLines(
 
 /** Undefined when no input turns templates on. CEL is loaded only otherwise. */
 async function evaluatorFor(
-  { settings, redactor }: ValuesContext,
+  { settings, redactor, marksEvaluatedText }: ValuesContext,
   evaluated: Piece[][],
 ): Promise<Evaluate | undefined> {
   if (!hasTemplates(settings)) return undefined;
@@ -125,11 +136,11 @@ async function evaluatorFor(
   return (text) => {
     const pieces = evaluateBeforeRender(text, scope);
     if (text.includes('${')) evaluated.push(pieces);
-    return pieces;
+    return marksEvaluatedText && givesTemplate(pieces) ? withMarks(pieces) : pieces;
   };
 }
 
-async function readUserValues(context: ValuesContext): Promise<UserValues & Pick<ValuesFile, 'unparsed'>> {
+export async function prepareValues(context: ValuesContext): Promise<UserValues> {
   const { workspace, settings } = context;
   const evaluated: Piece[][] = [];
   const evaluate = await evaluatorFor(context, evaluated);
@@ -146,22 +157,13 @@ async function readUserValues(context: ValuesContext): Promise<UserValues & Pick
   };
 }
 
-/** Each load has a workspace of its own. It reads the values once, as a file may be a pipe. */
-const valuesByLoad = new WeakMap<Workspace, ReturnType<typeof readUserValues>>();
-
-export function prepareValues(context: ValuesContext): ReturnType<typeof readUserValues> {
-  const values = valuesByLoad.get(context.workspace) ?? readUserValues(context);
-  valuesByLoad.set(context.workspace, values);
-  return values;
-}
-
 /**
  * For the error of a failed render, when it is unknown which values would have gone into a Secret.
  * Masks every value that the user set, and the chart's defaults whose keys suggest a credential.
  * Throws if a values file is not valid YAML, which is then why the render failed.
  */
 export async function valuesRedactor(chart: Chart, context: ValuesContext): Promise<Redactor> {
-  const { documents, unparsed } = await prepareValues(context);
+  const { documents, unparsed } = await prepareValues({ ...context, warn: () => undefined });
   if (unparsed) throw unparsed;
   const redactor = new Redactor();
   redactor.addLeaves(documents);

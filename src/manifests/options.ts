@@ -1,11 +1,11 @@
 import type { HelmContext } from '../helm/render.js';
-import type { OutputContext } from '../helm/values-in-output.js';
+import type { SecretsContext } from '../helm/secret-fields.js';
 import type { Host } from '../model/host.js';
 import type { Settings } from '../model/settings.js';
 
 export interface LoadOptions extends Pick<HelmContext, 'redactor' | 'signal' | 'warn' | 'chartContext'> {
   entries: string[];
-  settings: OutputContext['settings'] & Pick<Settings, 'images' | 'outputs'>;
+  settings: SecretsContext['settings'] & Pick<Settings, 'images' | 'outputs'>;
   host: Pick<Host, 'workspace' | 'confined' | 'env' | 'readStandardInput'>;
   imagesMayMatchNothing?: boolean;
 }

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import type { Parsed } from '../files/read.js';
 import { chartLabel } from '../helm/chart.js';
 import { renderChart } from '../helm/render.js';
-import { followValues } from '../helm/values-in-output.js';
+import { renderFollowingValues } from '../helm/values-in-output.js';
 import { UserError } from '../model/errors.js';
 import { listed } from '../model/text.js';
 import type { ManifestInput } from './find.js';
@@ -35,7 +35,7 @@ export async function renderAll(inputs: ManifestInput[], context: LoadContext): 
     const [chart] = chartOf(input);
     const kustomization = scans[index];
     if ('location' in input && referenced.has(input.location.real)) rendered.set(input, { drafts: [], errors: [] });
-    else if (chart) rendered.set(input, await followValues(await renderChart(chart, context), context));
+    else if (chart) rendered.set(input, await renderFollowingValues((own) => renderChart(chart, own), context));
     else if (kustomization) rendered.set(input, await limit(() => renderKustomization(kustomization, context)));
   });
   // Every renderer has ended, and removed its files, before the first failure is reported.

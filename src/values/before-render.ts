@@ -43,29 +43,3 @@ export function evaluateBeforeRender(text: string, scope: Scope): Piece[] {
     return { value, secret: secretPaths.length > 0 };
   });
 }
-
-const OPENING = /\$?\$\{/g;
-/** Ends before any character that a renderer may escape or fold. */
-const START_OF_TEMPLATE = /^\$?\$\{(?:[^}\s"'\\<>&]*\}?)/;
-
-function looksLikeTemplate(text: string): boolean {
-  try {
-    return parseTemplate(text).some((part) => part !== text);
-  } catch (error) {
-    if (error instanceof UserError) return true;
-    throw error;
-  }
-}
-
-/** How each `${` starts in evaluated text that a second evaluation would change. */
-export function templateStartsIn(text: string): string[] {
-  if (!looksLikeTemplate(text)) return [];
-  return [...text.matchAll(OPENING)].map(({ index }) => START_OF_TEMPLATE.exec(text.slice(index))?.[0] ?? '${');
-}
-
-/** Escapes each `${` that starts in one of these ways, so that evaluating the result gives it back. */
-export function escapeTemplates(text: string, starts: string[]): string {
-  return text.replace(OPENING, (opening, index: number) =>
-    starts.some((start) => text.startsWith(start, index)) ? `$${opening}` : opening,
-  );
-}
