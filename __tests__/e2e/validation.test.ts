@@ -79,8 +79,8 @@ const BAD_INPUTS: Record<string, BadInput> = {
     words: /indentation/,
     line: 10,
   },
-  "the inventory's name": {
-    yaml: 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\n',
+  'the name that the inventory may move to': {
+    yaml: 'apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop.kapply-inventory\n',
     words: /Rename this one, or the inventory/,
     line: 6,
   },

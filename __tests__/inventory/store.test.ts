@@ -83,6 +83,17 @@ test.concurrent.each([
   },
 );
 
+test.concurrent('an inventory that lists a ConfigMap of its own name moves, and keeps its parts', async () => {
+  const { save, stored, store, configMaps } = await place();
+  const many = ids(8000, 'a');
+  await save(many);
+  const more = [...many, { group: '', kind: 'ConfigMap', ...store().address }];
+  await save(more);
+  expect(await stored()).toBe(summaryOf(more.map(keyOf)));
+  await save([]);
+  expect(await configMaps()).toEqual(['shop.kapply-inventory']);
+});
+
 test.concurrent('a part that is missing is damage, and is never read as a shorter list', async () => {
   const { save, store, configMaps, admin } = await place();
   await save(ids(8000, 'a'));

@@ -2,7 +2,7 @@ import { describeInventory, describeRunner } from '../inventory/inventory.js';
 import { UserError } from '../model/errors.js';
 import type { KubeObject } from '../model/object.js';
 import type { PlanReport } from '../model/report.js';
-import { isRepair, Planner, reportPlan, warningsOf } from '../plan/index.js';
+import { isRepair, notesOnTakeover, Planner, reportPlan, warningsOf } from '../plan/index.js';
 import type { Plan, PlanRequest, Policy, ValueSources } from '../plan/index.js';
 import { NO_MANIFESTS, type Session } from '../session/session.js';
 import type { GuardResult } from './guards.js';
@@ -36,6 +36,7 @@ export function showPlan(plan: Plan, guards: GuardResult, { emit, host }: Sessio
   // It succeeds, so a mistyped name or a forgotten namespace would otherwise pass for a destroy.
   const message = `There is no ${describeInventory(inventory.address)}, so there is nothing to destroy.`;
   if (policy.isDestroy && !inventory.exists && prunes.length === 0) emit({ type: 'note', message });
+  for (const note of notesOnTakeover(plan)) emit({ type: 'note', message: note });
   for (const warning of warningsOf(plan)) emit({ type: 'warning', ...warning });
 
   const report = reportPlan(plan);

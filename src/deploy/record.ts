@@ -12,13 +12,7 @@ import type { DeployScope } from './scope.js';
 export async function record(execution: Execution): Promise<void> {
   const { plan, transaction } = execution;
   transaction.removeAbsent(plan.absent);
-  const takeover = plan.release?.takeover;
-  if (takeover)
-    transaction.takeOver(
-      takeover,
-      plan.prunes.map(({ id }) => id),
-    );
-  let mustSave = takeover !== undefined || plan.prunes.some(isChange);
+  let mustSave = plan.release?.takeover !== undefined || plan.prunes.some(isChange);
   // Once a ConfigMap is written, nothing else would tell the next run that pods have its old values.
   for (const [key, restart] of plan.restarts) transaction.setRestart(key, restart);
   for (const apply of plan.applies.filter(isPlanned)) {

@@ -7,6 +7,7 @@ export const HelmAnnotation = {
   hookDeletePolicy: 'helm.sh/hook-delete-policy',
   resourcePolicy: 'helm.sh/resource-policy',
   releaseName: 'meta.helm.sh/release-name',
+  releaseNamespace: 'meta.helm.sh/release-namespace',
 } as const;
 
 export interface Hook {

@@ -74,6 +74,8 @@ export interface Inventory {
   readonly exists: boolean;
   /** By the server's clock. */
   readonly createdAt?: string;
+  /** While there is no inventory: a ConfigMap that has its name. */
+  readonly otherConfigMap?: KubeObject;
   readonly terminating: boolean;
   readonly hasFinalizer: boolean;
   /** The text of the annotation that overrides `period`. */

@@ -7,6 +7,7 @@ import { digestOf } from '../model/json.js';
 import { Annotation, annotationOf, Label, type OwnerReference } from '../model/object.js';
 import { bodyOf, decode, encode, isNewerFormat, Stored, type Body, type Contents } from './format.js';
 import { describeInventory, labelOf, listedOwnersOf, type Inventory } from './inventory.js';
+import { besideOf, configMapKeyOf, findInventory, moveBeside, overwrite, type Found } from './location.js';
 import { partNamesOf, Parts, withParts } from './parts.js';
 import { explainingQuota, QuotaFull } from './quota.js';
 
@@ -28,6 +29,9 @@ function contentDigestOf(stored: ConfigMap | undefined): string {
 export class InventoryStore {
   private readonly parts: Parts;
   private stored: ConfigMap | undefined;
+  /** Where `stored` is, or is to be created. */
+  private location: Address;
+  private mustBeBeside = false;
   /** What this run read or tried to write. Anything else in the ConfigMap is another writer's. */
   private known: (ConfigMap | undefined)[] = [];
   /** A destroy that is cancelled right after deleting the inventory must not create it again to record that. */
@@ -42,6 +46,7 @@ export class InventoryStore {
     private readonly options: { templateId?: string; finalizer?: boolean; isDestroy?: boolean } = {},
   ) {
     this.parts = new Parts(cluster, address);
+    this.location = address;
   }
 
   /** The same inventory for one deploy, which has requests of its own and may add the finalizer. */
@@ -51,10 +56,11 @@ export class InventoryStore {
 
   async read(): Promise<Inventory> {
     for (let attempt = 1; ; attempt++) {
-      const stored = await this.cluster.get(CONFIG_MAPS, this.address);
-      const names = partNamesOf(stored, Stored.parts);
+      const found = await findInventory(this.cluster, this.address);
+      this.location = { ...this.address, name: found.stored?.metadata.name ?? this.address.name };
+      const names = partNamesOf(found.stored, Stored.parts);
       const parts = await Promise.all(names.map((name) => this.parts.read(name)));
-      if (parts.every((part) => part !== undefined)) return this.open(stored, parts);
+      if (parts.every((part) => part !== undefined)) return this.open(found, parts);
       // A plan holds no lock, so a deploy may have just replaced the parts.
       if (attempt === MOST_READS)
         throw this.damaged(`its part ${names[parts.indexOf(undefined)]} is missing or altered`);
@@ -80,13 +86,14 @@ export class InventoryStore {
   /** `inventory` is what is left of it. Its parts go first, as nothing would name them afterwards. */
   async delete(inventory: Inventory): Promise<void> {
     if (!this.stored) return;
+    await this.makeWay(inventory, {});
     if (annotationOf(this.stored, Stored.parts) ?? annotationOf(this.stored, Stored.spareParts))
       await this.save({ ...inventory, ...noEntries() });
     // What another writer has listed meanwhile would be in no inventory.
     await retryOnConflict(async ({ isRepeat }) => {
       if (isRepeat) await this.catchUp({});
       const { uid, resourceVersion } = this.stored?.metadata ?? {};
-      if (uid) await this.cluster.delete(CONFIG_MAPS, { ...this.address, uid, resourceVersion });
+      if (uid) await this.cluster.delete(CONFIG_MAPS, { ...this.location, uid, resourceVersion });
     });
     this.isDeleted = true;
     await this.removeFinalizer();
@@ -95,7 +102,7 @@ export class InventoryStore {
   async setOwner(owner: OwnerReference): Promise<Undo> {
     const { ownerReferences = null, finalizers, deletionTimestamp } = this.stored?.metadata ?? {};
     const patch = (metadata: object, options?: RequestOptions): Promise<unknown> =>
-      this.cluster.patch(CONFIG_MAPS, this.address, { metadata }, options).catch(ignoring(403, isNotFound));
+      this.cluster.patch(CONFIG_MAPS, this.location, { metadata }, options).catch(ignoring(403, isNotFound));
     await this.removeFinalizer();
     await patch({ ownerReferences: [owner] });
     return (options) => patch({ ownerReferences, ...(!deletionTimestamp && { finalizers }) }, options);
@@ -103,25 +110,27 @@ export class InventoryStore {
 
   private async removeFinalizer(): Promise<void> {
     if (!this.stored?.metadata.finalizers?.includes(FINALIZER)) return;
-    const stored = await this.cluster.get(CONFIG_MAPS, this.address);
+    const stored = await this.cluster.get(CONFIG_MAPS, this.location);
     const index = stored?.metadata.finalizers?.indexOf(FINALIZER) ?? -1;
     if (index < 0) return;
     const path = `/metadata/finalizers/${index}`;
-    await this.cluster.patch(CONFIG_MAPS, this.address, [
+    await this.cluster.patch(CONFIG_MAPS, this.location, [
       { op: 'test', path, value: FINALIZER },
       { op: 'remove', path },
     ]);
   }
 
-  private open(stored: ConfigMap | undefined, parts: Buffer[]): Inventory {
+  private open({ stored, mustBeBeside, other }: Found, parts: Buffer[]): Inventory {
     const contents = stored ? this.decode(stored, parts) : undefined;
     this.stored = stored;
+    this.mustBeBeside = mustBeBeside;
     this.known = [stored];
     return {
       address: this.address,
       id: stored?.metadata.labels?.[Label.inventoryId] ?? this.options.templateId ?? labelOf(this.address),
       exists: stored !== undefined,
       createdAt: stored?.metadata.creationTimestamp,
+      otherConfigMap: stored ? undefined : other,
       terminating: stored?.metadata.deletionTimestamp !== undefined,
       hasFinalizer: stored?.metadata.finalizers?.includes(FINALIZER) ?? false,
       reconcilePeriod: stored && annotationOf(stored, Annotation.reconcilePeriod),
@@ -130,13 +139,6 @@ export class InventoryStore {
   }
 
   private decode(stored: ConfigMap, parts: Buffer[]): Contents {
-    const { namespace, name } = this.address;
-    if (!stored.metadata.labels?.[Label.inventoryId] && !annotationOf(stored, Stored.format)) {
-      throw new UserError(
-        `ConfigMap ${namespace}/${name} exists and is not an inventory: it lacks the label ${Label.inventoryId}. ` +
-          'Give the input inventory another name.',
-      );
-    }
     if (isNewerFormat(stored)) {
       throw new UserError(
         `The ${describeInventory(this.address)} has a format that this kapply does not know. Upgrade kapply.`,
@@ -151,13 +153,30 @@ export class InventoryStore {
 
   private damaged(what: string): UserError {
     return new UserError(
-      `The ${describeInventory(this.address)} is damaged: ${what}. Nothing was changed. Repair that ConfigMap, or delete ` +
-        'it and deploy again: objects that have left the manifests by then must be deleted by hand.',
+      `The ${describeInventory(this.address)} is damaged: ${what}. Nothing was changed. Repair the ConfigMap ` +
+        `${this.location.name}, or delete it and deploy again: objects that have left the manifests by then must be deleted by hand.`,
     );
+  }
+
+  /** An object is listed before it is created, so the name is free by the time that its ConfigMap needs it. */
+  private async makeWay({ entries }: Inventory, options: RequestOptions): Promise<void> {
+    this.mustBeBeside ||= entries.has(configMapKeyOf(this.address));
+    if (!this.mustBeBeside || this.location.name !== this.address.name) return;
+    const beside = besideOf(this.address);
+    const move = async (): Promise<ConfigMap | undefined> => {
+      // An earlier attempt may have got further than its replies told.
+      await this.catchUp(options);
+      return this.stored
+        ? moveBeside(this.stored, this.cluster, options).catch(explainingQuota(this.address))
+        : this.cluster.get(CONFIG_MAPS, beside, options);
+    };
+    if (this.known.some(Boolean)) this.stored = await retryOnConflict(move);
+    this.location = beside;
   }
 
   private async write(inventory: Inventory, options: RequestOptions): Promise<void> {
     if (this.isDeleted) return;
+    await this.makeWay(inventory, options);
     const { data, annotations, parts } = encode(inventory);
     const names = parts.map((part) => this.parts.nameOf(part));
     const inUse = partNamesOf(this.stored, Stored.parts);
@@ -181,15 +200,14 @@ export class InventoryStore {
     await this.parts.delete(retired, options);
   }
 
-  /** Writes the ConfigMap if it is as last seen. It patches, so that the verbs of an apply are all that it needs. */
+  /** Writes the ConfigMap if it is as last seen. */
   private async put(inventory: Inventory, body: Body, options: RequestOptions): Promise<void> {
     this.stored = await retryOnConflict(async ({ isRepeat }) => {
       if (isRepeat) await this.catchUp(options);
       const next = this.configMap(inventory, body);
-      const patch = ['metadata', 'data'].map((key) => ({ op: 'add' as const, path: `/${key}`, value: next[key] }));
       this.known.push(next);
       return this.stored
-        ? this.cluster.patch(CONFIG_MAPS, this.address, patch, options)
+        ? overwrite(next, this.cluster, options)
         : this.cluster.create(CONFIG_MAPS, next, options).catch(explainingQuota(this.address));
     });
     this.known = [this.stored];
@@ -197,7 +215,7 @@ export class InventoryStore {
 
   /** After a conflict: a lost reply or someone's annotation is harmless, but another writer's list is not. */
   private async catchUp(options: RequestOptions): Promise<void> {
-    const found = await this.cluster.get(CONFIG_MAPS, this.address, options);
+    const found = await this.cluster.get(CONFIG_MAPS, this.location, options);
     if (found && !this.known.map(contentDigestOf).includes(contentDigestOf(found))) {
       throw new UserError(`Something else changed the ${describeInventory(this.address)} during this run. Run again.`);
     }
@@ -213,7 +231,7 @@ export class InventoryStore {
     const staleOwners = this.stored ? listedOwnersOf(this.stored, inventory) : [];
     const metadata = {
       ...before,
-      ...this.address,
+      ...this.location,
       labels: { ...before?.labels, [Label.inventoryId]: inventory.id },
       annotations: { ...annotations, ...ours },
       finalizers: [...finalizers],

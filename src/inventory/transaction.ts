@@ -1,7 +1,6 @@
 import type { RequestOptions } from '../cluster/api.js';
 import { ApiError } from '../kube/errors.js';
 import type { Runner } from '../model/host.js';
-import type { Takeover } from '../model/manifest.js';
 import { keyOf, type KubeObject, type ObjectId, type OwnerReference } from '../model/object.js';
 import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
@@ -117,12 +116,6 @@ export class InventoryTransaction {
     this.entries.set(key, id);
     if (!isOurs) this.unsent.add(key);
     return true;
-  }
-
-  /** Lists what Helm's release has and the chart has dropped, as Helm's record may be gone by the next run. */
-  takeOver({ name, namespace, recordUid }: Takeover, dropped: readonly ObjectId[]): void {
-    this.history.helmRelease = { name, namespace, recordUid };
-    for (const id of dropped) this.entries.set(keyOf(id), id);
   }
 
   /** Sends a write that may create the object. */

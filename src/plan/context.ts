@@ -1,7 +1,9 @@
 import type { Cluster } from '../cluster/api.js';
 import type { Assess } from '../health/health.js';
 import { controllerLists, prefetchControllers, ReleaseControllers } from '../health/progressive/controllers.js';
+import { releaseOf } from '../helm/release.js';
 import { labelOf, type Inventory, type Restart } from '../inventory/inventory.js';
+import { configMapKeyOf, notAnInventory } from '../inventory/location.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, MUTATING_WEBHOOKS } from '../kube/kinds.js';
@@ -11,7 +13,7 @@ import type { ManifestSet } from '../model/manifest.js';
 import type { KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
 import { Autoscalers } from './apply/autoscalers.js';
-import type { Declared } from './change.js';
+import type { Declared, Identified } from './change.js';
 import { Catalog } from './declare/catalog.js';
 import { Declarations } from './declare/declarations.js';
 import { withoutRepeats } from './declare/repeats.js';
@@ -20,6 +22,7 @@ import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
 import { PodGuard } from './prune/pod-guard.js';
 import { readStoredHooks } from './stored-hooks.js';
+import { withDroppedObjects } from './takeover.js';
 
 export interface PlanRequest {
   policy: Policy;
@@ -67,6 +70,16 @@ export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' 
   restarts: Map<string, Restart | undefined>;
 }
 
+/** The inventory makes way for a ConfigMap of the manifests or of Helm's release. Any other means a mistaken name. */
+function checkOtherConfigMap(
+  { address, otherConfigMap }: Inventory,
+  declared: Identified[],
+  release: ManifestSet['release'],
+): void {
+  if (!otherConfigMap || releaseOf(otherConfigMap)?.name === (release ?? address).name) return;
+  if (!declared.some(({ key }) => key === configMapKeyOf(address))) throw notAnInventory(otherConfigMap);
+}
+
 /** Reads the inventory, the live objects and the webhooks side by side, in one round trip. */
 export async function readContext(request: PlanRequest, clients: PlannerClients): Promise<PlanContext> {
   const { policy, manifests, namespace, store, createdNamespace, isForReview } = request;
@@ -87,16 +100,22 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     await live.preload(named.map(({ id, servedAs }) => [id, servedAs]));
     return [catalog, declarations, declared];
   };
-  const [inventory, webhooks, [catalog, declarations, declared]] = await Promise.all([
+  const [stored, webhooks, [catalog, declarations, declared]] = await Promise.all([
     store.read(),
     cluster.list(MUTATING_WEBHOOKS).catch(ignoring(() => true)),
     readDeclared(),
   ]);
 
   // Discovery is older than the lock. If another run has added a CRD since, its objects would be taken for gone.
-  const unknown = [...inventory.entries.values()].filter(({ group, kind }) => !catalog.discovery.find(group, kind));
+  const unknown = [...stored.entries.values()].filter(({ group, kind }) => !catalog.discovery.find(group, kind));
   const discovery = unknown.length > 0 && !policy.isPreview && (await cluster.discover({ refresh: true }));
   if (discovery && unknown.some(({ group, kind }) => discovery.find(group, kind))) return readContext(request, clients);
+
+  checkOtherConfigMap(stored, [...declared, ...declarations.rejected], manifests.release);
+  const takeover = manifests.release?.takeover;
+  const inventory = takeover
+    ? await withDroppedObjects(stored, takeover, { catalog, live, declared, declarations })
+    : stored;
 
   const missingNamespaces = new Set(request.missingNamespaces);
   for (const { id, servedAs } of declared.filter(({ id }) => isKind(id, 'Namespace'))) {

@@ -29,3 +29,4 @@ export { backOff } from './propagation.js';
 export { isRestartable } from './restart/decision.js';
 export { withRestartCause } from './restart/restarts.js';
 export { hooksToStore } from './stored-hooks.js';
+export { notesOnTakeover } from './takeover.js';

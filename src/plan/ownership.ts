@@ -1,7 +1,11 @@
+import type { Address } from '../cluster/api.js';
+import { HelmAnnotation } from '../helm/hooks.js';
+import { describeRelease, releaseOf } from '../helm/release.js';
 import { labelOf, type Inventory } from '../inventory/inventory.js';
 import { ignoring } from '../kube/errors.js';
 import { isKind, namespaceId, NAMESPACES } from '../kube/kinds.js';
 import { Annotation, annotationOf, groupKindOf, idOf, Label, type KubeObject, type ObjectId } from '../model/object.js';
+import { listed } from '../model/text.js';
 import type { PlanContext } from './context.js';
 
 export type Ownership = { owner: 'us' | 'nobody' } | { owner: 'another'; id: string };
@@ -45,6 +49,18 @@ async function cameWithOurNamespace(live: KubeObject, context: PlanContext): Pro
   return wasCreatedFor(inventory, namespace) || annotationOf(namespace, Annotation.owner) === inventory.id;
 }
 
+/** A takeover adopts only the hooks that it runs. Helm leaves the others behind, with nothing to name their release. */
+function isHookLeftByHelm(live: KubeObject, { history }: Inventory): boolean {
+  return history.helmRelease !== undefined && annotationOf(live, HelmAnnotation.hook) !== undefined;
+}
+
+export function adviceToTakeOver(owner: Address, { release, namespace }: PlanContext): string {
+  const inputs = ['inventory-policy: AdoptIfNoInventory'];
+  if (release && owner.name !== release.name) inputs.push(`release-name: ${owner.name}`);
+  if (release && owner.namespace !== namespace) inputs.push(`namespace: ${owner.namespace}`);
+  return `To take it over, set ${listed(inputs)}.`;
+}
+
 /** Why `inventory-policy` does not let this inventory write the live object. */
 export async function whyNotAdoptable(live: KubeObject, context: PlanContext): Promise<string | undefined> {
   const { inventoryPolicy } = context.policy;
@@ -53,6 +69,10 @@ export async function whyNotAdoptable(live: KubeObject, context: PlanContext): P
   if (ownership.owner === 'another') {
     return `It belongs to another inventory, ${ownership.id}, and inventory-policy is ${inventoryPolicy}. Check the inventory's name and namespace or, to take it over, set inventory-policy: AdoptAll.`;
   }
-  if (inventoryPolicy !== 'MustMatch' || (await cameWithOurNamespace(live, context))) return undefined;
+  if (inventoryPolicy !== 'MustMatch' || isHookLeftByHelm(live, context.inventory)) return undefined;
+  if (await cameWithOurNamespace(live, context)) return undefined;
+  const owner = releaseOf(live);
+  if (owner)
+    return `It belongs to the ${describeRelease(owner)}, and inventory-policy is MustMatch. ${adviceToTakeOver(owner, context)}`;
   return 'It exists and belongs to no inventory, and inventory-policy is MustMatch. To take it over, set inventory-policy: AdoptIfNoInventory.';
 }

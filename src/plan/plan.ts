@@ -15,7 +15,7 @@ import { withRestartCause } from './restart/restarts.js';
 /** What a run is to do. The command `plan` prints this value, and `apply` executes it. */
 export interface Plan {
   readonly policy: Policy;
-  /** As it was read. */
+  /** As it was read. A takeover adds what Helm's release has and the chart has dropped. */
   readonly inventory: Inventory;
   /** When the plan began to read the cluster, as `performance.now` gives it. */
   readonly readAt: number;

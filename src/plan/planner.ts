@@ -26,6 +26,7 @@ import { dryRunDeletions } from './prune/dry-run.js';
 import { checkDeletionNow, type DeletionCheck } from './prune/guards.js';
 import { keepForUnapplied, keepInUse } from './prune/in-use.js';
 import { Restarts } from './restart/restarts.js';
+import { checkNoHelmRelease, warningsOnTakeover } from './takeover.js';
 
 /** Plans all but the hooks, which depend on what the rest does. */
 async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; hooks: Declared[] }> {
@@ -36,6 +37,12 @@ async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; h
   const { applies, unresolved } = await resolveKnownValues(planned, context);
   const hooks = [...known, ...unresolved].filter(({ options }) => options.hook);
   return { applies: [...applies, ...(await plan(unresolved))], hooks };
+}
+
+/** A chart was told before it was rendered. Other manifests may hold Helm's hooks too, as from `helm template`. */
+function isInstallOf(applies: Apply[], { release, inventory }: PlanContext): boolean {
+  if (release) return !release.isUpgrade;
+  return Boolean(inventory.history.installing) && !applies.some(({ live }) => isFromHelmRelease(live));
 }
 
 /** Reads the cluster and decides every change, first for the plan and again as a run goes on. It writes nothing. */
@@ -72,11 +79,12 @@ export class Planner {
       readCandidates(context),
       readSmallerPvcs(context),
     ]);
+    checkNoHelmRelease(unrestarted, context);
     const { rejected, hasUnidentified } = declarations;
     const staying = [...unrestarted, ...hooks.map((hook) => draftCreation(hook, context))];
     const { prunes, absent } = await planPrunes(candidates, staying, context);
     const ordinary = await this.restarts.plan(unrestarted, prunes);
-    const isInstall = Boolean(inventory.history.installing) && !ordinary.some(({ live }) => isFromHelmRelease(live));
+    const isInstall = isInstallOf(ordinary, context);
 
     const withHooks = async (
       changesSomething: boolean,
@@ -114,7 +122,12 @@ export class Planner {
       prunes: checked,
       restarts: this.restarts.due,
       stuckPods,
-      warnings: [...this.restarts.warnings, ...warnings, ...warnOfSmallerPvcs(changes.applies)],
+      warnings: [
+        ...warningsOnTakeover(context),
+        ...this.restarts.warnings,
+        ...warnings,
+        ...warnOfSmallerPvcs(changes.applies),
+      ],
       isEstimate: context.forbidden.size > 0,
     };
   }

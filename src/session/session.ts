@@ -15,7 +15,7 @@ import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 import type { Run } from './connection.js';
-import { readReleaseState } from './release-state.js';
+import { isAnyInstalledByHelm, readReleaseState } from './release-state.js';
 
 /** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Run {
@@ -32,6 +32,7 @@ export interface Session extends Run {
 interface ManifestSource extends Pick<LoadOptions, 'entries' | 'settings' | 'imagesMayMatchNothing'> {
   /** A chart is rendered as the last deploy rendered it, and not as the next would. */
   isAsLastDeploy?: boolean;
+  isInstalledByHelm?: boolean;
 }
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
@@ -48,6 +49,7 @@ export function readManifests(run: Run, cluster: Cluster, source: ManifestSource
   const signal = AbortSignal.any([run.signal, stopper.signal]);
   setMaxListeners(0, signal);
   let check: NodeJS.Timeout | undefined;
+  let rendered: ManifestSet['release'];
   const chartContext = async (): Promise<ChartContext> => {
     const [release, namespace] = [settings.releaseName ?? settings.inventory, namespaceOf(run, cluster)];
     if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
@@ -60,10 +62,14 @@ export function readManifests(run: Run, cluster: Cluster, source: ManifestSource
     }, CHECK_SERVER_MS);
     const options = { ...source, inventoryPolicy: settings.inventoryPolicy };
     const state = readReleaseState(cluster, store.read(), { name: release, namespace }, options);
-    return readChartContext(cluster, { release, namespace }, state);
+    const context = await readChartContext(cluster, { release, namespace }, state);
+    rendered = { name: release, revision: 1, isUpgrade: context.isUpgrade, takeover: (await state).takeover };
+    return context;
   };
   const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
-  return loadManifests({ ...source, host, redactor, signal, chartContext, warn }).finally(() => clearInterval(check));
+  return loadManifests({ ...source, host, redactor, signal, chartContext, warn })
+    .then((manifests) => ({ ...manifests, release: rendered }))
+    .finally(() => clearInterval(check));
 }
 
 function addressOf(
@@ -105,6 +111,16 @@ function sourceOf(settings: Settings): ManifestSource {
   return { entries, settings, isAsLastDeploy: command === 'status' || command === 'reconcile' };
 }
 
+/** Without Helm's record, only the chart's objects tell a takeover from an install. It is then rendered again. */
+async function readManifestsToDeploy(run: Run, cluster: Cluster, source: ManifestSource): Promise<ManifestSet> {
+  const read = await readManifests(run, cluster, source);
+  const mayBeTakeover =
+    read.release?.isUpgrade === false && !source.isAsLastDeploy && run.settings.inventoryPolicy !== 'MustMatch';
+  const objects = mayBeTakeover ? read.manifests.map(({ object }) => object) : [];
+  if (objects.length === 0 || !(await isAnyInstalledByHelm(objects, namespaceOf(run, cluster), cluster))) return read;
+  return readManifests(run, cluster, { ...source, isInstalledByHelm: true });
+}
+
 export async function openSession(run: Run, cluster: Cluster, source = sourceOf(run.settings)): Promise<Session> {
   const { settings, host, emit } = run;
   const namespace = namespaceOf(run, cluster);
@@ -114,7 +130,7 @@ export async function openSession(run: Run, cluster: Cluster, source = sourceOf(
     return inventory;
   };
   const [manifests, assess] = await Promise.all([
-    source.entries.length > 0 ? readManifests(run, cluster, source) : NO_MANIFESTS,
+    source.entries.length > 0 ? readManifestsToDeploy(run, cluster, source) : NO_MANIFESTS,
     loadHealthRules(settings.healthChecks),
   ]).catch((error: unknown) => {
     // The comment that reports this is found by its inventory.

@@ -9,7 +9,6 @@ const DEPLOY_TOOLS = new Set([
   'kubectl-last-applied',
   'kubectl-create',
   'kubectl',
-  'helm',
   'helm-controller',
   'kustomize-controller',
   'argocd-controller',
@@ -20,6 +19,8 @@ const DEPLOY_TOOLS = new Set([
 const UNKNOWN_MANAGER = 'before-first-apply';
 
 const LAST_APPLIED = ['f:metadata', 'f:annotations', `f:${Annotation.lastApplied}`];
+
+const HELM_RELEASE = ['f:metadata', 'f:annotations', 'f:meta.helm.sh/release-name'];
 
 /** Removing this annotation would restart the pods once more. */
 const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
@@ -32,10 +33,15 @@ export function isAksEnforcer({ manager }: ManagedFieldsEntry): boolean {
   return manager === 'admissionsenforcer';
 }
 
+/** Helm's manager is named after the program that runs it, such as `helm3` or a Terraform provider. */
+function isHelm(entry: ManagedFieldsEntry): boolean {
+  if (isKubectl(entry) || entry.manager === UNKNOWN_MANAGER) return false;
+  return entry.manager === 'helm' || at(entry.fieldsV1, ...HELM_RELEASE) !== undefined;
+}
+
 export function isDeployTool(entry: ManagedFieldsEntry): boolean {
-  return (
-    !entry.subresource && (DEPLOY_TOOLS.has(entry.manager ?? '') || at(entry.fieldsV1, ...LAST_APPLIED) !== undefined)
-  );
+  const isKnown = DEPLOY_TOOLS.has(entry.manager ?? '') || isHelm(entry);
+  return !entry.subresource && (isKnown || at(entry.fieldsV1, ...LAST_APPLIED) !== undefined);
 }
 
 export function ownerReferencePath({ uid }: OwnerReference): string[] {
@@ -84,6 +90,10 @@ export class Managers {
 
   get all(): Fields {
     return union(this.ours, fieldsOf(this.otherEntries));
+  }
+
+  get ofHelm(): Fields {
+    return fieldsOf(this.adoptableEntries().filter(isHelm));
   }
 
   /** What is never taken away. */

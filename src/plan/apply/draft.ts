@@ -1,4 +1,5 @@
 // Works a change out locally, from the managed fields. A read-only plan is nothing but drafts.
+import { belongsToRelease } from '../../helm/release.js';
 import { labelOf, listedOwnersOf, type Inventory } from '../../inventory/inventory.js';
 import { isCustom, type Resource } from '../../kube/kinds.js';
 import { mayIntercept } from '../../kube/references.js';
@@ -139,8 +140,11 @@ async function draftUpdate(
   const wholeBody = bodyFor(counted(whole), declared, corrections, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
   const changesPods = ['apps', 'batch'].includes(id.group) && !wasLastApplied(declared, live);
+  // An object that went back to Helm still has kapply's annotations and managed fields.
+  const isTakenFromHelm = belongsToRelease(live, context.release?.takeover);
   const fieldsToAdopt = union(
     managers.ofPreviousTool,
+    isTakenFromHelm ? managers.ofHelm : undefined,
     managers.sharedRemovedFields(wholeBody),
     managers.patchedOwners(listedOwnersOf(live, inventory)),
     changesPods ? removedServiceAccountFields(managers.ours, wholeBody) : undefined,
@@ -152,7 +156,7 @@ async function draftUpdate(
     ...{ type: 'update', action: 'none', status: 'planned', check: 'estimated', message: '', diff: [], changeHash: '' },
     ...{ id, key, declared, source: manifest.source, live, body, wholeBody, fieldsToAdopt, corrections, restart },
     drifted: false,
-    adopted: ownershipOf(live, inventory).owner !== 'us',
+    adopted: isTakenFromHelm || ownershipOf(live, inventory).owner !== 'us',
     needsWrite: Boolean(fieldsToAdopt) || !provesNoOp(body, live, managers.ours),
   };
   const notAdoptable = update.adopted && (await whyNotAdoptable(live, context));

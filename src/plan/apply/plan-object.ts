@@ -1,4 +1,6 @@
+import { configMapKeyOf, isInventory } from '../../inventory/location.js';
 import { isRejection, naming } from '../../kube/errors.js';
+import { isForbidden } from '../../kube/forbidden.js';
 import { CRD, isKind, resourcesDefinedBy } from '../../kube/kinds.js';
 import { withoutShrinking } from '../../kube/volumes.js';
 import { digestOf } from '../../model/json.js';
@@ -13,6 +15,7 @@ import { checkChange } from './check.js';
 import { draft, draftCreation } from './draft.js';
 import { AlreadyExists, dryRun, dryRunInDefaultNamespace } from './dry-run.js';
 import { withMutationsOfReplacement } from './mutations.js';
+import { dryRunCreate } from './replace.js';
 
 export const COMPLETED_AND_REMOVED = 'It completed in an earlier run and has been removed since.';
 
@@ -48,6 +51,14 @@ function planAfterDeletion(declared: Declared, terminating: KubeObject, context:
   return deferred(create, 'it is being deleted, and is created again once it is gone');
 }
 
+/** The inventory moves away when it lists this ConfigMap, which is before that is created. */
+async function planInPlaceOfInventory(declared: Declared, context: PlanContext): Promise<Apply> {
+  const create = draftCreation(declared, context);
+  if (declared.manifest.pending) return deferred(create, 'it uses values that only the cluster can supply');
+  const error = await dryRunCreate(create, context);
+  return context.policy.isPreview && isForbidden(error) ? create : { ...create, check: 'dry-run', error };
+}
+
 /** A volume cannot shrink, so a rollback leaves it as large as it has become. */
 function withLiveSizes(declared: Declared, live: KubeObject | undefined): Declared {
   const object = live ? withoutShrinking(declared.object, live) : declared.object;
@@ -81,6 +92,8 @@ async function planFromLive(declared: Declared, context: PlanContext): Promise<A
   const { id, key, manifest, resource, servedAs, options } = declared;
   const { entries, history, completed } = context.inventory;
   const live = await readLive(declared, context);
+  if (live && key === configMapKeyOf(context.inventory.address) && isInventory(live))
+    return planInPlaceOfInventory(declared, context);
   if (live?.metadata.deletionTimestamp) return planAfterDeletion(declared, live, context);
   if (live && isLeftAlone(declared, live, context)) return leaveAlone(declared, live, context);
   if (!live && isKind(id, 'Job.batch') && !options.hook && hasCompleted(declared, context))

@@ -65,10 +65,9 @@ function normalForm(object: KubeObject, id: ObjectId, { resource }: RestMapping)
   return isCustom(id) ? wanted : (withoutNulls(wanted) as KubeObject);
 }
 
-/** The inventory, its lock and its further parts. */
+/** The inventory's lock and its further parts, and the place that it moves to if a ConfigMap needs its name. */
 function isReservedBy({ namespace, name }: Address, id: ObjectId): boolean {
-  const isReservedName = id.name === name || id.name.startsWith(`${name}.kapply-`);
-  return isReservedName && id.namespace === namespace && isKind(id, 'ConfigMap');
+  return id.name.startsWith(`${name}.kapply-`) && id.namespace === namespace && isKind(id, 'ConfigMap');
 }
 
 /** Gives each manifest its identity and resource, and sets aside those that cannot have one. */

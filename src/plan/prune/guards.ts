@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { blocksUpdate, isOutdated } from '../../health/stuck-pods.js';
 import { HelmAnnotation } from '../../helm/hooks.js';
+import { belongsToRelease, describeRelease } from '../../helm/release.js';
 import { isRejection } from '../../kube/errors.js';
 import { isKind, STATEFUL_SETS } from '../../kube/kinds.js';
 import { at } from '../../model/json.js';
@@ -52,7 +53,12 @@ function checkOwner(candidate: Deletion | Orphan, { inventory, policy }: PlanCon
   if (ownership.owner === 'another')
     return kept(candidate, 'forget', `It now belongs to the inventory ${ownership.id}, and leaves this one.`);
   const isOurs = ownership.owner === 'us' || (candidate.cause !== 'prune' && wasCreatedFor(inventory, candidate.live));
-  if (isOurs || policy.inventoryPolicy !== 'MustMatch') return undefined;
+  const { helmRelease } = inventory.history;
+  if (isOurs || belongsToRelease(candidate.live, helmRelease)) return undefined;
+  // It may be listed only because Helm's record named it, so no policy makes it ours.
+  if (helmRelease)
+    return kept(candidate, 'forget', `It belongs to neither this inventory nor the ${describeRelease(helmRelease)}.`);
+  if (policy.inventoryPolicy !== 'MustMatch') return undefined;
   const message = 'It lacks the annotation of this inventory, and leaves it, as inventory-policy is MustMatch.';
   return kept(candidate, 'forget', message);
 }
