@@ -18,8 +18,9 @@ const MAY_IMPORT = {
   reporting: [],
   cluster: ['kube'],
   files: [],
-  helm: ['kube', 'cluster', 'files', 'values'],
-  manifests: ['kube', 'files', 'values', 'helm'],
+  download: ['cluster', 'files'],
+  helm: ['kube', 'cluster', 'files', 'download', 'values'],
+  manifests: ['kube', 'files', 'download', 'values', 'helm'],
   inventory: ['kube', 'cluster'],
   health: ['kube', 'cluster', 'values'],
   wait: ['kube', 'cluster', 'health'],
@@ -27,7 +28,7 @@ const MAY_IMPORT = {
   applier: [...BELOW_PLAN, 'plan', 'wait'],
   session: ['helm', 'manifests', 'cluster', 'inventory', 'health'],
   deploy: [...BELOW_PLAN, 'plan', 'applier', 'session'],
-  ephemeral: ['kube', 'cluster', 'health', 'plan', 'session', 'deploy'],
+  ephemeral: ['kube', 'cluster', 'download', 'health', 'plan', 'session', 'deploy'],
   commands: ['kube', 'cluster', 'inventory', 'wait', 'plan', 'applier', 'session', 'deploy', 'ephemeral'],
   // The entry points, which lie in src/ itself.
   '.': ['options', 'hosts', 'session', 'commands', 'reporting'],
@@ -44,7 +45,7 @@ const HAS_INDEX = ['plan', 'commands'];
 
 /** Packages that only some folders may use. */
 const PACKAGE_USERS = {
-  '@actions/': ['hosts', 'reporting', 'ephemeral'],
+  '@actions/': ['hosts', 'reporting'],
   '@kubernetes/': ['model', 'kube', 'cluster'],
 };
 

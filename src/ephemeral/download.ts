@@ -2,14 +2,12 @@ import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { addAbortSignal, type Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { HttpClient } from '@actions/http-client';
 import { load } from 'js-yaml';
-import { Lifetime } from '../cluster/transport/aborts.js';
+import { downloadWith } from '../download/download.js';
 import { runProgram } from '../model/child-process.js';
-import { messageOf, UserError } from '../model/errors.js';
+import { UserError } from '../model/errors.js';
 import { recordAt, textAt } from '../model/json.js';
 
 interface Download {
@@ -17,6 +15,8 @@ interface Download {
   /** SHA-256 or SHA-512, in hex. */
   checksum: string;
 }
+
+const PROGRAM_LIMITS = { maxBytes: 2 ** 30, timeout: 15 * 60_000 };
 
 /** How release files spell this machine's architecture. */
 export const ARCHITECTURE =
@@ -46,19 +46,8 @@ export async function install(download: Download, folder: string, signal: AbortS
   await rm(file);
 }
 
-/** The toolkit's client follows redirects, retries a busy server, and obeys the proxy variables. */
-async function fetchWith<T>(url: string, signal: AbortSignal, read: (body: Readable) => Promise<T>): Promise<T> {
-  const client = new HttpClient('kapply', [], { allowRetries: true, maxRetries: 3 });
-  try {
-    const { message } = await Lifetime.during([signal], (lifetime) => lifetime.join(() => client.get(url)));
-    if (message.statusCode !== 200) throw new Error(`HTTP status ${message.statusCode}`);
-    return await read(addAbortSignal(signal, message));
-  } catch (error) {
-    signal.throwIfAborted();
-    throw new UserError(`Cannot download ${url}: ${messageOf(error)}`);
-  } finally {
-    client.dispose();
-  }
+function fetchWith<T>(url: string, signal: AbortSignal, read: (body: AsyncIterable<Buffer>) => Promise<T>): Promise<T> {
+  return downloadWith(new URL(url), { signal, env: process.env, ...PROGRAM_LIMITS }, read);
 }
 
 export interface ReleaseUrls {

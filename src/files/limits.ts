@@ -5,6 +5,10 @@ export const Limit = {
   fileBytes: 32 * 2 ** 20,
   /** Unpacked. Helm has the same limit. */
   chartBytes: 100 * 2 ** 20,
+  indexBytes: 100 * 2 ** 20,
+  /** In milliseconds. Helm allows a download as much. */
+  downloadTime: 120_000,
+  downloadSilence: 30_000,
   documentsInFile: 50_000,
   linesInFile: 1_500_000,
   valuesInFile: 2_000_000,

@@ -1,19 +1,22 @@
 // A chart in memory, from a folder or an archive.
-import { readFileSync, statSync } from 'node:fs';
-import { basename, posix } from 'node:path';
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, posix } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Header } from 'tar/header';
 import { Parser } from 'tar/parse';
 import { Pax } from 'tar/pax';
 import { Limit } from '../files/limits.js';
-import { locate, pathFrom, walk, type Workspace } from '../files/workspace.js';
-import { messageOf, UserError } from '../model/errors.js';
+import { exists, locate, pathFrom, walk, type Workspace } from '../files/workspace.js';
+import { messageOf, rewording, UserError } from '../model/errors.js';
 import { textAt } from '../model/json.js';
+import { IGNORE_FILE, parseIgnoreRules } from './ignore.js';
 
 /** By path from the chart's root, with forward slashes. */
 export type ChartFiles = Map<string, Buffer>;
 
 const TAR_BLOCK = 512;
+/** Helm passes over one whose name starts with "_" or ".". */
+const PACKED_SUBCHART = /^(charts\/[^_./][^/]*\/)*charts\/[^_./][^/]*\.tgz$/;
 const TOO_LARGE = `more than ${Limit.chartBytes / 2 ** 20} MiB, which is the limit for a chart`;
 
 /** Drops the archive's top folder, and refuses the paths that Helm refuses. */
@@ -51,6 +54,24 @@ export function unpackChart(archive: Buffer): ChartFiles {
   return new Map(entries.map(([path, chunks]) => [pathInChart(path), Buffer.concat(chunks)]));
 }
 
+/** Packed subcharts may nest, so the limit is for all of them together. */
+export function checkUnpackedSize(chart: ChartFiles): void {
+  let bytes = 0;
+  const measure = (files: ChartFiles): void => {
+    for (const [path, content] of files) {
+      bytes += TAR_BLOCK + content.length;
+      if (bytes > Limit.chartBytes) throw new UserError(`With its subcharts it unpacks to ${TOO_LARGE}.`);
+      if (!PACKED_SUBCHART.test(path)) continue;
+      const subchart = rewording(
+        () => unpackChart(content),
+        ({ message }) => new UserError(`${path}: ${message}`),
+      );
+      measure(subchart);
+    }
+  };
+  measure(chart);
+}
+
 /** An archive for Helm to read at once, and so not compressed. */
 export function packChart(files: ChartFiles, name: string): Buffer {
   const blocks = [...files].flatMap(([file, content]) => {
@@ -63,18 +84,34 @@ export function packChart(files: ChartFiles, name: string): Buffer {
   return gzipSync(Buffer.concat([...blocks, Buffer.alloc(2 * TAR_BLOCK)]), { level: 0 });
 }
 
-/** Helm follows links, so this is also where one that leads out of the workspace is refused. */
+export function writeChartFolder(files: ChartFiles, folder: string): void {
+  for (const [path, content] of files) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
+
+/** Without what `.helmignore` names. Helm follows links, so this is also where one that leads out of the workspace is refused. */
 export function readChartFolder(workspace: Workspace, folder: string): ChartFiles {
   const files: ChartFiles = new Map();
+  const ignoreFile = join(folder, IGNORE_FILE);
+  const rules = exists(ignoreFile)
+    ? workspace.access(ignoreFile, () => readFileSync(workspace.realPath(ignoreFile), 'utf8'))
+    : '';
+  const isIgnored = parseIgnoreRules(rules);
   let bytes = 0;
   walk(workspace, locate(workspace, folder), {
     entersEveryLink: true,
-    wants: (path) => basename(path) !== '.git',
+    wants: (path, isFolder) =>
+      path === ignoreFile || (basename(path) !== '.git' && !isIgnored(pathFrom(folder, path), isFolder)),
     visit({ path, isFolder }) {
       const stats = workspace.access(path, () => statSync(path));
       // Counted as in an archive, so that empty files and folders have a limit too.
       bytes += TAR_BLOCK + (isFolder ? 0 : stats.size);
-      if (bytes > Limit.chartBytes) throw new UserError(`${workspace.label(folder)} holds ${TOO_LARGE}.`);
+      if (bytes > Limit.chartBytes)
+        throw new UserError(
+          `${workspace.label(folder)} holds ${TOO_LARGE}. List what Helm does not need in ${IGNORE_FILE}.`,
+        );
       if (stats.isFile())
         files.set(
           pathFrom(folder, path),

@@ -8,10 +8,11 @@ import { looksLikeSecret } from '../files/secrets.js';
 import { exists, pathFrom } from '../files/workspace.js';
 import { isNotInstalled, ProgramError, runProgram } from '../model/child-process.js';
 import { UserError } from '../model/errors.js';
-import { CHART_FILE, chartLabel, isOciReference, type Chart, type ChartContext } from './chart.js';
+import { chartLabel, type Chart, type ChartContext } from './chart.js';
 import { withGeneratedPaths } from './generated-values.js';
 import { scanChart } from './scan.js';
-import { pullChart, withDependencies, type Helm } from './sources.js';
+import { writeChartFolder } from './files.js';
+import { loadChart, templateLabel, type Helm } from './sources.js';
 import { prepareValues, valuesRedactor, type ValuesContext } from './values.js';
 
 export interface HelmContext extends ValuesContext {
@@ -48,9 +49,7 @@ function contextFlags({ namespace, kubeVersion, apiVersions, isUpgrade }: ChartC
 
 /** The template behind an output file. For a packed or fetched subchart, which has no file here, it is `Chart.yaml`. */
 function templateOf(outputFile: string, chart: Chart, context: HelmContext): string {
-  const template = outputFile.slice(outputFile.indexOf('/') + 1);
-  if (isOciReference(chart)) return `${chart}/${template}`;
-  return context.workspace.label(join(chart, exists(join(chart, template)) ? template : CHART_FILE));
+  return templateLabel(chart, outputFile.slice(outputFile.indexOf('/') + 1), context.workspace);
 }
 
 async function readOutput(folder: string, chart: Chart, context: HelmContext): Promise<Parsed> {
@@ -73,7 +72,8 @@ async function readOutput(folder: string, chart: Chart, context: HelmContext): P
 async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<Parsed> {
   const { workspace } = context;
   const { files: values } = await prepareValues(context);
-  const folder = isOciReference(chart) ? await pullChart(chart, helm) : await withDependencies(workspace, chart, helm);
+  const folder = join(helm.scratch, 'chart');
+  writeChartFolder((await loadChart(chart, helm, context)).files, folder);
   const { usesLookup, usesRandom, hasSecret } = scanChart(workspace, folder, values);
   const chartContext = await context.chartContext();
   // The values files are copied, because `--values` splits a path at commas, and Helm cannot read UTF-16.
@@ -111,12 +111,9 @@ async function render(chart: Chart, helm: Helm, context: HelmContext): Promise<P
 async function explainFailure(stderr: string, chart: Chart, helm: Helm, context: HelmContext): Promise<UserError> {
   const { redactor } = context;
   const values = await valuesRedactor(chart, context);
-  const cause = withoutQuotedInput(values.clean(redactor.clean(stderr.replaceAll(join(helm.scratch, 'tree'), ''))));
+  const cause = withoutQuotedInput(values.clean(redactor.clean(stderr.replaceAll(helm.scratch, ''))));
   const [, template, line = '1'] = /([^\s"():]+\/templates\/[^\s"():]+)(?::(\d+))?/.exec(stderr) ?? [];
-  const advice =
-    isOciReference(chart) && !template
-      ? 'Check the reference, and run `helm registry login` first for a private registry.'
-      : 'Run `helm template` with the same values to see it in full.';
+  const advice = 'Run `helm template` with the same values to see it in full.';
   const source = template ? { file: templateOf(template, chart, context), line: Number(line) } : undefined;
   return new UserError(`Helm cannot render ${chartLabel(chart, context.workspace)}: ${cause}\n${advice}`, source);
 }

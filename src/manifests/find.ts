@@ -1,8 +1,10 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { exists, isWithin, locate, pathFrom, walk, type Location, type Workspace } from '../files/workspace.js';
-import { CHART_FILE, isChartFolder, isOciReference } from '../helm/chart.js';
+import { CHART_FILE, isChartArchive, isChartFolder } from '../helm/chart.js';
 import { UserError } from '../model/errors.js';
+import { isUrl } from '../model/url.js';
 import type { LoadContext } from './options.js';
+import { remoteInputOf, type RemoteInput } from './urls.js';
 
 /** An entry of `manifests`: a path, or a glob under a path. */
 interface Pattern {
@@ -11,6 +13,8 @@ interface Pattern {
     /** How many levels under `base` a match can be. */
     depth: number;
     namesHidden: boolean;
+    /** Other globs pass over archives, as a folder does. */
+    namesArchives: boolean;
   };
   matches: (path: string) => boolean;
 }
@@ -27,7 +31,11 @@ async function patternOf(root: string, entry: string): Promise<Pattern> {
   const isMatch = picomatch(glob);
   return {
     base,
-    glob: { depth: glob.includes('**') ? Infinity : glob.split('/').length, namesHidden: /(^|[/{,])\./.test(glob) },
+    glob: {
+      depth: glob.includes('**') ? Infinity : glob.split('/').length,
+      namesHidden: /(^|[/{,])\./.test(glob),
+      namesArchives: isChartArchive(glob),
+    },
     matches(other) {
       const relative = isWithin(base, other) ? pathFrom(base, other) : '';
       return isMatch(relative) || isMatch(relative.replace(/\.\w+$/, (extension) => extension.toLowerCase()));
@@ -36,9 +44,7 @@ async function patternOf(root: string, entry: string): Promise<Pattern> {
 }
 
 export type ManifestInput =
-  | { type: 'file' | 'kustomization' | 'chart'; location: Location }
-  | { type: 'registry'; reference: string }
-  | { type: 'standard-input' };
+  { type: 'file' | 'kustomization' | 'chart'; location: Location } | RemoteInput | { type: 'standard-input' };
 
 type LocalInput = Extract<ManifestInput, { location: Location }>;
 
@@ -62,7 +68,8 @@ function isHidden(path: string): boolean {
 
 /** How to read a path, or undefined for a plain folder. `kustomization.yaml` and `Chart.yaml` stand for their folder. */
 function inputAt(workspace: Workspace, location: Location): LocalInput | undefined {
-  if (!location.isFolder && !isRendererFile(location.path)) return { type: 'file', location };
+  if (!location.isFolder && !isRendererFile(location.path))
+    return { type: isChartArchive(location.path) ? 'chart' : 'file', location };
   if (!location.isFolder) return inputAt(workspace, locate(workspace, dirname(location.path)));
   if (kustomizationFileIn(location.path)) return { type: 'kustomization', location };
   return isChartFolder(location.path) ? { type: 'chart', location } : undefined;
@@ -94,7 +101,9 @@ function locationsMatching(workspace: Workspace, pattern: Pattern, isExcluded: P
   walk(workspace, top, {
     wants: (path, isFolder) =>
       (glob.namesHidden || !isHidden(path)) &&
-      (isFolder ? matches(path) || mayHoldMatch(path) : isManifestFile(path) && matches(path)) &&
+      (isFolder
+        ? matches(path) || mayHoldMatch(path)
+        : (glob.namesArchives || isManifestFile(path)) && matches(path)) &&
       !isExcluded(path),
     visit(location) {
       const isMatch = matches(location.path);
@@ -110,7 +119,7 @@ function isInside(inner: Location, outer: Location): boolean {
 }
 
 /** Resolves the entries of `manifests`, in order and without duplicates. */
-export async function findInputs({ workspace, entries, warn }: LoadContext): Promise<ManifestInput[]> {
+export async function findInputs({ workspace, entries, redactor, warn }: LoadContext): Promise<ManifestInput[]> {
   const exclusions = await Promise.all(
     entries.filter((entry) => entry.startsWith('!')).map((entry) => patternOf(workspace.root, entry.slice(1))),
   );
@@ -120,12 +129,10 @@ export async function findInputs({ workspace, entries, warn }: LoadContext): Pro
 
   const found = new Map<string, ManifestInput>();
   const namedFiles = new Set<string>();
-  for (const entry of entries) {
+  for (const [index, entry] of entries.entries()) {
     if (entry.startsWith('!')) continue;
     if (entry === '-') found.set(entry, { type: 'standard-input' });
-    else if (isOciReference(entry)) found.set(entry, { type: 'registry', reference: entry });
-    else if (/^https?:\/\//.test(entry))
-      throw new UserError('`manifests` cannot hold a URL. Download the file in an earlier step.');
+    else if (isUrl(entry)) found.set(entry, remoteInputOf(entry, index + 1, redactor));
     else {
       const pattern = await patternOf(workspace.root, entry);
       const locations = locationsMatching(workspace, pattern, isExcluded);

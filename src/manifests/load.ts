@@ -37,7 +37,7 @@ async function readInputs(context: LoadContext): Promise<{ files: Parsed[]; hasC
   );
   const found = await findInputs(context);
   const inputs = found.filter((input) => input.type !== 'file' || !valuesFiles.includes(input.location.path));
-  const hasChart = inputs.some(({ type }) => type === 'chart' || type === 'registry');
+  const hasChart = inputs.some(({ type }) => type === 'chart' || type === 'remote-chart');
   const chartInputs = {
     'helm-values': settings.helmValues.length > 0,
     'helm-set': settings.helmSet,

@@ -9,12 +9,13 @@ import { listed } from '../model/text.js';
 import type { ManifestInput } from './find.js';
 import { renderKustomization, scanKustomization } from './kustomize.js';
 import type { LoadContext } from './options.js';
+import { readRemoteFile } from './remote-file.js';
 
 function chartOf(input: ManifestInput): string[] {
-  return input.type === 'registry' ? [input.reference] : input.type === 'chart' ? [input.location.path] : [];
+  return input.type === 'remote-chart' ? [input.chart] : input.type === 'chart' ? [input.location.path] : [];
 }
 
-/** Renders in parallel. A base or file that a kustomization refers to yields nothing itself, or it would be deployed twice. */
+/** Renders and downloads in parallel. A base or file that a kustomization refers to yields nothing itself, or it would be deployed twice. */
 export async function renderAll(inputs: ManifestInput[], context: LoadContext): Promise<Map<ManifestInput, Parsed>> {
   const { workspace } = context;
   const charts = inputs.flatMap(chartOf).map((chart) => chartLabel(chart, workspace));
@@ -36,6 +37,7 @@ export async function renderAll(inputs: ManifestInput[], context: LoadContext): 
     const kustomization = scans[index];
     if ('location' in input && referenced.has(input.location.real)) rendered.set(input, { drafts: [], errors: [] });
     else if (chart) rendered.set(input, await renderFollowingValues((own) => renderChart(chart, own), context));
+    else if (input.type === 'remote-file') rendered.set(input, await readRemoteFile(input.url, context));
     else if (kustomization) rendered.set(input, await limit(() => renderKustomization(kustomization, context)));
   });
   // Every renderer has ended, and removed its files, before the first failure is reported.

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { isAbsolute, posix, relative } from 'node:path';
 import type { Address, Cluster } from '../cluster/api.js';
 import { loadHealthRules } from '../health/assess.js';
 import type { Assess } from '../health/health.js';
@@ -9,6 +8,7 @@ import type { Origin } from '../inventory/inventory.js';
 import { InventoryStore } from '../inventory/store.js';
 import { loadManifests } from '../manifests/load.js';
 import type { LoadOptions } from '../manifests/options.js';
+import { normalEntriesOf } from '../manifests/origin.js';
 import { UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';
 import type { ManifestSet } from '../model/manifest.js';
@@ -91,17 +91,6 @@ function addressOf(
     return address;
   const message = `This inventory template names another inventory than the inputs do, ${address.namespace}/${name}.`;
   throw new UserError(message, template.source);
-}
-
-/** Spelt so that two runs that mean the same place agree. */
-function normalEntriesOf(entries: string[], workspace: string): string[] {
-  return entries
-    .filter((entry) => !entry.startsWith('!'))
-    .map((entry) => {
-      if (entry.startsWith('oci://')) return entry.replace(/(:[^:/@]+)?(@[^/]+)?$/, '');
-      const path = isAbsolute(entry) ? relative(workspace, entry) : entry;
-      return posix.normalize(path.replaceAll('\\', '/')).replace(/(?<=.)\/$/, '');
-    });
 }
 
 function sourceOf(settings: Settings): ManifestSource {

@@ -40,16 +40,21 @@ function parseUrl(value: string, schemes: string[], what: string): URL {
   throw new UserError(`${what} is ${value ? 'not a URL' : 'missing: it is a URL'} that starts with ${starts}.`);
 }
 
+const PROXY_SCHEMES = ['http', 'https', 'socks5', 'socks5h'];
+
 function proxyFor(server: URL, { fields, origin }: Entry, env: NodeJS.ProcessEnv): URL | undefined {
-  const schemes = ['http', 'https', 'socks5', 'socks5h'];
   const own = textAt(fields, 'proxy-url');
-  if (own) return parseUrl(own, schemes, `The proxy-url of the ${origin}`);
+  return own ? parseUrl(own, PROXY_SCHEMES, `The proxy-url of the ${origin}`) : proxyFromEnvironment(server, env);
+}
+
+/** The proxy that kubectl and Helm would use. */
+export function proxyFromEnvironment(server: URL, env: NodeJS.ProcessEnv): URL | undefined {
   const variable = (name: string): string => env[name] || env[name.toLowerCase()] || '';
   const name = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   if (!variable(name) || isLoopback(server)) return undefined;
   const exceptions = variable('NO_PROXY').split(/[\s,]+/);
   if (exceptions.some((entry) => exempts(entry.toLowerCase(), server))) return undefined;
-  return parseUrl(variable(name), schemes, `The variable ${name}`);
+  return parseUrl(variable(name), PROXY_SCHEMES, `The variable ${name}`);
 }
 
 /** As Go reads NO_PROXY: `*`, an address, a network, a domain with its subdomains, or after a dot those alone. */
