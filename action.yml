@@ -121,7 +121,9 @@ inputs:
       The workloads to restart in this run, as for an image tag that is reused. `!SELECTOR` exempts workloads
       from restarts on a change of configuration, and `none` exempts all.
   hooks:
-    description: Runs hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.
+    description: >-
+      Runs hooks, and in `destroy` the delete hooks. `false` skips them, for an emergency. Rollback and
+      `reconcile` never run them.
     default: 'true'
   health-checks:
     description: >-

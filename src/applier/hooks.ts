@@ -47,7 +47,8 @@ export async function runHooks(
 ): Promise<void> {
   const { plan, transaction } = execution;
   const hooks = hooksDueIn(phase, plan);
-  if (hooks.length > 0) execution.clients.emit({ type: 'phase', phase: `${phase}-hooks` });
+  const kind = plan.policy.isDestroy ? 'delete-hooks' : 'hooks';
+  if (hooks.length > 0) execution.clients.emit({ type: 'phase', phase: `${phase}-${kind}` });
   if (phase === 'post' && hooks[0]) await waitForOldPods(hooks[0], execution);
   if (execution.hasFailed) return;
   const runsAgain = ({ declared }: Apply): boolean =>

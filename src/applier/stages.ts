@@ -51,7 +51,7 @@ export async function applyAll(execution: Execution): Promise<void> {
   const stages = [
     () => pruneInOrder(blockingWebhooks, execution),
     async () => {
-      if (plan.applies.length > 0) clients.emit({ type: 'phase', phase: 'apply' });
+      if (plan.applies.length > 0 && !plan.policy.isDestroy) clients.emit({ type: 'phase', phase: 'apply' });
       // Namespaces and CRDs get a stage of their own only when something must come between them and the rest.
       if (pre.length === 0 && !plan.applies.some(({ check }) => check === 'deferred')) return;
       await run([...plan.steps.values()].filter(({ rank }) => rank === Rank.definitions).map(({ key }) => key));

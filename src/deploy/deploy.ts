@@ -20,7 +20,7 @@ import { checkGate } from './gate.js';
 import { checkGuards, otherOriginOf, type GuardResult } from './guards.js';
 import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
 import { commit, record } from './record.js';
-import { deleteSpareSecrets, storeHooks } from './revision.js';
+import { deleteSpareSecrets, restoreDeleteHooks, storeHooks } from './revision.js';
 import { rollBack } from './rollback.js';
 import { withDeployScope, type DeployScope } from './scope.js';
 
@@ -68,7 +68,7 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
       // 7. Verify, from fresh state, that all is still healthy and as declared.
       await verifyAll(execution);
 
-      // 8. Prune, unless something has failed. A destroy ends with the inventory itself.
+      // 8. Prune, unless something has failed. A destroy runs its hooks around that, and ends with the inventory itself.
       await (policy.isDestroy ? destroyAll(execution, scope) : pruneAll(execution));
 
       // 9. Verify again, if pruning took time or broke something.
@@ -79,6 +79,7 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
       if (execution.hasFailed) await execution.confirmWrites();
       else if (!policy.isDestroy) emitOutputs(session, execution.valueSources, (key) => execution.objects.get(key));
       const rollback = execution.hasFailed && policy.rollback ? await rollBack(execution, session) : undefined;
+      if (rollback?.succeeded) await restoreDeleteHooks(execution);
 
       // 11. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
       await storeHooks(execution);
@@ -116,7 +117,8 @@ async function planUnderLock(
 
   // A destroy must not leave behind what a write of an interrupted run creates.
   const { absent, prunes, inventory } = planned.plan;
-  const objects = policy.isDestroy ? [...absent.map(() => undefined), ...prunes.map(({ live }) => live)] : [];
+  const unseen = [...absent, ...(inventory.history.spareSecrets ?? [])];
+  const objects = policy.isDestroy ? [...unseen.map(() => undefined), ...prunes.map(({ live }) => live)] : [];
   if (!objects.some((live) => mayStillBeCreated(live, inventory.history, lock))) return planned;
   return planAfter(
     timeUntilWritesEnd(inventory.history, lock),

@@ -3,6 +3,7 @@ import { deleteObject, explainDeleteError } from '../applier/delete.js';
 import type { Execution, ObjectResult } from '../applier/execution.js';
 import { pruneAll, reportIfChanged } from '../applier/prune.js';
 import { Unauthorized } from '../cluster/api.js';
+import { dueDeletePhasesOf, type DestroyStep } from '../inventory/inventory.js';
 import type { Undo } from '../inventory/store.js';
 import { isAccessDenied } from '../kube/forbidden.js';
 import { BINDING_KINDS, isKind, namespaceKey } from '../kube/kinds.js';
@@ -12,8 +13,9 @@ import { groupBy } from '../model/collections.js';
 import { UserError } from '../model/errors.js';
 import { annotationOf, nameOf, type OwnerReference } from '../model/object.js';
 import { listed } from '../model/text.js';
-import type { Change, Deletion } from '../plan/index.js';
+import type { Change, Deletion, Prune } from '../plan/index.js';
 import { tryToLock } from './bootstrap.js';
+import { deleteHookObjects, isConfiguration, neededByPostDeleteHooks, runDeleteHooks } from './delete-hooks.js';
 import { deleteRevision } from './revision.js';
 import type { DeployScope } from './scope.js';
 
@@ -140,18 +142,55 @@ class LastDeletions {
   }
 }
 
-/** Deletes all that the inventory lists, then the inventory. */
+/** The plan alone cannot tell, as the guards may have kept an object when it was to be deleted. */
+function checkNoneIsKept(changes: readonly Change[], execution: Execution): void {
+  const isKept = ({ key }: Change): boolean =>
+    execution.statusOf(key) === 'done' &&
+    execution.transaction.inventory.entries.has(key) &&
+    !execution.writes.get(key)?.hasLanded;
+  if (changes.some(isKept)) throw inventoryStays(changes.filter(isKept));
+}
+
+/** Runs the delete hooks, and deletes their objects and all others but for `last`. */
+async function deleteWithHooks(last: Deletion[], execution: Execution): Promise<void> {
+  const { plan, transaction } = execution;
+  const { pre, post } = plan.deleteHooks;
+  const hookKeys = new Set([...pre, ...post].map(({ key }) => key));
+  const ofHooks = plan.prunes.filter(({ key }) => hookKeys.has(key));
+  const prune = async (except: Prune[]): Promise<void> => {
+    await pruneAll(execution, [...except, ...ofHooks, ...last]);
+    checkNoneIsKept(
+      plan.prunes.filter((one) => !ofHooks.includes(one)),
+      execution,
+    );
+  };
+  const reach = async (step: DestroyStep): Promise<void> => {
+    if (execution.hasFailed || dueDeletePhasesOf(transaction.inventory.history).length === 0) return;
+    transaction.setDestroyStep(step);
+    await transaction.save();
+  };
+
+  await runDeleteHooks('pre', execution);
+  await reach('delete');
+  // A hook that goes on running would keep what it uses from being deleted.
+  checkNoneIsKept(
+    await deleteHookObjects(post.length > 0 ? pre.filter((hook) => !isConfiguration(hook)) : pre, execution),
+    execution,
+  );
+  await prune(neededByPostDeleteHooks(plan));
+  await runDeleteHooks('post', execution);
+  await reach('finish');
+  if (post.length === 0) return;
+  checkNoneIsKept(await deleteHookObjects([...pre, ...post], execution), execution);
+  await prune([]);
+}
+
+/** Deletes all that the inventory lists, then its revision, then the inventory. */
 export async function destroyAll(execution: Execution, scope: DeployScope): Promise<void> {
   const { plan, transaction } = execution;
   await transaction.announceIfWithoutLock();
   const last = await findLastDeletions(execution);
-  await pruneAll(execution, last);
-  // The plan alone cannot tell, as the guards may have kept an object when it was to be deleted.
-  const isKept = ({ key }: Change): boolean =>
-    execution.statusOf(key) === 'done' &&
-    transaction.inventory.entries.has(key) &&
-    !execution.writes.get(key)?.hasLanded;
-  if (plan.prunes.some(isKept)) throw inventoryStays(plan.prunes.filter(isKept));
+  await deleteWithHooks(last, execution);
   if (execution.hasFailed) return;
   await deleteRevision(execution);
   if (last.length > 0 && plan.inventory.exists) await transaction.save();

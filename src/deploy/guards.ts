@@ -161,7 +161,7 @@ export function checkGuards(plan: Plan, session: Session): GuardResult {
     checkOrigin(plan, session.origin) ??
     (hasInvalidObjects
       ? undefined
-      : (checkDeletions(plan) ?? checkOutputs(plan, session) ?? checkRestartSelectors(plan)));
+      : (checkDeletions(plan) ?? plan.deleteHooks.error ?? checkOutputs(plan, session) ?? checkRestartSelectors(plan)));
   return { hasInvalidObjects, error };
 }
 

@@ -12,7 +12,7 @@ import type { DeployScope } from './scope.js';
 export async function record(execution: Execution): Promise<void> {
   const { plan, transaction } = execution;
   transaction.removeAbsent(plan.absent);
-  let mustSave = plan.release?.takeover !== undefined || plan.prunes.some(isChange);
+  let mustSave = plan.release?.takeover !== undefined || plan.documents.length > 0 || plan.prunes.some(isChange);
   // Once a ConfigMap is written, nothing else would tell the next run that pods have its old values.
   for (const [key, restart] of plan.restarts) transaction.setRestart(key, restart);
   for (const apply of plan.applies.filter(isPlanned)) {
@@ -24,8 +24,7 @@ export async function record(execution: Execution): Promise<void> {
     if (isHook(apply) || isChange(apply)) transaction.setCompleted(key, undefined);
     if (transaction.add(id, { isOurs: isOurs(apply) })) mustSave = true;
   }
-  if (plan.policy.mode === 'apply' || plan.policy.mode === 'base')
-    mustSave = (await storeRevision(execution)) || mustSave;
+  if (plan.policy.makesRevision) await storeRevision(execution);
   if (mustSave) await transaction.save();
   for (const prune of plan.prunes) if (!needsRequest(prune)) execution.settle(prune, resultOf(prune, execution));
 }

@@ -29,19 +29,38 @@ export function neverAppliedEventsOf(annotation: string | undefined): string[] |
   return events.length > 0 && events.every((event) => OTHER_EVENT.test(event)) ? events : undefined;
 }
 
-/** It has no events unless a deploy runs the object as a hook. */
-export function helmHookOf(object: KubeObject, onUnknownEvent: (event: string) => never): Hook {
-  const events = commaSeparated(annotationOf(object, HelmAnnotation.hook)?.toLowerCase());
+/** The phases of a destroy that a `helm.sh/hook` annotation names. */
+export function deletePhasesOf(annotation: string | undefined): HookPhase[] {
+  const events = commaSeparated(annotation?.toLowerCase());
+  return (['pre', 'post'] as const).filter((phase) => events.includes(`${phase}-delete`));
+}
+
+/** The object as a hook of one phase of a destroy. */
+export function deleteHookOf(object: KubeObject, phase: HookPhase): Hook {
+  return hookFor([`${phase}-delete`], object);
+}
+
+function hookFor(events: string[], object: KubeObject): Hook {
   const policies = commaSeparated(annotationOf(object, HelmAnnotation.hookDeletePolicy)?.toLowerCase());
   const weight = annotationOf(object, HelmAnnotation.hookWeight) ?? '';
   return {
-    events: events.filter((event) => !OTHER_EVENT.test(event) && (DEPLOY_EVENT.test(event) || onUnknownEvent(event))),
+    events,
     weight: /^[+-]?\d+$/.test(weight) ? Number(weight) : 0,
     deleteOnSuccess: policies.includes('hook-succeeded'),
     deleteOnFailure: policies.includes('hook-failed'),
   };
 }
 
+/** It has no events unless a deploy runs the object as a hook. */
+export function helmHookOf(object: KubeObject, onUnknownEvent: (event: string) => never): Hook {
+  const events = commaSeparated(annotationOf(object, HelmAnnotation.hook)?.toLowerCase());
+  const isRun = (event: string): boolean =>
+    !OTHER_EVENT.test(event) && (DEPLOY_EVENT.test(event) || onUnknownEvent(event));
+  return hookFor(events.filter(isRun), object);
+}
+
+/** A hook has a delete event only in a destroy, and then no other. */
 export function runsIn(hook: Hook | undefined, phase: HookPhase, isInstall: boolean): boolean {
-  return hook?.events.includes(`${phase}-${isInstall ? 'install' : 'upgrade'}`) ?? false;
+  const events = [`${phase}-${isInstall ? 'install' : 'upgrade'}`, `${phase}-delete`];
+  return hook?.events.some((event) => events.includes(event)) ?? false;
 }

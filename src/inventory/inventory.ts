@@ -31,6 +31,9 @@ export interface Revision {
   unstored?: DocumentName[];
 }
 
+/** The steps of a destroy that has delete hooks, in order. */
+export type DestroyStep = 'pre-delete' | 'delete' | 'post-delete' | 'finish';
+
 export interface History {
   lastRun?: RunRecord;
   lastDeploy?: LastDeploy;
@@ -52,6 +55,8 @@ export interface History {
   revision?: Revision;
   /** Secrets of revisions that may exist but are not in use: they are about to be written, or to be deleted. */
   spareSecrets?: string[];
+  /** The step that a destroy with delete hooks has come to. The next destroy goes on from it, and a deploy clears it. */
+  destroyStep?: DestroyStep;
 }
 
 export interface RestartCause {
@@ -87,6 +92,13 @@ export interface Inventory {
   /** Those that no deploy is known to have finished, by the key of each workload. */
   readonly restarts: ReadonlyMap<string, Restart>;
   readonly history: Readonly<History>;
+}
+
+/** The phases whose delete hooks a destroy has yet to run. Once objects are deleted, it is too late for the first. */
+export function dueDeletePhasesOf({ revision, destroyStep = 'pre-delete' }: History): ('pre' | 'post')[] {
+  const hasHooks = revision?.documents?.deleteHooks !== undefined || revision?.unstored?.includes('deleteHooks');
+  if (!hasHooks || destroyStep === 'finish') return [];
+  return destroyStep === 'pre-delete' ? ['pre', 'post'] : ['post'];
 }
 
 function shortened(text: string, limit: number): string {

@@ -5,16 +5,22 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Cluster } from '../cluster/api.js';
 import { tryDecodeJson } from '../cluster/codec.js';
 import { ignoring } from '../kube/errors.js';
-import { isAccessDenied } from '../kube/forbidden.js';
+import { explainForbidden, isAccessDenied } from '../kube/forbidden.js';
 import { SECRETS } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
 import { textAt, toJson } from '../model/json.js';
-import type { KubeObject } from '../model/object.js';
+import { isSecret, type KubeObject } from '../model/object.js';
 import { splitIntoParts } from './format.js';
 import { addressBeside, type DocumentName, type Inventory } from './inventory.js';
 
-export const REVISION_TYPE = 'kapply.dev/revision';
+const REVISION_TYPE = 'kapply.dev/revision';
 const REVISION_OF = 'kapply.dev/revision-of';
+
+export interface Document {
+  name: DocumentName;
+  /** JSON, which may hold secret values. Undefined for a document that the revision is not to have. */
+  content: unknown;
+}
 
 /** The revision has this document, and its content is not to be had. The message is a sentence that says why. */
 export class UnreadableDocument extends UserError {
@@ -24,6 +30,12 @@ export class UnreadableDocument extends UserError {
   ) {
     super(message);
   }
+}
+
+export function isRevisionSecret(object: KubeObject): boolean {
+  return (
+    isSecret(object) && (object.type === REVISION_TYPE || /\.kapply-revision-[\da-f]{16}$/.test(object.metadata.name))
+  );
 }
 
 /** The salt is in the Secret alone, so whoever sees the name cannot check a guess at a password against it. */
@@ -58,9 +70,7 @@ export async function deleteSecret(name: string, { address, id }: Inventory, clu
 
 async function readPart(name: string, { address }: Inventory, cluster: Cluster): Promise<Buffer> {
   const secret = await cluster.get(SECRETS, { ...address, name }).catch((error: unknown) => {
-    throw isAccessDenied(error)
-      ? new UnreadableDocument('forbidden', `A permission is missing: ${error.message}`)
-      : error;
+    throw isAccessDenied(error) ? new UnreadableDocument('forbidden', explainForbidden(error)) : error;
   });
   const bytesOf = (key: string): Buffer => Buffer.from(textAt(secret, 'data', key) ?? '', 'base64');
   const part = bytesOf('part');
@@ -91,4 +101,11 @@ export async function readDocument(inventory: Inventory, name: DocumentName, clu
 export function ignoringUnreadable(error: unknown): undefined {
   if (error instanceof UnreadableDocument) return undefined;
   throw error;
+}
+
+/** Only the Secrets can tell, as the inventory may hold no digest of a secret value. A damaged document is not stored. */
+export async function isStored({ name, content }: Document, inventory: Inventory, cluster: Cluster): Promise<boolean> {
+  const { documents, unstored } = inventory.history.revision ?? {};
+  if (content === undefined) return !documents?.[name] && !unstored?.includes(name);
+  return toJson(await readDocument(inventory, name, cluster).catch(ignoringUnreadable)) === toJson(content);
 }

@@ -6,7 +6,7 @@ import type { ObjectReport } from '../model/report.js';
 import { runCountsOf } from '../model/result.js';
 import { EXPIRES_AFTER_MS } from './expiry.js';
 import { deployRecord, finishedRecord, isUnfinished, startedRecord } from './inventory.js';
-import type { DocumentName, History, Inventory, Origin, Restart } from './inventory.js';
+import type { DestroyStep, DocumentName, History, Inventory, Origin, Restart } from './inventory.js';
 import type { Lock } from './lock.js';
 import type { InventoryStore, Undo } from './store.js';
 
@@ -86,8 +86,10 @@ export class InventoryTransaction {
   static async afterTakeover(store: InventoryStore, lock: Lock): Promise<void> {
     if (lock.lastWriteOfDeadRun === undefined) return;
     const transaction = new InventoryTransaction(store, await store.read(), lock);
-    const { lastRun } = transaction.history;
-    if (!lastRun || !isUnfinished(lastRun) || lastRun.command === 'destroy') return;
+    const { lastRun, destroyStep } = transaction.history;
+    // A destroy creates nothing but its hooks.
+    const mayCreate = lastRun?.command !== 'destroy' || destroyStep === 'pre-delete' || destroyStep === 'post-delete';
+    if (!lastRun || !isUnfinished(lastRun) || !mayCreate) return;
     transaction.expectWritesSentBy(lock.lastWriteOfDeadRun);
     if (timeUntilWritesEnd(transaction.history, lock) > 0) await transaction.save();
   }
@@ -102,6 +104,7 @@ export class InventoryTransaction {
     if (command === 'apply')
       history.lastDeploy = { ...deployRecord(runner, origin), wasInstall: isInstall || undefined };
     if (command === 'apply') history.earlierOrigin = earlierOrigin;
+    if (command === 'apply') history.destroyStep = undefined;
     if (command === 'destroy') history.lastDeploy &&= { ...history.lastDeploy, digest: undefined };
     if (command !== 'reconcile' && runner.runId) history.lastWorkflow = runner;
     // Taking over a Helm release erases the annotations that tell it from an install, so a second attempt could not.
@@ -149,8 +152,12 @@ export class InventoryTransaction {
 
   /** For entries whose objects were not found. They stay while a write could still create them. */
   removeAbsent(keys: readonly string[]): void {
-    if (mayStillBeCreated(undefined, this.history, this.lock)) return;
-    for (const key of keys) if (!this.unanswered.has(key)) this.entries.delete(key);
+    for (const key of keys) if (!this.mayStillCreate(key)) this.entries.delete(key);
+  }
+
+  /** Whether a write of this run or of an earlier one may yet create what was not found. */
+  mayStillCreate(key: string): boolean {
+    return this.unanswered.has(key) || mayStillBeCreated(undefined, this.history, this.lock);
   }
 
   /** Notes the digest of a Job or a hook that has succeeded, or that it has yet to. Gives whether that is news. */
@@ -170,6 +177,10 @@ export class InventoryTransaction {
   setBackedUp(key: string, isBackedUp: boolean): void {
     const others = this.history.backups?.filter((other) => other !== key) ?? [];
     this.history.backups = unlessEmpty(isBackedUp ? [...others, key] : others);
+  }
+
+  setDestroyStep(step: DestroyStep): void {
+    this.history.destroyStep = step;
   }
 
   setRevision(number: number): void {
@@ -194,12 +205,10 @@ export class InventoryTransaction {
   }
 
   addSpareSecrets(names: string[]): void {
-    this.history.spareSecrets = [...(this.history.spareSecrets ?? []), ...names];
+    this.history.spareSecrets = unlessEmpty([...(this.history.spareSecrets ?? []), ...names]);
   }
 
-  /** One that was not found stays while a write could still create it. */
-  removeSpareSecret(name: string, { wasFound }: { wasFound: boolean }): void {
-    if (!wasFound && (this.unanswered.has(name) || mayStillBeCreated(undefined, this.history, this.lock))) return;
+  removeSpareSecret(name: string): void {
     this.history.spareSecrets = unlessEmpty(this.history.spareSecrets?.filter((other) => other !== name) ?? []);
   }
 

@@ -128,7 +128,13 @@ export class Expander {
         mutator(filled, parseDocument({ text, line: 1 }, '').value, lookup, found, this.redactor),
       );
     }
-    const { manifests, errors, warnings, unknownPaths = [] } = finish(draft, filled, this.images, this.redactor);
+    const {
+      manifests,
+      errors,
+      deleteHookErrors,
+      warnings,
+      unknownPaths = [],
+    } = finish(draft, filled, this.images, this.redactor);
     const countUnknown = index === '*';
     const [manifest] = manifests;
     if (manifest && filled.unknownPaths.length > 0) {
@@ -147,6 +153,7 @@ export class Expander {
     return {
       manifests,
       warnings,
+      deleteHookErrors,
       errors: countUnknown ? errors.map(({ message, source }) => ({ message, source })) : errors,
     };
   }

@@ -1,6 +1,6 @@
 import type { Draft } from '../files/read.js';
 import { ENCRYPTED, learnSecret } from '../files/secrets.js';
-import { HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
+import { deletePhasesOf, HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
 import type { Notice } from '../model/events.js';
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Manifest, ValidationError } from '../model/manifest.js';
@@ -18,6 +18,7 @@ const MOST_ERRORS = 20;
 export interface Finished {
   manifests: Manifest[];
   errors: ValidationError[];
+  deleteHookErrors?: ValidationError[];
   warnings?: Notice[];
   /** Where the fields that only the cluster can supply are in the manifest. */
   unknownPaths?: Path[];
@@ -37,8 +38,10 @@ export function isLocalConfig(value: JsonRecord): boolean {
 }
 
 /** A chart's test, rollback and delete hooks are never applied, so an error in one must not stop a deploy. */
-function isNeverApplied(value: JsonRecord): boolean {
-  return neverAppliedEventsOf(textAt(value, 'metadata', 'annotations', HelmAnnotation.hook)) !== undefined;
+function withErrors(value: JsonRecord, errors: ValidationError[]): Finished {
+  const annotation = textAt(value, 'metadata', 'annotations', HelmAnnotation.hook);
+  if (!neverAppliedEventsOf(annotation)) return { manifests: [], errors };
+  return { manifests: [], errors: [], deleteHookErrors: deletePhasesOf(annotation).length > 0 ? errors : [] };
 }
 
 /** A SopsSecret is meant to reach the cluster encrypted, for its operator. */
@@ -76,7 +79,7 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (secret) normal = foldSecret(normal, unknownPaths, invalid);
   const written = images.apply(normal as KubeObject);
   const errors = invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id));
-  if (errors.length > 0) return { manifests: [], errors: isNeverApplied(value) ? [] : errors };
+  if (errors.length > 0) return withErrors(value, errors);
 
   const { generatedPaths = [], lineOf, source } = draft;
   const { secretPaths } = filled;

@@ -74,6 +74,7 @@ function finishAll(parsed: Parsed, expander: Expander): Finished {
   return {
     manifests: results.flatMap((result) => result.manifests),
     warnings: results.flatMap((result) => result.warnings ?? []),
+    deleteHookErrors: results.flatMap((result) => result.deleteHookErrors ?? []),
     errors: errors.sort(({ source: a }, { source: b }) =>
       a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1,
     ),
@@ -108,6 +109,7 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
   return {
     manifests: manifests.filter((manifest) => manifest !== inventoryTemplate),
     errors,
+    deleteHookErrors: results.flatMap((result) => result.deleteHookErrors ?? []),
     ...(inventoryTemplate && { inventoryTemplate }),
     hasChart,
     outputSources: evaluator?.outputSources() ?? [],

@@ -4,7 +4,8 @@ import type { Diagnosis, ObjectReport, PlanReport, RollbackReport, RunRecord, St
 
 export type Outcome = 'succeeded' | 'failed' | 'timed-out' | 'cancelled' | 'rolled-back';
 
-export type Phase = 'plan' | 'pre-hooks' | 'apply' | 'post-hooks' | 'prune' | 'rollback';
+export type Phase =
+  'plan' | 'pre-hooks' | 'apply' | 'post-hooks' | 'pre-delete-hooks' | 'prune' | 'post-delete-hooks' | 'rollback';
 
 export interface Target {
   /** The API server's URL, or `ephemeral`. */

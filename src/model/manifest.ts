@@ -75,6 +75,8 @@ export interface Release {
 export interface ManifestSet {
   manifests: Manifest[];
   errors: ValidationError[];
+  /** Errors in hooks that only a destroy runs. They do not stop a deploy. */
+  deleteHookErrors?: ValidationError[];
   /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
   inventoryTemplate?: Manifest;
   hasChart?: boolean;

@@ -84,6 +84,17 @@ export class Redactor {
     return this.mask(text, true);
   }
 
+  /** The pieces of the text that `cleanEcho` hides. */
+  secretsIn(text: string): string[] {
+    this.index();
+    const found: string[] = [];
+    for (let start = 0; start < text.length; start++) {
+      const length = this.longestMatch(text, start, true);
+      if (length > 0) found.push(text.slice(start, start + length));
+    }
+    return found;
+  }
+
   /** Cleans every string in a JSON value, and hides a number that is a secret, which then becomes a string. */
   cleanValue<T>(value: T): T;
   cleanValue(value: unknown): unknown {

@@ -184,7 +184,8 @@ const TABLE = {
     hooks: {
       type: is.boolean,
       default: 'true',
-      description: 'Runs hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.',
+      description:
+        'Runs hooks, and in `destroy` the delete hooks. `false` skips them, for an emergency. Rollback and `reconcile` never run them.',
     },
     healthChecks: {
       type: is.healthChecks,

@@ -17,6 +17,7 @@ import type { Declared, Identified } from './change.js';
 import { Catalog } from './declare/catalog.js';
 import { Declarations } from './declare/declarations.js';
 import { withoutRepeats } from './declare/repeats.js';
+import { deleteHooksIn, type DeleteHooksDocument } from './delete-hooks/document.js';
 import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
@@ -26,7 +27,7 @@ import { withDroppedObjects } from './takeover.js';
 
 export interface PlanRequest {
   policy: Policy;
-  manifests: Pick<ManifestSet, 'manifests' | 'errors' | 'release'>;
+  manifests: Pick<ManifestSet, 'manifests' | 'errors' | 'deleteHookErrors' | 'release'>;
   /** For objects that name none. */
   namespace: string;
   store: Pick<InventoryStore, 'address' | 'read'>;
@@ -49,6 +50,8 @@ export interface PlannerClients {
 export interface PlanContext extends PlannerClients, Pick<PlanRequest, 'policy' | 'namespace' | 'isForReview'> {
   inventory: Inventory;
   release: ManifestSet['release'];
+  /** Those of the manifests, for the revision to store. */
+  deleteHooks: DeleteHooksDocument | undefined;
   catalog: Catalog;
   declarations: Declarations;
   declared: Declared[];
@@ -84,6 +87,8 @@ function checkOtherConfigMap(
 export async function readContext(request: PlanRequest, clients: PlannerClients): Promise<PlanContext> {
   const { policy, manifests, namespace, store, createdNamespace, isForReview } = request;
   const { cluster, redactor, assess, signal } = clients;
+  // Before the redactor learns what is in the cluster, so that the same manifests give the same document.
+  const deleteHooks = policy.makesRevision ? deleteHooksIn(manifests, namespace, redactor) : undefined;
   const live = new LiveObjects(cluster, labelOf(store.address), redactor);
   const controllers = controllerLists(cluster);
   const readDeclared = async (): Promise<[Catalog, Declarations, Declared[]]> => {
@@ -129,6 +134,7 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
     ...{ cluster, redactor, assess, signal, policy, namespace, isForReview },
     ...{ inventory, catalog, declarations, declared, live, missingNamespaces },
     release: manifests.release,
+    deleteHooks,
     autoscalers: new Autoscalers(cluster, declared, isPruned),
     releaseControllers: new ReleaseControllers(controllers, { declared, isPruned }),
     mutatingWebhooks: webhooks?.items ?? [],

@@ -1,13 +1,16 @@
 import type { Inventory, Restart } from '../inventory/inventory.js';
+import type { Document } from '../inventory/revisions.js';
 import type { Notice } from '../model/events.js';
 import { digestOf, toJson } from '../model/json.js';
 import type { Release } from '../model/manifest.js';
-import { nameOf } from '../model/object.js';
+import { keyOf, nameOf } from '../model/object.js';
 import type { ObjectReport, PlanReport } from '../model/report.js';
 import { isMutatedOnly } from './apply/mutations.js';
 import { isApply, isFormerHook, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
 import { publicChecksumsAmong } from './checksums.js';
+import type { DeleteHooks } from './delete-hooks/plan.js';
+
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
 import { withRestartCause } from './restart/restarts.js';
@@ -38,6 +41,10 @@ export interface Plan {
   readonly isInstall: boolean;
   /** Set when the manifests hold a chart. */
   readonly release: Release | undefined;
+  /** The documents of the revision that differ from the stored ones. */
+  readonly documents: readonly Document[];
+  /** The hooks that a destroy runs. */
+  readonly deleteHooks: DeleteHooks;
   /** Some dry runs were forbidden, so their diffs were worked out locally. */
   readonly isEstimate: boolean;
   readonly warnings: readonly Notice[];
@@ -107,9 +114,31 @@ export function reportOf(change: Change): ObjectReport {
   };
 }
 
+/**
+ * A hook's object may exist already, and may run in both phases. It is listed once, as the hook, unless it is to stay.
+ * The gate compares only its deletion, and not what a user who may not read the hooks cannot know.
+ */
+function withDeleteHooks(objects: ObjectReport[], { pre, post }: DeleteHooks): ObjectReport[] {
+  const others = new Map(objects.map((object) => [keyOf(object), object]));
+  const listed = new Set(objects.filter(({ action }) => action !== 'delete').map(keyOf));
+  const reportOnce = (hook: Apply): ObjectReport[] => {
+    if (listed.has(hook.key)) return [];
+    listed.add(hook.key);
+    const { fingerprint } = others.get(hook.key) ?? {};
+    others.delete(hook.key);
+    const events = [...pre, ...post].flatMap(
+      ({ key, declared }) => (key === hook.key && declared.options.hook?.events) || [],
+    );
+    const message = hook.message || `It is a ${events.join(' and ')} hook.`;
+    return [{ ...reportOf(hook), message, fingerprint, check: undefined, diffSinceLastRun: undefined }];
+  };
+  const [first, last] = [pre.flatMap(reportOnce), post.flatMap(reportOnce)];
+  return [...first, ...others.values(), ...last];
+}
+
 /** Two plans have the same ID exactly when they make the same changes to the same inventory. */
 export function reportPlan(plan: Plan): PlanReport {
-  const { inventory, policy, prunes } = plan;
+  const { inventory, policy, prunes, deleteHooks } = plan;
   const publicChecksumsOf = publicChecksumsAmong(plan.applies.map(({ declared }) => declared));
   const objects = changesOf(plan).map((change): ObjectReport => ({
     ...reportOf(change),
@@ -122,8 +151,8 @@ export function reportPlan(plan: Plan): PlanReport {
     .filter(Boolean)
     .sort();
   return {
-    planId: digestOf([inventory.address, policy.isDestroy, fingerprints]).slice(0, 16),
-    objects,
+    planId: digestOf([inventory.address, policy.isDestroy, fingerprints, ...deleteHooks.identity]).slice(0, 16),
+    objects: policy.isDestroy ? withDeleteHooks(objects, deleteHooks) : objects,
     estimate: plan.isEstimate,
     newInventory: !inventory.exists && !policy.isDestroy,
   };

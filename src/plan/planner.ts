@@ -17,6 +17,8 @@ import { planStuckPods, warningsOn } from './apply/workloads.js';
 import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
 import type { Apply, Change, Corrections, Declared, Deletion, Orphan, Prune } from './change.js';
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
+import { planDeleteHooks, planPhase } from './delete-hooks/plan.js';
+import { planDocuments } from './documents.js';
 import type { Wanted } from './live.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';
@@ -74,10 +76,11 @@ export class Planner {
   async plan(): Promise<Plan> {
     const { context } = this;
     const { policy, inventory, declarations, declared } = context;
-    const [{ applies: unrestarted, hooks }, candidates, warnOfSmallerPvcs] = await Promise.all([
+    const [{ applies: unrestarted, hooks }, candidates, warnOfSmallerPvcs, documents] = await Promise.all([
       planDeclared(context),
       readCandidates(context),
       readSmallerPvcs(context),
+      planDocuments(context),
     ]);
     checkNoHelmRelease(unrestarted, context);
     const { rejected, hasUnidentified } = declarations;
@@ -109,16 +112,19 @@ export class Planner {
     if (hooks.length > 0 && hasInvalid && !changesSomething(changes.applies, changes.prunes))
       changes = await withHooks(false, changes.applies);
 
-    const [stuckPods, warnings, checked] = await Promise.all([
+    const [stuckPods, warnings, checked, deleteHooks] = await Promise.all([
       planStuckPods(changes.applies, context),
       warningsOn(changes.applies, context),
       dryRunDeletions(changes.prunes, context),
+      planDeleteHooks(changes.prunes, context),
     ]);
     const facts = { readAt: this.readAt, policy, inventory, declared, rejected, absent, hasUnidentified, isInstall };
     return {
       ...facts,
       ...changes,
       release: context.release,
+      documents: documents.changes,
+      deleteHooks,
       prunes: checked,
       restarts: this.restarts.due,
       stuckPods,
@@ -127,6 +133,8 @@ export class Planner {
         ...this.restarts.warnings,
         ...warnings,
         ...warnOfSmallerPvcs(changes.applies),
+        ...documents.warnings,
+        ...deleteHooks.warnings,
       ],
       isEstimate: context.forbidden.size > 0,
     };
@@ -168,6 +176,16 @@ export class Planner {
     const toCome = [...applies, ...prunes].filter(({ key }) => !this.applied.has(key));
     const errors = new DryRunErrors(toCome, this.context.redactor);
     return Promise.all(deferred.map(async (earlier) => errors.classify(await this.replan(earlier, 'waiting'))));
+  }
+
+  /** Plans the delete hooks of one phase again, now that their turn has come. */
+  replanDeleteHooks(hooks: readonly Apply[]): Promise<Pick<Plan, 'applies' | 'steps'>> {
+    for (const { key } of hooks) this.context.live.forget(key);
+    return planPhase(
+      hooks.map(({ declared }) => declared),
+      [],
+      this.context,
+    );
   }
 
   /** The instances of a manifest whose values the cluster can now supply. Throws a `UserError` for an invalid one. */

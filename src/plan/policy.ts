@@ -18,6 +18,8 @@ export interface Policy extends Readonly<Inputs> {
   /** The manifests are ignored, and the inventory is deleted too. */
   readonly isDestroy: boolean;
   readonly isEphemeral: boolean;
+  /** It sets the revision's number and documents. A repair or a rollback leaves them. */
+  readonly makesRevision: boolean;
 }
 
 /** The one place where a mode overrides an input. */
@@ -31,11 +33,12 @@ export function policyOf(mode: Mode, settings: Settings, { isPreview = false } =
     isPreview,
     isDestroy: is('destroy', 'finalize'),
     isEphemeral,
+    makesRevision: is('apply', 'base'),
     validationPolicy: is('rollback', 'base') ? 'SkipInvalid' : settings.validationPolicy,
     inventoryPolicy: isEphemeral ? 'AdoptAll' : settings.inventoryPolicy,
     forceConflicts: settings.forceConflicts || is('rollback'),
     revertEdits: settings.revertEdits && !is('rollback'),
-    hooks: settings.hooks && is('apply', 'base'),
+    hooks: settings.hooks && is('apply', 'base', 'destroy'),
     // Each pass of `reconcile` would restart the selected workloads again, and `status` would call that drift.
     restart: settings.restart.filter(({ exempts }) => exempts || is('apply')),
     rollback: settings.rollback && is('apply') && !isEphemeral,

@@ -1,5 +1,12 @@
 import type { Address } from '../../cluster/api.js';
-import { HelmAnnotation, neverAppliedEventsOf } from '../../helm/hooks.js';
+import {
+  deleteHookOf,
+  deletePhasesOf,
+  HelmAnnotation,
+  neverAppliedEventsOf,
+  type HookPhase,
+} from '../../helm/hooks.js';
+import { isRevisionSecret } from '../../inventory/revisions.js';
 import { CRD, isCustom, isKind } from '../../kube/kinds.js';
 import { UserError } from '../../model/errors.js';
 import { digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
@@ -81,6 +88,8 @@ export class Declarations {
     private readonly catalog: Catalog,
     private readonly namespace: string,
     private readonly inventory: Address,
+    /** Set when the manifests are the delete hooks of this phase. */
+    private readonly deletePhase?: HookPhase,
   ) {}
 
   /** The invalid and skipped documents so far. */
@@ -134,13 +143,12 @@ export class Declarations {
 
   private declare(manifest: Manifest): Declared | undefined {
     const change = { ...this.changeOf(idOf(manifest.object)), source: manifest.source };
-    const events = neverAppliedEventsOf(annotationOf(manifest.object, HelmAnnotation.hook));
+    const annotation = annotationOf(manifest.object, HelmAnnotation.hook);
+    const events = !this.deletePhase && neverAppliedEventsOf(annotation);
     if (events) {
+      const use = deletePhasesOf(annotation).length > 0 ? 'only destroy runs' : 'a deploy never applies';
       this.setAside.push(
-        skipped(
-          { ...change, isNeverApplied: true },
-          `It is a Helm ${events.join(' and ')} hook, which a deploy never applies.`,
-        ),
+        skipped({ ...change, isNeverApplied: true }, `It is a Helm ${events.join(' and ')} hook, which ${use}.`),
       );
       return undefined;
     }
@@ -159,6 +167,10 @@ export class Declarations {
     if (isReservedBy(this.inventory, id)) {
       throw new UserError('The inventory needs a ConfigMap of this very name. Rename this one, or the inventory.');
     }
+    if (isRevisionSecret(manifest.object))
+      throw new UserError(
+        'A Secret of this type or name holds a revision, and only kapply may write it. Remove it from the manifests.',
+      );
     const first = this.firstSeen.get(key)?.source;
     if (first) throw new UserError(`Duplicate object: it is also declared at ${first.file}:${first.line}.`);
     this.firstSeen.set(key, manifest);
@@ -170,7 +182,7 @@ export class Declarations {
       key,
       manifest,
       object,
-      options: optionsOf(manifest),
+      options: { ...optionsOf(manifest), ...(this.deletePhase && { hook: deleteHookOf(object, this.deletePhase) }) },
       valueSources: manifest.pending?.sources ?? [],
       secretFields: fieldPathsOf(object, manifest.secretPaths ?? []),
       digest: manifest.digest ?? digestOf(withBlanks(object, manifest.generatedPaths)),

@@ -7,13 +7,18 @@ import { keyOf, matchesAny, type ObjectId } from '../../model/object.js';
 import { Managers, ownerReferencePath } from '../../ssa/managers.js';
 import { mayBeInstanceOf } from '../apply/values.js';
 import { readAsRestored } from '../backups.js';
-import { deletionOf, type Apply, type Prune } from '../change.js';
+import { deletionOf, type Apply, type Prune, type Rejected } from '../change.js';
 import type { PlanContext } from '../context.js';
 import { DeletionRank } from '../order/rank.js';
 import { ownershipOf, wasCreatedFor } from '../ownership.js';
 import type { Plan } from '../plan.js';
 import { checkDeletion, unreadable } from './guards.js';
 import { keepForSkippedDocument, keepInUse, type Staying } from './in-use.js';
+
+/** Such a hook is no part of a deploy, so an object that a failed destroy has left of it is a candidate. */
+function withoutNeverApplied(rejected: readonly Rejected[]): Rejected[] {
+  return rejected.filter(({ isNeverApplied }) => !isNeverApplied);
+}
 
 async function readCandidate(id: ObjectId, context: PlanContext): Promise<Prune[]> {
   const { discovery } = context.catalog;
@@ -50,7 +55,7 @@ async function readUnlistedNamespace(name: string, context: PlanContext): Promis
 /** One change for each candidate that exists, before the needs of other objects are weighed. */
 export async function readCandidates(context: PlanContext): Promise<Prune[]> {
   const { inventory, catalog, policy, namespace, declared, declarations } = context;
-  const declaredKeys = new Set([...declared, ...declarations.rejected].map(({ key }) => key));
+  const declaredKeys = new Set([...declared, ...withoutNeverApplied(declarations.rejected)].map(({ key }) => key));
   const ids = [...inventory.entries].flatMap(([key, id]) => (declaredKeys.has(key) ? [] : id));
   const namespaces = policy.isDestroy ? [...new Set([namespace, inventory.address.namespace])] : [];
   context.podGuard.preload(ids);
@@ -80,7 +85,7 @@ export async function planPrunes(
   context: PlanContext,
 ): Promise<Pick<Plan, 'prunes' | 'absent'>> {
   const { rejected, hasUnidentified } = context.declarations;
-  const keys = new Set([...staying, ...rejected].map(({ key }) => key));
+  const keys = new Set([...staying, ...withoutNeverApplied(rejected)].map(({ key }) => key));
   const counted = staying.filter(({ declared }) => declared.manifest.pending?.countUnknown);
   const isDeclared = (key: string): boolean =>
     keys.has(key) || counted.some(({ declared }) => mayBeInstanceOf(declared, key));

@@ -22,7 +22,9 @@ const HEADINGS: Record<Exclude<Phase, 'plan'>, string> = {
   'pre-hooks': 'Running pre-apply hooks',
   apply: 'Applying',
   'post-hooks': 'Running post-apply hooks',
+  'pre-delete-hooks': 'Running pre-delete hooks',
   prune: 'Deleting',
+  'post-delete-hooks': 'Running post-delete hooks',
   rollback: 'Rolling back',
 };
 

@@ -1,0 +1,66 @@
+// The document `deleteHooks` of a revision: all that a destroy, which has no manifests or secrets, needs to run them.
+import type { Cluster } from '../../cluster/api.js';
+import { deletePhasesOf, HelmAnnotation } from '../../helm/hooks.js';
+import type { Inventory } from '../../inventory/inventory.js';
+import { readDocument, UnreadableDocument } from '../../inventory/revisions.js';
+import { at, forEachLeaf, isList, listAt, recordAt, textAt, withValue } from '../../model/json.js';
+import type { Manifest, ManifestSet, ValidationError } from '../../model/manifest.js';
+import { annotationOf, idOf, isSecret } from '../../model/object.js';
+import type { Redactor } from '../../model/redactor.js';
+
+export interface DeleteHooksDocument {
+  hooks: Pick<Manifest, 'object' | 'source' | 'secretPaths'>[];
+  /** One for each hook that cannot be run. A destroy must not pass over it in silence. */
+  errors: ValidationError[];
+  /** The secret values in the hooks. A pod may log one without the rest of its field. */
+  secrets: string[];
+}
+
+function secretsIn(hooks: Manifest[], errors: ValidationError[], redactor: Redactor): string[] {
+  const texts = errors.map(({ message }) => message);
+  for (const { object } of hooks) {
+    forEachLeaf(object, (leaf) => texts.push(String(leaf)));
+    const encoded = isSecret(object) ? Object.values(recordAt(object, 'data')) : [];
+    texts.push(...encoded.map((value) => Buffer.from(String(value), 'base64').toString()));
+  }
+  return [...new Set(texts.flatMap((text) => redactor.secretsIn(text)))].sort();
+}
+
+/** Undefined when the manifests have no delete hook. */
+export function deleteHooksIn(
+  { manifests, deleteHookErrors = [] }: Pick<ManifestSet, 'manifests' | 'deleteHookErrors'>,
+  namespace: string,
+  redactor: Redactor,
+): DeleteHooksDocument | undefined {
+  const all = manifests.filter(({ object }) => deletePhasesOf(annotationOf(object, HelmAnnotation.hook)).length > 0);
+  if (all.length + deleteHookErrors.length === 0) return undefined;
+  const message = 'It uses values of other objects, which a delete hook cannot, as it is stored before the deploy.';
+  const errors = [
+    ...deleteHookErrors,
+    ...all.flatMap(({ pending, object, source }) => (pending ? { id: idOf(object), message, source } : [])),
+  ];
+  const known = all.filter(({ pending }) => !pending);
+  const hooks = known.map(({ object, source, secretPaths = [], generatedPaths = [] }) => ({
+    object: withValue(object, ['metadata', 'namespace'], object.metadata.namespace || namespace),
+    source,
+    secretPaths: [...secretPaths, ...generatedPaths],
+  }));
+  return { hooks, errors, secrets: secretsIn(known, errors, redactor) };
+}
+
+function isDocument(document: unknown): document is DeleteHooksDocument {
+  const hasLists = ['hooks', 'errors', 'secrets'].every((key) => isList(at(document, key)));
+  return hasLists && listAt(document, 'hooks').every((hook) => textAt(hook, 'object', 'metadata', 'name'));
+}
+
+/** The redactor learns their secrets. Throws `UnreadableDocument`. */
+export async function readDeleteHooks(
+  inventory: Inventory,
+  { cluster, redactor }: { cluster: Cluster; redactor: Redactor },
+): Promise<DeleteHooksDocument> {
+  const document = await readDocument(inventory, 'deleteHooks', cluster);
+  if (!isDocument(document)) throw new UnreadableDocument('damaged', 'Their Secret holds something else.');
+  redactor.addLeaves(document.secrets);
+  for (const { object } of document.hooks) redactor.addSecret(object);
+  return document;
+}
