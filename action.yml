@@ -15,8 +15,10 @@ inputs:
   manifests:
     description: >-
       Files, folders and globs of YAML or JSON, kustomizations, and a chart. Folders are read recursively and
-      `!` excludes. A folder with a kustomization or a `Chart.yaml` is rendered, as is an `oci://` chart. On
-      the command line `-` is standard input. An entry that matches nothing is an error.
+      `!` excludes. A folder with a kustomization or a `Chart.yaml` is rendered, as is a packed chart
+      (`.tgz`), `oci://host/path/NAME:VERSION` or `helm+https://host/path/NAME:VERSION`. `https://…` is a file
+      of manifests, with an optional `#sha256=…`. On the command line `-` is standard input. An entry that
+      matches nothing is an error.
   inventory:
     description: >-
       Name of the ConfigMap that records what this deploy owns. Required, unless the manifests hold a

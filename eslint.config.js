@@ -28,7 +28,7 @@ const MAY_IMPORT = {
   applier: [...BELOW_PLAN, 'plan', 'wait'],
   session: ['helm', 'manifests', 'cluster', 'inventory', 'health'],
   deploy: [...BELOW_PLAN, 'plan', 'applier', 'session'],
-  ephemeral: ['kube', 'cluster', 'download', 'health', 'plan', 'session', 'deploy'],
+  ephemeral: ['kube', 'cluster', 'download', 'helm', 'health', 'plan', 'session', 'deploy'],
   commands: ['kube', 'cluster', 'inventory', 'wait', 'plan', 'applier', 'session', 'deploy', 'ephemeral'],
   // The entry points, which lie in src/ itself.
   '.': ['options', 'hosts', 'session', 'commands', 'reporting'],

@@ -1,12 +1,14 @@
 import { existsSync } from 'node:fs';
-import { join, relative, resolve, sep } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import type { Cluster } from '../cluster/api.js';
 import { deploy } from '../deploy/deploy.js';
+import { isChartArchive } from '../helm/chart.js';
 import { UserError } from '../model/errors.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { isFailure, ResultFold } from '../model/result.js';
 import type { Settings } from '../model/settings.js';
 import { counted } from '../model/text.js';
+import { isUrl } from '../model/url.js';
 import { policyOf } from '../plan/index.js';
 import type { Run } from '../session/connection.js';
 import { openSession } from '../session/session.js';
@@ -26,13 +28,21 @@ function rootsOf(head: string, base: string): [head: string, base: string] {
 
 /** Rendered with the pull request's own values files, the base would hide each change to them. */
 function baseValuesOf({ settings, host, emit }: Run): Settings['helmValues'] {
-  const local = (path = '.'): string => relative(host.workspace, resolve(host.workspace, path));
-  const [headRoot, baseRoot] = rootsOf(local(settings.manifests[0]), local(settings.base[0]));
+  const local = (path: string): string => relative(host.workspace, resolve(host.workspace, path));
+  // A URL is in neither checkout, and the name of an archive differs with its version.
+  const [head, base] = [settings.manifests, settings.base].map((entries) =>
+    entries
+      .filter((entry) => !isUrl(entry))
+      .map((entry) => local(isChartArchive(entry) ? dirname(entry) : entry))
+      .at(0),
+  );
+  const [headRoot, baseRoot] = rootsOf(head ?? '', base ?? '');
   return settings.helmValues.map((file) => {
     if (typeof file !== 'string') return file;
     const inHead = relative(headRoot, local(file));
     const counterpart = join(baseRoot, inHead);
-    if (!inHead.startsWith('..') && existsSync(resolve(host.workspace, counterpart))) return counterpart;
+    if (base !== undefined && !inHead.startsWith('..') && existsSync(resolve(host.workspace, counterpart)))
+      return counterpart;
     emit({ type: 'warning', message: `The base has no ${file} of its own, so a change to that file does not show.` });
     return file;
   });

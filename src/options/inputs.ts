@@ -35,7 +35,7 @@ const TABLE = {
       default: '',
       short: 'f',
       description:
-        'Files, folders and globs of YAML or JSON, kustomizations, and a chart. Folders are read recursively and `!` excludes. A folder with a kustomization or a `Chart.yaml` is rendered, as is an `oci://` chart. On the command line `-` is standard input. An entry that matches nothing is an error.',
+        'Files, folders and globs of YAML or JSON, kustomizations, and a chart. Folders are read recursively and `!` excludes. A folder with a kustomization or a `Chart.yaml` is rendered, as is a packed chart (`.tgz`), `oci://host/path/NAME:VERSION` or `helm+https://host/path/NAME:VERSION`. `https://…` is a file of manifests, with an optional `#sha256=…`. On the command line `-` is standard input. An entry that matches nothing is an error.',
     },
     inventory: {
       type: is.configMapName,
