@@ -50,7 +50,6 @@ test.concurrent('runs once for parallel requests, with its arguments, its variab
     },
   ]);
   expect(connection.masked).toEqual(['hush-2', 'hush-1', bed.token]);
-  expect(await connection.cluster.kubeconfig()).toContain(bed.token);
 });
 
 test.concurrent('runs again before its credential expires', async () => {

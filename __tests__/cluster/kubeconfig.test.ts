@@ -149,7 +149,7 @@ test('reads a token file again when its token is refused', async () => {
   expect(masked).toEqual(['stale', bed.token]);
 });
 
-test('impersonates, and so does kubectl with the kubeconfig that it is handed', async () => {
+test('impersonates a user with a UID, groups and extra fields', async () => {
   const user = {
     token: bed.token,
     as: 'zoë',
@@ -160,8 +160,9 @@ test('impersonates, and so does kubectl with the kubeconfig that it is handed', 
   const { cluster } = await open({ kubeconfig: configText(bed, { user }) });
   const groups = ['a, b', 'c', 'system:authenticated'];
   expect(await cluster.whoAmI()).toEqual({ username: 'zoë', groups });
-  const file = join(workspace({ config: await cluster.kubeconfig() }).path, 'config');
-  const { status } = JSON.parse(await kubectl(['--kubeconfig', file, 'auth', 'whoami', '-o', 'json']));
+  const reviews = (await cluster.discover()).find('authentication.k8s.io', 'SelfSubjectReview');
+  const review = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview', metadata: {} };
+  const { status } = await cluster.create(reviews, review);
   expect(status.userInfo).toEqual({ username: 'zoë', uid: '7', groups, extra: user['as-user-extra'] });
 });
 

@@ -163,7 +163,6 @@ describe('a client certificate', () => {
     const { cluster, masked } = await open({ kubeconfig: configText(bed, { user }), workspace: path });
     expect((await cluster.whoAmI())?.username).toBe('alice');
     expect(masked).toEqual([base64(alice.key), ...alice.key.split('\n').slice(1, -2)]);
-    expect(await usernameWith({ kubeconfig: await cluster.kubeconfig() })).toBe('alice');
   });
 
   test('from a plugin gets a new connection when it is renewed', async () => {

@@ -37,7 +37,7 @@ describe('a server that takes requests and never answers', () => {
   test.concurrent('is given the whole time from the first request on', async () => {
     const { cluster, proxy } = await proxied(bed, { timing: { reply: 1500, firstContact: 100 } });
     proxy.spoil(() => true, 'hang');
-    expect(await cluster.version()).toMatch(/^v1/);
+    expect((await cluster.version()).gitVersion).toMatch(/^v1/);
   });
 
   test.concurrent('is not waited for longer by way of a new connection', async () => {
@@ -106,7 +106,7 @@ test.concurrent('a 401 for one path alone, as from an aggregated API, fails no o
     intercept: ({ path }) => (path.endsWith('/absent') ? { status: 401 } : undefined),
   });
   await expect(cluster.get(CONFIG_MAPS, absent)).rejects.toThrow('accepts others with the token of the user');
-  expect(await cluster.version()).toMatch(/^v1/);
+  expect((await cluster.version()).gitVersion).toMatch(/^v1/);
 });
 
 test.concurrent.each([

@@ -21,7 +21,7 @@ const resourceOf = async ({ apiVersion, kind }: Json): Promise<Resource> =>
     : (await cluster.discover()).find(apiVersion.includes('/') ? apiVersion.split('/')[0] : '', kind)!;
 
 test('tells the version, the user and the default namespace', async () => {
-  expect(await cluster.version()).toBe((await admin.request('GET', '/version')).gitVersion);
+  expect(await cluster.version()).toEqual(await admin.request('GET', '/version'));
   expect(await cluster.whoAmI()).toEqual({ username: 'admin', groups: expect.arrayContaining(['system:masters']) });
   expect(cluster).toMatchObject({ server: bed.server, defaultNamespace: namespace });
 });

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import * as t from '../support/index.js';
@@ -159,21 +159,6 @@ const withPassword = (password: string) => ({
   'templates/login.yaml': `{{ $password := ${password} }}\n${yaml('Secret', 'login', 'stringData: {user: admin, password: "{{ $password }}"}\n')}---\n${configMap('pods', '  annotations: {checksum/login: "{{ sha256sum $password }}"}')}`,
 });
 
-test.concurrent('lookup sees the cluster, so an existing password and its checksum stay', async () => {
-  const { name, admin, kubeconfig } = await t.freshNamespace();
-  const files = withPassword(
-    'dig "data" "password" (randAlphaNum 20 | b64enc) (lookup "v1" "Secret" .Release.Namespace "login") | b64dec',
-  );
-  const context = { namespace: name, kubeconfig };
-  const first = await load(files, { context });
-  await admin.create(first.objects.find(({ kind }) => kind === 'Secret'));
-  const second = await load(files, { context: { ...context, isUpgrade: true } });
-  expect(second.objects).toEqual(first.objects);
-  expect(second.objects).toHaveLength(4);
-  expect(await admin.get(second.objects.find(({ kind }) => kind === 'CustomResourceDefinition'))).toBeUndefined();
-  expect(second.manifests.filter(({ generatedPaths }) => generatedPaths)).toEqual([]);
-});
-
 test.concurrent('the fields that a chart generates on each render are detected', async () => {
   const { manifests } = await load(withPassword('randAlphaNum 20'));
   expect(manifests.map(({ generatedPaths }) => generatedPaths)).toEqual([
@@ -201,24 +186,31 @@ test.concurrent.each([
   expect(source).toEqual({ file: 'app/templates/a.yaml', line });
 });
 
-test.concurrent('the kubeconfig is for its owner alone, and is removed when the render is cancelled', async () => {
-  const { path } = t.workspace({
-    'app/Chart.yaml': chart('app'),
-    'app/templates/a.yaml': '{{ lookup "v1" "Secret" "a" "b" }}',
-  });
-  writeFileSync(join(path, 'helm'), `#!/bin/sh\nprintf %s "$KUBECONFIG" > ${path}/seen\nexec sleep 60`);
-  chmodSync(join(path, 'helm'), 0o755);
-  const stop = new AbortController();
-  const failure = failureOf(
-    load(path, { entries: ['app'], signal: stop.signal, host: { env: { PATH: `${path}:${process.env.PATH}` } } }),
-  );
-  await t.eventually(() => readFileSync(join(path, 'seen'), 'utf8') !== '');
-  const kubeconfig = readFileSync(join(path, 'seen'), 'utf8');
-  expect(statSync(kubeconfig).mode & 0o777).toBe(0o600);
-  stop.abort(new Error('cancelled'));
-  expect((await failure).message).toBe('cancelled');
-  expect(existsSync(join(kubeconfig, '..'))).toBe(false);
-});
+test.concurrent(
+  'Helm gets a read-only view behind a token, which ends with a cancelled render, as its files do',
+  async () => {
+    const { path } = t.workspace({ 'app/Chart.yaml': chart('app'), 'values.yaml': 'password: hunter22' });
+    const script = `[ "$1" = version ] && exit\nprintf '%s\\n' "$HELM_KUBEAPISERVER" "$@" > ${path}/seen\nexec sleep 60`;
+    writeFileSync(join(path, 'helm'), `#!/bin/sh\n${script}`, { mode: 0o755 });
+    const stop = new AbortController();
+    const host = { env: { PATH: `${path}:${process.env.PATH}` } };
+    const failure = failureOf(load(path, { entries: ['app'], helmValues: ['values.yaml'], signal: stop.signal, host }));
+    await t.eventually(() => readFileSync(join(path, 'seen'), 'utf8').includes('--values'));
+    const [view, ...args] = readFileSync(join(path, 'seen'), 'utf8').split('\n');
+    const values = args.find((one) => one.startsWith('--values='))?.split('=')[1] ?? '';
+    const statusOf = async (url: string, method = 'GET') => (await fetch(url, { method })).status;
+
+    expect(args.join(' ')).not.toContain(new URL(view).pathname);
+    expect(await statusOf(`${view}/version`)).toBe(200);
+    expect(await statusOf(`${new URL(view).origin}/version`)).toBe(401);
+    expect(await statusOf(`${view}/api/v1/namespaces/prod/secrets/login`, 'DELETE')).toBe(405);
+    expect(statSync(values).mode & 0o777).toBe(0o600);
+    stop.abort(new Error('cancelled'));
+    expect((await failure).message).toBe('cancelled');
+    expect(existsSync(join(values, '../..'))).toBe(false);
+    await expect(fetch(`${view}/version`)).rejects.toThrow();
+  },
+);
 
 test('a second chart, a missing or encrypted values file and a missing helm are each explained', async () => {
   await expect(load({ ...SHOP, 'other/Chart.yaml': chart('other') })).rejects.toThrow(

@@ -2,14 +2,24 @@ import { loadManifests } from '../../src/manifests/load.js';
 import { Redactor } from '../../src/model/redactor.js';
 import { workspace } from '../support/workspace.js';
 
-export const CONTEXT = {
-  release: 'shop',
-  namespace: 'prod',
-  isUpgrade: false,
-  kubeVersion: 'v1.31.2',
-  apiVersions: ['apps/v1', 'example.test/v1/Gadget'],
-  kubeconfig: '',
+/** Enough of a cluster to render a chart. What a chart sees of a real one is tested end to end. */
+const EMPTY_CLUSTER = {
+  version: () => Promise.resolve({ gitVersion: 'v1.31.2', major: '1', minor: '31' }),
+  discover: () =>
+    Promise.resolve({
+      groupVersions: [
+        { group: '', version: 'v1', resources: [{ name: 'secrets', kind: 'Secret', namespaced: true }] },
+        { group: 'example.test', version: 'v1', resources: [{ name: 'gadgets', kind: 'Gadget', namespaced: true }] },
+      ],
+      find: () => undefined,
+    }),
+  get: () => Promise.resolve(undefined),
 };
+
+function chartContext(state = {}): any {
+  const known = { revision: 1, isUpgrade: false, basis: '', hasSeenRelease: false, ...state };
+  return { name: 'shop', namespace: 'prod', cluster: EMPTY_CLUSTER, state: Promise.resolve(known), allowReplace: [] };
+}
 
 /** Loads `files`, or a folder that exists, as the action would. Other options are settings. */
 export async function load(files, options: Record<string, any> = {}) {
@@ -24,7 +34,7 @@ export async function load(files, options: Record<string, any> = {}) {
     redactor,
     signal,
     warn: ({ message }) => warnings.push(message),
-    chartContext: () => Promise.resolve({ ...CONTEXT, ...context }),
+    chartContext: () => chartContext(context),
   });
   return {
     ...set,

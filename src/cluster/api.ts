@@ -9,12 +9,28 @@ export interface Address {
   name: string;
 }
 
+/** What one version of an API group serves. A subresource is an entry too, such as `deployments/scale`. */
+export interface ApiGroupVersion {
+  group: string;
+  version: string;
+  resources: { name: string; kind: string; namespaced: boolean }[];
+}
+
+export interface ServerVersion {
+  /** Such as `v1.34.3`. */
+  gitVersion: string;
+  major: string;
+  minor: string;
+}
+
 export interface Discovery {
   /** The kind in that version, or without one in the version that the server prefers. */
   find(group: string, kind: string, version?: string): Resource | undefined;
   /** False when a group is registered but does not answer: its kinds are then unknown, not gone. */
   isAvailable(group: string): boolean;
   readonly resources: readonly Resource[];
+  /** Those that answer. */
+  readonly groupVersions: readonly ApiGroupVersion[];
 }
 
 export interface RequestOptions {
@@ -124,8 +140,7 @@ export interface Cluster {
 
   /** Asked once and remembered, unless `refresh` is set. */
   discover(options?: { refresh?: boolean }): Promise<Discovery>;
-  /** Such as `v1.34.3`. */
-  version(): Promise<string>;
+  version(): Promise<ServerVersion>;
   /** The user as the server sees it, or undefined when the server does not say. */
   whoAmI(): Promise<{ username: string; groups: string[] } | undefined>;
 
@@ -178,7 +193,6 @@ export interface Cluster {
   guardWrites(guard: (() => Promise<void>) | undefined): void;
   /** Resolves once the writes under way, but for those with a signal of their own, have been answered or given up. */
   writesEnded(): Promise<void>;
-  /** A kubeconfig with which another program, such as Helm, reaches this cluster as this user. */
-  kubeconfig(): Promise<string>;
+
   close(): void;
 }

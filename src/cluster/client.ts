@@ -17,12 +17,13 @@ import type {
   ObjectList,
   Query,
   RequestOptions,
+  ServerVersion,
   WatchEvent,
   WriteOptions,
 } from './api.js';
 import { encodeJson, encodeYaml, tryDecodeJson } from './codec.js';
 import { discover } from './discovery.js';
-import { kubeconfigOf } from './login/login.js';
+
 import { acceptFor, collectionPath, isAddressable, objectPath, queryPath, withQuery } from './paths.js';
 import type { Reply } from './transport/exchange.js';
 import { isStatus, strangeReply } from './transport/replies.js';
@@ -65,8 +66,8 @@ export class Client implements Cluster {
     return this.once('discovery', () => discover((call) => this.read({ ...call, needsReady: true })));
   }
 
-  version(): Promise<string> {
-    return this.once('version', async () => textAt(await this.read({ path: '/version' }), 'gitVersion') ?? '');
+  version(): Promise<ServerVersion> {
+    return this.once('version', () => this.read<ServerVersion>({ path: '/version' }));
   }
 
   whoAmI(): Promise<{ username: string; groups: string[] } | undefined> {
@@ -212,12 +213,6 @@ export class Client implements Cluster {
     await Promise.allSettled(this.writes);
     // Their senders record the answers first.
     await nextTurn();
-  }
-
-  kubeconfig(): Promise<string> {
-    return this.transport.during(this.signal, (lifetime) =>
-      lifetime.join(() => kubeconfigOf(this.transport.options.login)),
-    );
   }
 
   /**

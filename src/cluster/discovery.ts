@@ -4,7 +4,7 @@ import type { Resource } from '../kube/kinds.js';
 import { itemsOf } from '../kube/types.js';
 import { at, listAt, textAt, type JsonRecord } from '../model/json.js';
 import type { Plain } from '../model/object.js';
-import type { Discovery } from './api.js';
+import type { ApiGroupVersion, Discovery } from './api.js';
 import { versionPath } from './paths.js';
 
 /** Aggregated discovery as of 1.30, as of 1.27, and the plain list of groups before that. */
@@ -22,7 +22,8 @@ interface GroupVersion {
   kinds: KindEntry[] | undefined;
 }
 
-interface KindEntry extends Omit<Resource, 'group' | 'version'> {
+interface KindEntry extends Omit<Resource, 'group' | 'version' | 'subresources'> {
+  subresources: { name: string; kind: string }[];
   verbs: unknown[];
 }
 
@@ -50,7 +51,10 @@ function aggregatedKind(entry: unknown): KindEntry {
     kind: textAt(entry, 'responseKind', 'kind') ?? '',
     plural: textAt(entry, 'resource') ?? '',
     namespaced: at(entry, 'scope') === 'Namespaced',
-    subresources: listAt(entry, 'subresources').flatMap((each) => textAt(each, 'subresource') ?? []),
+    subresources: listAt(entry, 'subresources').map((each) => ({
+      name: textAt(each, 'subresource') ?? '',
+      kind: textAt(each, 'responseKind', 'kind') ?? '',
+    })),
     verbs: listAt(entry, 'verbs'),
   };
 }
@@ -76,16 +80,23 @@ function fromLegacy(root: Plain<V1APIVersions & V1APIGroupList>, read: Read): Pr
 
 /** Subresources are entries of their own here, such as `deployments/scale`. */
 function legacyKinds({ resources }: Plain<V1APIResourceList>): KindEntry[] {
-  const paths = itemsOf(resources).map(({ name = '' }) => name.split('/'));
+  const entries = itemsOf(resources).map(({ name = '', kind = '' }) => ({ path: name.split('/'), kind }));
   return itemsOf(resources)
     .filter(({ name }) => !name?.includes('/'))
     .map(({ name: plural = '', kind = '', namespaced = false, verbs }) => ({
       kind,
       plural,
       namespaced,
-      subresources: paths.flatMap(([parent, ...rest]) => (parent === plural ? rest : [])),
+      subresources: entries.flatMap(({ path: [parent, name], kind }) =>
+        parent === plural && name ? { name, kind } : [],
+      ),
       verbs: verbs ?? [],
     }));
+}
+
+function entriesOf({ plural, kind, namespaced, subresources }: KindEntry): ApiGroupVersion['resources'] {
+  const entries = [{ name: plural, kind }, ...subresources.map((one) => ({ ...one, name: `${plural}/${one.name}` }))];
+  return entries.filter((one) => one.kind).map((one) => ({ ...one, namespaced }));
 }
 
 function indexOf(groupVersions: GroupVersion[]): Discovery {
@@ -96,12 +107,20 @@ function indexOf(groupVersions: GroupVersion[]): Discovery {
     for (const { kind, plural, namespaced, subresources } of storedFirst) {
       const versions = byKind.get(`${group}/${kind}`) ?? [];
       if (!kind || versions.some((known) => known.version === version)) continue;
-      byKind.set(`${group}/${kind}`, [...versions, { group, version, kind, plural, namespaced, subresources }]);
+      byKind.set(`${group}/${kind}`, [
+        ...versions,
+        { group, version, kind, plural, namespaced, subresources: subresources.map(({ name }) => name) },
+      ]);
     }
   }
   const unavailable = new Set(groupVersions.flatMap(({ group, kinds }) => (kinds ? [] : [group])));
   return {
     resources: [...byKind.values()].flat(),
+    get groupVersions() {
+      return groupVersions.flatMap(({ group, version, kinds }) =>
+        kinds ? { group, version, resources: kinds.flatMap(entriesOf) } : [],
+      );
+    },
     find: (group, kind, version) =>
       byKind.get(`${group}/${kind}`)?.find((each) => !version || each.version === version),
     isAvailable: (group) => !unavailable.has(group),

@@ -4,7 +4,9 @@ import type { KubeObject } from '../model/object.js';
 import type { PlanReport } from '../model/report.js';
 import { isRepair, notesOnTakeover, Planner, reportPlan, warningsOf } from '../plan/index.js';
 import type { Plan, PlanRequest, Policy, ValueSources } from '../plan/index.js';
+import { basisOf } from '../session/chart-context.js';
 import { NO_MANIFESTS, type Session } from '../session/session.js';
+import { nextRevisionFor } from './chart-revision.js';
 import type { GuardResult } from './guards.js';
 
 export type NamespaceState = Pick<PlanRequest, 'createdNamespace'> & { missingNamespaces: string[] };
@@ -15,12 +17,25 @@ export interface Planned {
 }
 
 export async function planFor(session: Session, policy: Policy, namespaces?: NamespaceState): Promise<Planned> {
-  const manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
+  let manifests = policy.isDestroy ? NO_MANIFESTS : session.manifests;
   const { namespace, store, settings, host } = session;
   const isGated = settings.expectPlan !== undefined || host.confirm !== undefined;
   const isForReview = policy.mode === 'apply' && (policy.isPreview || isGated);
-  const planner = await Planner.open({ ...namespaces, policy, manifests, namespace, store, isForReview }, session);
-  return { planner, plan: await planner.plan() };
+  const plan = async (): Promise<Planned> => {
+    const planner = await Planner.open({ ...namespaces, policy, manifests, namespace, store, isForReview }, session);
+    return { planner, plan: await planner.plan() };
+  };
+  let planned = await plan();
+  // A chart is rendered before the lock is taken, and another deploy may have generated its passwords since.
+  if (manifests.release && manifests.release.basis !== basisOf(planned.plan.inventory)) {
+    manifests = await session.readManifestsAgain();
+    planned = await plan();
+  }
+  const next = await nextRevisionFor(planned.plan, manifests);
+  if (!next) return planned;
+  if (next.manifests === manifests.manifests) return { ...planned, plan: { ...planned.plan, release: next.release } };
+  manifests = next;
+  return plan();
 }
 
 /** Shows the plan with its warnings, and throws the guards' error. Gives its report, unless invalid objects stop it. */

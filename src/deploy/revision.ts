@@ -48,8 +48,7 @@ async function storeDocuments(documents: readonly Document[], execution: Executi
   const store = async ({ name, secrets }: (typeof writes)[number]): Promise<void> => {
     const refusal = await createAll(secrets, execution);
     if (!refusal) return transaction.setDocument(name, secrets.length > 0 ? namesOf(secrets) : undefined);
-    // Older passwords are better than none, but older hooks may delete the wrong thing.
-    if (name !== 'generated') transaction.setDocument(name, 'unstored');
+    transaction.setDocument(name, 'unstored');
     const effect = IF_UNSTORED[name];
     if (effect) clients.emit({ type: 'warning', message: `${effect} The server says: ${refusal.message}` });
   };

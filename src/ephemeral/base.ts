@@ -63,7 +63,7 @@ export async function applyBase(run: Run, cluster: Cluster): Promise<void> {
   };
   try {
     // The head is rendered as an upgrade, and what a chart does differently on an install is not its change.
-    if ((await deployBase()).hasChart) await cluster.discover({ refresh: true }).then(deployBase);
+    if ((await deployBase()).release) await cluster.discover({ refresh: true }).then(deployBase);
   } catch (error) {
     if (signal.aborted || !(error instanceof UserError)) throw error;
     return warn(`The base could not be applied, ${CONSEQUENCE}: ${error.message}`);

@@ -1,6 +1,7 @@
 import { progressing, ready, type Assess } from '../health/health.js';
 import { ignoring } from '../kube/errors.js';
 import { CRD, isKind, NAMESPACES } from '../kube/kinds.js';
+import type { ManifestSet } from '../model/manifest.js';
 import { idOf } from '../model/object.js';
 import { isPreview, type Command } from '../model/settings.js';
 import type { Session } from '../session/session.js';
@@ -16,14 +17,21 @@ function withoutControllers(assess: Assess, isPreview: boolean): Assess {
   };
 }
 
+function withoutConversionWebhooks(set: ManifestSet): ManifestSet {
+  const { asNextRevision } = set;
+  return {
+    ...set,
+    manifests: set.manifests.map((one) => ({ ...one, object: withoutConversionWebhook(one.object) })),
+    asNextRevision:
+      asNextRevision && ((changesConfig) => asNextRevision(changesConfig).then(withoutConversionWebhooks)),
+  };
+}
+
 /** Fits a session to a throwaway cluster, and creates the Namespaces that its manifests use and do not declare. */
 export async function fitToEphemeralCluster(session: Session, command: Command): Promise<Session> {
   const { cluster, namespace, store } = session;
-  const manifests = session.manifests.manifests.map((one) => ({
-    ...one,
-    object: withoutConversionWebhook(one.object),
-  }));
-  const ids = manifests.map(({ object }) => idOf(object));
+  const manifests = withoutConversionWebhooks(session.manifests);
+  const ids = manifests.manifests.map(({ object }) => idOf(object));
   const names = new Set([namespace, store.address.namespace, ...ids.map((id) => id.namespace).filter(Boolean)]);
   for (const id of ids) if (isKind(id, 'Namespace')) names.delete(id.name);
   // The plan reports a name that is not valid, with its file and line.
@@ -31,5 +39,5 @@ export async function fitToEphemeralCluster(session: Session, command: Command):
     cluster.create(NAMESPACES, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } }).catch(ignoring(409, 422));
   await Promise.all([...names].map(create));
   const assess = command === 'status' ? session.assess : withoutControllers(session.assess, isPreview(command));
-  return { ...session, manifests: { ...session.manifests, manifests }, assess };
+  return { ...session, manifests, assess };
 }

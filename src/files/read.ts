@@ -15,7 +15,8 @@ export interface Draft {
   lineOf?: (path: Path) => number;
   /** Fields that a renderer has filled with a secret. */
   secretPaths?: Path[];
-  generatedPaths?: Path[];
+  /** The fields that depend on a generated value. `standIn` is the text of one that has more, with stand-ins for it. */
+  generated?: { path: Path; standIn?: string }[];
   isFromCrdsFolder?: boolean;
 }
 

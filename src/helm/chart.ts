@@ -1,6 +1,9 @@
 // What the rest of kapply knows of a chart without loading the renderer.
 import { join } from 'node:path';
 import { unescape } from 'node:querystring';
+import type { Cluster } from '../cluster/api.js';
+import type { Release } from '../model/manifest.js';
+import type { Selector } from '../model/object.js';
 import { exists, type Workspace } from '../files/workspace.js';
 import { isUrl, withoutCredentials } from '../model/url.js';
 
@@ -12,18 +15,28 @@ export type Chart = string;
 /** Runs Helm, with a folder of its own that is removed afterwards. */
 export interface Helm {
   scratch: string;
-  run: (args: string[], signal?: AbortSignal) => Promise<string>;
+  run: (args: string[], signal?: AbortSignal, env?: NodeJS.ProcessEnv) => Promise<string>;
 }
 
-/** What a chart is told about the release and the cluster. */
+/** What earlier deploys mean for this one. */
+export interface ChartState extends Pick<Release, 'isUpgrade' | 'takeover' | 'basis'> {
+  /** For a deploy that changes nothing. */
+  revision: number;
+  /** Undefined for a command that only compares with the last deploy. */
+  nextRevision: number | undefined;
+  /** The stored document, if there is one. */
+  generated: unknown;
+  /** The last deploy stored whatever it generated, which may be nothing. */
+  hasSeenRelease: boolean;
+}
+
+/** The release that a chart is rendered for. */
 export interface ChartContext {
-  release: string;
+  name: string;
   namespace: string;
-  isUpgrade: boolean;
-  kubeVersion: string;
-  apiVersions: string[];
-  /** The text of a kubeconfig, for `lookup`. */
-  kubeconfig: string;
+  cluster: Cluster;
+  state: Promise<ChartState>;
+  allowReplace: Selector[];
 }
 
 export function isOciReference(chart: Chart): boolean {

@@ -1,6 +1,5 @@
-import type { Address, Cluster } from '../cluster/api.js';
-import { annotationOf, apiVersionOf, type KubeObject } from '../model/object.js';
-import type { ChartContext } from './chart.js';
+import type { Address } from '../cluster/api.js';
+import { annotationOf, type KubeObject } from '../model/object.js';
 import { HelmAnnotation } from './hooks.js';
 
 /** The release that Helm has annotated the object with. Hooks and the files of `crds/` get no such annotations. */
@@ -24,19 +23,4 @@ export function describeRelease({ namespace, name }: Address): string {
 /** Whether Helm installed the object, so that deploying it takes a release over. */
 export function isFromHelmRelease(live: KubeObject | undefined): boolean {
   return live !== undefined && releaseOf(live) !== undefined;
-}
-
-export async function readChartContext(
-  cluster: Cluster,
-  { release, namespace }: Pick<ChartContext, 'release' | 'namespace'>,
-  state: Promise<{ isUpgrade: boolean }>,
-): Promise<ChartContext> {
-  const [{ resources }, kubeVersion, kubeconfig, { isUpgrade }] = await Promise.all([
-    cluster.discover(),
-    cluster.version(),
-    cluster.kubeconfig(),
-    state,
-  ]);
-  const apiVersions = resources.flatMap((one) => [apiVersionOf(one), `${apiVersionOf(one)}/${one.kind}`]);
-  return { release, namespace, isUpgrade, kubeVersion, kubeconfig, apiVersions: [...new Set(apiVersions)] };
 }

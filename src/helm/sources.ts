@@ -23,8 +23,6 @@ import { pullChart } from './registry.js';
 import { findVersion } from './repository-index.js';
 import { addedRepositories, Repository } from './repository.js';
 
-export type { Helm };
-
 export interface LoadedChart {
   files: ChartFiles;
   /** Helm reads `.helmignore` in a folder, and not in an archive. */

@@ -1,10 +1,11 @@
 // Follows the user's values into a chart's output: a secret stays secret there, and text stays text.
-import type { Draft, Parsed } from '../files/read.js';
+import type { Draft } from '../files/read.js';
 import { UserError } from '../model/errors.js';
 import { at, toJson } from '../model/json.js';
 import { Annotation } from '../model/object.js';
 import type { Piece } from '../values/before-render.js';
 import { escapeMarked, givesTemplate } from '../values/evaluate-once.js';
+import type { RenderedChart } from './render.js';
 import { withSecretPaths, type SecretsContext } from './secret-fields.js';
 import { decodingsOf } from './secret-search.js';
 import { prepareValues } from './values.js';
@@ -30,16 +31,28 @@ function withTextEscaped(draft: Draft, draftWithMarks: Draft | undefined): Draft
   return { ...draft, value: escapeMarked(draft.value, draftWithMarks?.value) };
 }
 
-export async function renderFollowingValues<Context extends SecretsContext, Output extends Parsed>(
-  render: (context: Context) => Promise<Output>,
+export async function renderFollowingValues<Context extends SecretsContext>(
+  render: (context: Context) => Promise<RenderedChart>,
   context: Context,
-): Promise<Output> {
-  const output = await render(context);
+): Promise<RenderedChart> {
+  const first = await render(context);
   const quiet = { ...context, warn: () => undefined };
   const values = await prepareValues(quiet);
-  refuseEncodedExpressions(output.drafts, values.evaluated);
-  const drafts = withSecretPaths(output.drafts, values, context);
-  if (!values.evaluated.some(givesTemplate)) return { ...output, drafts };
-  const withMarks = await render({ ...quiet, marksEvaluatedText: true });
-  return { ...output, drafts: drafts.map((draft, index) => withTextEscaped(draft, withMarks.drafts[index])) };
+  const follow = (output: RenderedChart, withMarks: RenderedChart | undefined): RenderedChart => {
+    const { asNextRevision } = output;
+    refuseEncodedExpressions(output.drafts, values.evaluated);
+    const drafts = withSecretPaths(output.drafts, values, context);
+    return {
+      ...output,
+      drafts: withMarks ? drafts.map((draft, index) => withTextEscaped(draft, withMarks.drafts[index])) : drafts,
+      asNextRevision:
+        asNextRevision &&
+        (async (changesConfig) =>
+          follow(await asNextRevision(changesConfig), await withMarks?.asNextRevision?.(changesConfig))),
+    };
+  };
+  return follow(
+    first,
+    values.evaluated.some(givesTemplate) ? await render({ ...quiet, marksEvaluatedText: true }) : undefined,
+  );
 }

@@ -81,7 +81,8 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   const errors = invalid.slice(0, MOST_ERRORS).map((field) => errorAt(draft, field, id));
   if (errors.length > 0) return withErrors(value, errors);
 
-  const { generatedPaths = [], lineOf, source } = draft;
+  const { generated = [], lineOf, source } = draft;
+  const generatedPaths = generated.map(({ path }) => path);
   const { secretPaths } = filled;
   const unique = withoutDuplicates(written, [...secretPaths, ...generatedPaths, ...unknownPaths]);
   const { object } = unique;
@@ -94,6 +95,10 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (lineOf) manifest.lineOf = (path) => lineOf(secret ? unfoldedPath(value, path) : unique.writtenPath(path));
   if (secretPaths.length > 0) manifest.secretPaths = finished(secretPaths);
   if (generatedPaths.length > 0) manifest.generatedPaths = finished(generatedPaths);
+  const standIns = generated.flatMap(({ path, standIn }) =>
+    standIn === undefined || covers(secretPaths, path) ? [] : standIn,
+  );
+  if (standIns.length > 0) manifest.standIns = standIns;
   if (draft.isFromCrdsFolder) manifest.isFromCrdsFolder = true;
   const warnings = unique.warnings.map(({ path, message }) => ({
     message: `${nameOf(idOf(object))}: ${message}`,

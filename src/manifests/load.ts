@@ -1,7 +1,10 @@
 import { resolve } from 'node:path';
 import { Reader, type Draft, type Parsed } from '../files/read.js';
 import { textOf, Workspace } from '../files/workspace.js';
+import type { RenderedChart } from '../helm/render.js';
+import { memoized } from '../model/collections.js';
 import { UserError } from '../model/errors.js';
+import { toJson } from '../model/json.js';
 import { formatSource, type Manifest, type ManifestSet } from '../model/manifest.js';
 import { Expander } from './expand.js';
 import { findInputs, type ManifestInput } from './find.js';
@@ -30,7 +33,7 @@ async function readInput(input: ManifestInput, context: LoadContext): Promise<Pa
 }
 
 /** Finds, renders and parses everything that `manifests` names. */
-async function readInputs(context: LoadContext): Promise<{ files: Parsed[]; hasChart: boolean }> {
+async function readInputs(context: LoadContext): Promise<Parsed[]> {
   const { workspace, entries, settings, warn } = context;
   const valuesFiles = settings.helmValues.flatMap((file) =>
     typeof file === 'string' ? resolve(workspace.root, file) : [],
@@ -52,7 +55,7 @@ async function readInputs(context: LoadContext): Promise<{ files: Parsed[]; hasC
   const rendered = allPlain ? undefined : await (await import('./render.js')).renderAll(inputs, context);
   const files: Parsed[] = [];
   for (const input of inputs) files.push(rendered?.get(input) ?? (await readInput(input, context)));
-  return { files, hasChart };
+  return files;
 }
 
 function templateAmong(manifests: Manifest[]): Manifest | undefined {
@@ -62,6 +65,10 @@ function templateAmong(manifests: Manifest[]): Manifest | undefined {
     throw new UserError(`The manifests hold two inventory templates, at ${places}. Keep one.`, second.source);
   }
   return first;
+}
+
+function isChart(parsed: Parsed): parsed is RenderedChart {
+  return 'release' in parsed;
 }
 
 function deployedIn({ drafts }: Parsed): Draft[] {
@@ -81,13 +88,9 @@ function finishAll(parsed: Parsed, expander: Expander): Finished {
   };
 }
 
-/** From the user's files to checked objects. A bad document is a `ValidationError`. Any other failure throws. */
-export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
-  const { entries, settings, host, redactor, signal, warn } = options;
-  for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
+async function manifestSetOf(files: Parsed[], options: LoadOptions): Promise<ManifestSet> {
+  const { entries, settings, warn } = options;
   const images = new ImageOverrides(settings.images);
-  const context = { ...options, workspace: new Workspace(host), reader: new Reader(redactor, signal) };
-  const { files, hasChart } = await readInputs(context);
   const drafts = files.flatMap(deployedIn);
 
   const expander = await Expander.for(drafts, images, options);
@@ -111,8 +114,35 @@ export async function loadManifests(options: LoadOptions): Promise<ManifestSet> 
     errors,
     deleteHookErrors: results.flatMap((result) => result.deleteHookErrors ?? []),
     ...(inventoryTemplate && { inventoryTemplate }),
-    hasChart,
+    release: files.find(isChart)?.release,
     outputSources: evaluator?.outputSources() ?? [],
     outputs: (lookup) => evaluator?.outputs(lookup, (message) => warn({ message })) ?? {},
   };
+}
+
+/** The renders of a chart share each object that they have in common. */
+function hasSameObjects(one: Parsed, other: Parsed): boolean {
+  const isSame = ({ value }: Draft, index: number): boolean =>
+    value === other.drafts[index]?.value || toJson(value) === toJson(other.drafts[index]?.value);
+  return (
+    one.drafts.length === other.drafts.length && one.drafts.every(isSame) && toJson(one.errors) === toJson(other.errors)
+  );
+}
+
+/** From the user's files to checked objects. A bad document is a `ValidationError`. Any other failure throws. */
+export async function loadManifests(options: LoadOptions): Promise<ManifestSet> {
+  const { settings, host, redactor, signal } = options;
+  for (const value of Object.values(settings.secretVars ?? {})) redactor.add(value);
+  const files = await readInputs({ ...options, workspace: new Workspace(host), reader: new Reader(redactor, signal) });
+  const set = await manifestSetOf(files, options);
+  const chart = files.find(isChart);
+  const render = chart?.asNextRevision;
+  if (!render) return set;
+  const asNextRevision = memoized(async (changesConfig: boolean): Promise<ManifestSet> => {
+    const next = await render(changesConfig);
+    return hasSameObjects(chart, next)
+      ? { ...set, release: next.release }
+      : manifestSetOf(files.with(files.indexOf(chart), next), options);
+  });
+  return { ...set, asNextRevision };
 }

@@ -19,8 +19,10 @@ export interface Manifest {
   lineOf?: (path: Path) => number;
   /** Fields that hold a secret var or a value read from a Secret. */
   secretPaths?: Path[];
-  /** Fields that a chart generates anew on each render. */
+  /** Fields that depend on a value that a chart generates. */
   generatedPaths?: Path[];
+  /** The text of those that have more than such a value, with stand-ins for it. */
+  standIns?: string[];
   /** It comes from the `crds/` folder of a chart or a subchart. */
   isFromCrdsFolder?: boolean;
   /** For an object that a rollback restores: the digest of the manifest that it was made from. */
@@ -68,6 +70,8 @@ export interface Release {
   revision: number;
   isUpgrade: boolean;
   takeover?: Takeover;
+  /** Tells the state of the inventory that it was rendered for. */
+  basis: string;
   /** The values that the chart generated, as JSON for the revision to store. They are secret. */
   generated?: unknown;
 }
@@ -79,8 +83,10 @@ export interface ManifestSet {
   deleteHookErrors?: ValidationError[];
   /** The cli-utils inventory template, if there is one. It is not among `manifests`. */
   inventoryTemplate?: Manifest;
-  hasChart?: boolean;
+  /** Set when there is a chart. */
   release?: Release;
+  /** The same for a deploy that changes something: the next revision, with the values that roll pods made anew. */
+  asNextRevision?: (changesConfig: boolean) => Promise<ManifestSet>;
   /** The objects that `outputs` reads. */
   outputSources: Selector[];
   /** Evaluates `outputs`. What is unknown or secret is replaced by words that say so. */

@@ -33,8 +33,7 @@ export interface Declared extends Identified {
   /** The objects that its expressions read. */
   valueSources: Selector[];
   secretFields: FieldPath[];
-  /** Generated fields that take their new value this time. */
-  renewed?: Path[];
+
   /** Covers secret values too, so it is stored on the object alone. */
   digest: string;
 }

@@ -70,19 +70,26 @@ export function deletionsOf(plan: Plan): Change[] {
   );
 }
 
+/** A name that a chart generates differs between a plan and its deploy. */
+function publicKeyOf(change: Change): string {
+  const paths = isApply(change) ? change.declared.manifest.generatedPaths : undefined;
+  return paths?.some((path) => path.join('.') === 'metadata.name') ? keyOf({ ...change.id, name: '' }) : change.key;
+}
+
 function fingerprintOf(change: Change): string | undefined {
   // Pods come and go between a plan and its deploy, so the approval covers the deletion whenever they allow it.
   const isPutOff = change.type === 'keep' && change.isInUse;
   if (!isPlannedChange(change) && !isPutOff) return undefined;
   // Whether a hook is created or replaced depends on the time to live of its last Job.
-  return digestOf([change.key, isHook(change) ? 'run' : isPutOff ? 'delete' : change.action, change.changeHash]).slice(
-    0,
-    16,
-  );
+  return digestOf([
+    publicKeyOf(change),
+    isHook(change) ? 'run' : isPutOff ? 'delete' : change.action,
+    change.changeHash,
+  ]).slice(0, 16);
 }
 
-function fingerprintOfSet({ key }: Change, items: unknown[]): string {
-  return digestOf([key, items.map(toJson).sort()]).slice(0, 16);
+function fingerprintOfSet(change: Change, items: unknown[]): string {
+  return digestOf([publicKeyOf(change), items.map(toJson).sort()]).slice(0, 16);
 }
 
 /** Empty when admission leaves the change as it is. */

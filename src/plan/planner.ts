@@ -4,7 +4,7 @@ import { UserError } from '../model/errors.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject, ObjectId } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
-import { withChecksumsCorrected } from './apply/checksums.js';
+
 import { withoutStaleVersions } from './apply/corrections.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';
@@ -35,7 +35,7 @@ async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; h
   const plan = (some: Declared[]): Promise<Apply[]> =>
     Promise.all(some.filter(({ options }) => !options.hook).map((one) => planObject(one, context)));
   const known = context.declared.filter(({ manifest }) => !manifest.pending);
-  const planned = await withChecksumsCorrected(await plan(known), context);
+  const planned = await plan(known);
   const { applies, unresolved } = await resolveKnownValues(planned, context);
   const hooks = [...known, ...unresolved].filter(({ options }) => options.hook);
   return { applies: [...applies, ...(await plan(unresolved))], hooks };

@@ -1,9 +1,8 @@
-import { setMaxListeners } from 'node:events';
 import type { Address, Cluster } from '../cluster/api.js';
 import { loadHealthRules } from '../health/assess.js';
 import type { Assess } from '../health/health.js';
 import type { ChartContext } from '../helm/chart.js';
-import { readChartContext } from '../helm/release.js';
+
 import type { Origin } from '../inventory/inventory.js';
 import { InventoryStore } from '../inventory/store.js';
 import { loadManifests } from '../manifests/load.js';
@@ -11,11 +10,13 @@ import type { LoadOptions } from '../manifests/options.js';
 import { normalEntriesOf } from '../manifests/origin.js';
 import { UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';
+import { toJson } from '../model/json.js';
 import type { ManifestSet } from '../model/manifest.js';
 import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
+import { chartContextOf } from './chart-context.js';
 import type { Run } from './connection.js';
-import { isAnyInstalledByHelm, readReleaseState } from './release-state.js';
+import { isAnyInstalledByHelm } from './release-state.js';
 
 /** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Run {
@@ -23,6 +24,7 @@ export interface Session extends Run {
   /** For objects that name none. */
   namespace: string;
   manifests: ManifestSet;
+  readManifestsAgain: () => Promise<ManifestSet>;
   origin: Origin;
   store: InventoryStore;
   assess: Assess;
@@ -37,39 +39,35 @@ interface ManifestSource extends Pick<LoadOptions, 'entries' | 'settings' | 'ima
 
 export const NO_MANIFESTS: ManifestSet = { manifests: [], errors: [], outputSources: [], outputs: () => ({}) };
 
-const CHECK_SERVER_MS = 3000;
-
 function namespaceOf({ settings }: Run, cluster: Cluster): string {
   return settings.namespace ?? cluster.defaultNamespace ?? 'default';
 }
 
 export function readManifests(run: Run, cluster: Cluster, source: ManifestSource): Promise<ManifestSet> {
-  const { settings, host, redactor, emit } = run;
-  const stopper = new AbortController();
-  const signal = AbortSignal.any([run.signal, stopper.signal]);
-  setMaxListeners(0, signal);
-  let check: NodeJS.Timeout | undefined;
-  let rendered: ManifestSet['release'];
-  const chartContext = async (): Promise<ChartContext> => {
-    const [release, namespace] = [settings.releaseName ?? settings.inventory, namespaceOf(run, cluster)];
-    if (!release) throw new UserError('A chart needs the input inventory, which names its release.');
-
+  const { settings, host, redactor, signal, emit } = run;
+  const chartContext = (): ChartContext => {
+    const [name, namespace] = [settings.releaseName ?? settings.inventory, namespaceOf(run, cluster)];
+    if (!name) throw new UserError('A chart needs the input inventory, which names its release.');
     const store = new InventoryStore(cluster, addressOf(settings, namespace, NO_MANIFESTS));
-    // Helm would wait for ever for the answer to a `lookup`, so a slow render ends if kapply's own requests get none.
-    check ??= setInterval(() => {
-      const { lost } = cluster;
-      store.read().catch(() => lost.aborted && stopper.abort(lost.reason));
-    }, CHECK_SERVER_MS);
-    const options = { ...source, inventoryPolicy: settings.inventoryPolicy };
-    const state = readReleaseState(cluster, store.read(), { name: release, namespace }, options);
-    const context = await readChartContext(cluster, { release, namespace }, state);
-    rendered = { name: release, revision: 1, isUpgrade: context.isUpgrade, takeover: (await state).takeover };
-    return context;
+    return chartContextOf(cluster, store.read(), { name, namespace }, { ...settings, ...source });
   };
   const warn = (notice: Notice): void => emit({ type: 'warning', ...notice });
-  return loadManifests({ ...source, host, redactor, signal, chartContext, warn })
-    .then((manifests) => ({ ...manifests, release: rendered }))
-    .finally(() => clearInterval(check));
+  return loadManifests({ ...source, host, redactor, signal, chartContext, warn });
+}
+
+/** For reading the manifests more than once: standard input can be read only once, and each warning is given once. */
+function repeatable(run: Run): Run {
+  const { readStandardInput } = run.host;
+  let input: Promise<Uint8Array> | undefined;
+  const warnings = new Set<string>();
+  return {
+    ...run,
+    host: { ...run.host, readStandardInput: readStandardInput && (() => (input ??= readStandardInput())) },
+    emit: (event) => {
+      if (!warnings.has(toJson(event))) run.emit(event);
+      warnings.add(toJson(event));
+    },
+  };
 }
 
 function addressOf(
@@ -118,8 +116,10 @@ export async function openSession(run: Run, cluster: Cluster, source = sourceOf(
     emit({ type: 'started', target: { server: ephemeral ? 'ephemeral' : cluster.server, inventory, ephemeral } });
     return inventory;
   };
+  const reading = repeatable(run);
+  const read = (): Promise<ManifestSet> => readManifestsToDeploy(reading, cluster, source);
   const [manifests, assess] = await Promise.all([
-    source.entries.length > 0 ? readManifestsToDeploy(run, cluster, source) : NO_MANIFESTS,
+    source.entries.length > 0 ? read() : NO_MANIFESTS,
     loadHealthRules(settings.healthChecks),
   ]).catch((error: unknown) => {
     // The comment that reports this is found by its inventory.
@@ -129,5 +129,5 @@ export async function openSession(run: Run, cluster: Cluster, source = sourceOf(
   const origin = { manifests: normalEntriesOf(source.entries, host.workspace), namespace };
   const templateId = manifests.inventoryTemplate?.object.metadata.labels?.[Label.inventoryId];
   const store = new InventoryStore(cluster, start(manifests), { templateId });
-  return { ...run, cluster, namespace, manifests, origin, store, assess };
+  return { ...run, cluster, namespace, manifests, readManifestsAgain: read, origin, store, assess };
 }

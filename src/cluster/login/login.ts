@@ -6,8 +6,8 @@ import type { JsonRecord } from '../../model/json.js';
 import type { Endpoint } from '../transport/wire.js';
 import { inlinePem, inputPath, readText, type LoginContext, type Profile } from './context.js';
 import { Credentials, expiryOf, type Credential, type CredentialSource } from './credentials.js';
-import { clusterFields, endpointOf } from './endpoint.js';
-import { formatKubeconfig, profileFromKubeconfig } from './kubeconfig.js';
+import { endpointOf } from './endpoint.js';
+import { profileFromKubeconfig } from './kubeconfig.js';
 import { headersOf, IMPERSONATION_FIELDS, keyPairOf, sourceOf } from './user.js';
 
 const SERVICE_ACCOUNT_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -18,8 +18,6 @@ export interface Login {
   credentials: Credentials;
   /** For every request. */
   headers: OutgoingHttpHeaders;
-  /** The user's entry in the kubeconfig. */
-  user: JsonRecord;
 }
 
 /** Works out where to connect and as whom, and starts to fetch the credential. */
@@ -36,7 +34,7 @@ export async function logIn(context: LoginContext, profile = findProfile(context
   const credentials = new Credentials(source, keyPair, context);
   // The requests that need the credential report a failure to get it.
   credentials.get().catch(() => {});
-  return { endpoint, namespace: profile.namespace, credentials, headers, user: user.fields };
+  return { endpoint, namespace: profile.namespace, credentials, headers };
 }
 
 function findProfile(context: LoginContext): Profile {
@@ -63,19 +61,6 @@ export function inClusterProfile(env: NodeJS.ProcessEnv, folder = SERVICE_ACCOUN
     user: { fields: { tokenFile: 'token' }, folder, origin },
     namespace: env.POD_NAMESPACE || mounted || undefined,
   };
-}
-
-/** A kubeconfig that stands alone. It holds the current credential, so that no plugin has to run again. */
-export async function kubeconfigOf({ endpoint, namespace, credentials, user }: Login): Promise<string> {
-  const { token, keyPair } = await credentials.get();
-  const encode = (pem: string | undefined): string | undefined => pem && Buffer.from(pem).toString('base64');
-  const fields = {
-    ...pick(user, IMPERSONATION_FIELDS),
-    ...(token ? { token } : pick(user, ['username', 'password'])),
-    'client-certificate-data': encode(keyPair?.cert),
-    'client-key-data': encode(keyPair?.key),
-  };
-  return formatKubeconfig('kapply', clusterFields(endpoint), fields, namespace);
 }
 
 function pick(fields: JsonRecord, names: string[]): JsonRecord {

@@ -50,10 +50,10 @@ interface Bodies {
   sent: KubeObject;
 }
 
-/** Leaves alone ignored fields, what autoscalers, AKS and other controllers have set, and what a chart generated before. */
+/** Leaves alone ignored fields, and what autoscalers, AKS and other controllers have set. */
 export async function withIgnoredFields(declared: Declared, managers: Managers, context: PlanContext): Promise<Bodies> {
   const { live } = managers;
-  const { options, manifest } = declared;
+  const { options } = declared;
   const { object, paths: released } = await releaseFieldsOf(
     declared.id,
     declared.object,
@@ -63,14 +63,13 @@ export async function withIgnoredFields(declared: Declared, managers: Managers, 
   const paths = [...options.ignore, ...released, ...placeholdersOf(declared, managers)];
   if (!released.includes(REPLICAS) && (await context.autoscalers.manageReplicas(declared, managers)))
     paths.push(REPLICAS);
-  const generated = manifest.generatedPaths?.filter((path) => !declared.renewed?.includes(path)) ?? [];
 
   const aks = aksSelectorsOf({ ...declared, object }, managers);
   const bodies = { whole: aks.object, sent: aks.object };
-  for (const path of [...paths, ...aks.unchanged, ...generated]) {
+  for (const path of [...paths, ...aks.unchanged]) {
     const livePath = livePathOf(path, object, live);
     const value = livePath && at(live, ...livePath);
-    if (!livePath || (value === undefined && generated.includes(path))) continue;
+    if (!livePath) continue;
     const heldByOthers =
       typeof path.at(-1) === 'string' &&
       !fieldsAt(union(managers.ours, managers.ofPreviousTool), live, livePath) &&

@@ -33,7 +33,7 @@ export async function planStuckPods(applies: readonly Apply[], context: PlanCont
   return stuckPods;
 }
 
-/** Warns of workloads that no node could take, of fields that have no effect, and of values that a chart would have rotated. */
+/** Warns of workloads that no node could take, and of fields that have no effect. */
 export async function warningsOn(applies: readonly Apply[], context: PlanContext): Promise<Notice[]> {
   const { cluster, policy } = context;
   const workloads = applies.filter((apply) => isPlannedChange(apply) && rankOf(apply.id) === Rank.workload);
@@ -43,7 +43,7 @@ export async function warningsOn(applies: readonly Apply[], context: PlanContext
   );
   const about = ({ id, source }: Apply, text: string | undefined): Notice[] =>
     text ? [{ message: `${nameOf(id)}: ${text}`, source }] : [];
-  const generated = applies.filter(({ live, declared }) => live && declared.manifest.generatedPaths?.length);
+
   const idleExemptions = policy.restart.flatMap(({ selector, exempts }) =>
     selector && exempts && policy.mode === 'apply' && !applies.some(({ id }) => matches(selector, id)) ? selector : [],
   );
@@ -52,8 +52,5 @@ export async function warningsOn(applies: readonly Apply[], context: PlanContext
     ...workloads.flatMap((apply, index) => about(apply, unschedulable.get(index))),
     ...applies.flatMap((apply) => [...droppedFieldWarningsOn(apply), ...sharedFieldWarningsOn(apply)]),
     ...applies.flatMap((apply) => about(apply, context.live.isBackup(apply.key) ? AWAITS_RESTORE : undefined)),
-    ...generated.flatMap((apply) =>
-      about(apply, 'The chart generates values for it on each render. The live ones are kept.'),
-    ),
   ];
 }

@@ -34,11 +34,11 @@ export function withBlanks(object: KubeObject, paths: Path[] = []): KubeObject {
   return paths.reduce((result, path) => withValue(result, path, ''), object);
 }
 
-export function wasLastApplied({ digest, renewed }: Declared, live: KubeObject): boolean {
-  return !renewed && annotationOf(live, Annotation.digest) === digest;
+export function wasLastApplied({ digest }: Declared, live: KubeObject): boolean {
+  return annotationOf(live, Annotation.digest) === digest;
 }
 
-/** Masks what is secret, and what a chart generates: such values differ from one plan to the next. */
+/** Masks what is secret, and what a chart generates: a new value differs between a plan and its deploy. */
 export function maskOf({ object, secretFields, manifest }: Declared, more: string[][] = []): Mask {
   return Mask.of(object, [...secretFields, ...fieldPathsOf(object, manifest.generatedPaths ?? []), ...more]);
 }
@@ -48,7 +48,8 @@ export function publicDigestOf(declared: Declared): string {
   const { id, object, secretFields, digest } = declared;
   if (isKind(id, CRD) && secretFields.length === 0 && !declared.manifest.generatedPaths?.length) return digest;
   const masked = maskOf(declared).apply(object);
-  return masked === object ? digest : digestOf(masked);
+  const { standIns } = declared.manifest;
+  return masked === object ? digest : digestOf(standIns ? [masked, standIns] : masked);
 }
 
 /** What `reconcile` compares its manifests with. It never runs hooks, so they do not count. */
@@ -185,7 +186,7 @@ export class Declarations {
       options: { ...optionsOf(manifest), ...(this.deletePhase && { hook: deleteHookOf(object, this.deletePhase) }) },
       valueSources: manifest.pending?.sources ?? [],
       secretFields: fieldPathsOf(object, manifest.secretPaths ?? []),
-      digest: manifest.digest ?? digestOf(withBlanks(object, manifest.generatedPaths)),
+      digest: manifest.digest ?? digestOf(object),
     };
   }
 }

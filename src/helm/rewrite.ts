@@ -1,0 +1,173 @@
+// Rewrites a chart's templates so that they ask kapply for what Helm would make up. They ask with `lookup`, the one
+// function that reaches out of a render. No line is added to a template, so errors keep their line numbers.
+import { digestOf } from '../model/json.js';
+import { packChart, unpackChart, type ChartFiles } from './files.js';
+import { UNKNOWN_PART } from './generated/certificates.js';
+import { GENERATORS, generatorOf, STAND_IN } from './generated/functions.js';
+import { callsIn, type Span, type TemplateCall, type Wanted } from './template-calls.js';
+import { QUESTIONS } from './view.js';
+
+/** What a rewritten template asks. A `site` names one call in the text of the chart. */
+export type Question =
+  | { type: 'release' }
+  | { type: 'tpl'; site: string; text: string }
+  | { type: 'call'; site: string; name: string; args: unknown[] }
+  /** Follows a `call` that got no value, with the one that Sprig has made. */
+  | { type: 'result'; value: unknown };
+
+const NAMES = [...Object.keys(GENERATORS), 'buildCustomCert', 'keys', 'tpl'];
+const MENTION = `\\b(${NAMES.join('|')})\\b`;
+
+const TEMPLATE = /^(charts\/[^/]+\/)*templates\//;
+const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
+
+const wanted: Wanted = (name) =>
+  generatorOf(name)?.argumentCounts.includes(0) ? 'nothing' : NAMES.includes(name) ? 'arguments' : undefined;
+
+type Edit = Span & { text: string };
+
+function insertion(at: number, text: string): Edit {
+  return { start: at, end: at, text };
+}
+
+/** `list` collects the arguments, a piped one too, so each is still evaluated once. */
+function editsOf({ name, at, operands, isPiped }: TemplateCall, site: string): Edit[] {
+  const [first] = operands;
+  const count = wanted(name) === 'nothing' ? 0 : operands.length + Number(isPiped);
+  const end = operands.at(-1)?.end ?? at.end;
+  if (name === 'tpl')
+    return first ? [insertion(first.start, `(include "kapply.tpl" (list "${site}" `), insertion(first.end, '))')] : [];
+  // Go gives the keys of a map in another order each time.
+  if (name === 'keys') return count === 1 ? [insertion(end, ' | sortAlpha')] : [];
+
+  const { argumentCounts, conversion } = generatorOf(name) ?? { argumentCounts: [2], conversion: 'fromJson' };
+  // Helm reports the wrong number of arguments.
+  if (!argumentCounts.includes(count)) return [];
+  const [head, tail] = [
+    `list "${site}"`,
+    ` | include "kapply.${name}.${count}"${conversion ? ` | ${conversion}` : ''}`,
+  ];
+  return count === 0 ? [{ ...at, text: `(${head}${tail})` }] : [{ ...at, text: head }, insertion(end, tail)];
+}
+
+/** A site is named after its action and not its line, so that it keeps its name when the file is edited elsewhere. */
+export function rewriteTemplate(text: string, file: string): string {
+  if (!new RegExp(MENTION).test(text)) return text;
+  const counts = new Map<string, number>();
+  const edits = callsIn(text, wanted).flatMap((call) => {
+    const action = `${call.name} ${call.action.replace(/^\{\{-?|-?\}\}$|\s/g, '')}`;
+    counts.set(action, (counts.get(action) ?? 0) + 1);
+    return editsOf(call, digestOf([file, action, counts.get(action)]).slice(0, 12));
+  });
+  let [rewritten, done] = ['', 0];
+  for (const edit of edits.sort((a, b) => a.start - b.start || a.end - b.end)) {
+    rewritten += text.slice(done, edit.start) + edit.text;
+    done = edit.end;
+  }
+  return rewritten + text.slice(done);
+}
+
+export interface RewrittenChart {
+  files: ChartFiles;
+  /** How many folders lie above its deepest file, in packed subcharts too. */
+  depth: number;
+  /** The files in each `crds/`. */
+  crds: Buffer[];
+  /** A template calls a generating function. Text for `tpl` may do so as well. */
+  generates: boolean;
+}
+
+/** An archive that cannot be unpacked is Helm's to report, unless `.helmignore` leaves it out. */
+function tryToUnpack(archive: Buffer): ChartFiles | undefined {
+  try {
+    return unpackChart(archive);
+  } catch {
+    return undefined;
+  }
+}
+
+export function rewriteChart(original: ChartFiles, root = ''): RewrittenChart {
+  const chart: RewrittenChart = { files: new Map(original), depth: 0, crds: [], generates: false };
+  for (const [path, content] of original) {
+    chart.depth = Math.max(chart.depth, `${root}${path}`.split('/').length);
+    if (/^(charts\/[^/]+\/)*crds\//.test(path)) chart.crds.push(content);
+    if (TEMPLATE.test(path)) {
+      // Latin-1 gives every byte back as it was.
+      const text = rewriteTemplate(content.toString('latin1'), root + path);
+      chart.generates ||= /"kapply\.\w+\.\d"/.test(text);
+      chart.files.set(path, Buffer.from(text, 'latin1'));
+    }
+    const packed = PACKED_SUBCHART.test(path) && tryToUnpack(content);
+    if (!packed) continue;
+    const subchart = rewriteChart(packed, `${root}${path.replace(/(-v?\d+\.\d+[^/]*)?\.tgz$/, '')}/`);
+    chart.files.set(path, packChart(subchart.files, 'chart'));
+    chart.depth = Math.max(chart.depth, subchart.depth);
+    chart.crds.push(...subchart.crds);
+    chart.generates ||= subchart.generates;
+  }
+  return chart;
+}
+
+function ask(question: string): string {
+  return `(lookup "${QUESTIONS.group}/${QUESTIONS.version}" "${QUESTIONS.kind}" "" (dict ${question} | toJson | printf "%x"))`;
+}
+
+function define(name: string, actions: string[]): string {
+  return [`define "kapply.${name}"`, ...actions, 'end'].map((action) => `{{ ${action} }}`).join('');
+}
+
+/** Sprig is called only for a value that kapply does not have, as a key takes long to make. */
+function defineGenerator(name: string, count: number): string {
+  const { conversion, issuerArgument } = generatorOf(name) ?? {};
+  const args = Array.from({ length: count }, (_, index) => {
+    const argument = `(index . ${index + 1})`;
+    return index === issuerArgument ? `(buildCustomCert (b64enc ${argument}.Cert) (b64enc ${argument}.Key))` : argument;
+  });
+  return define(`${name}.${count}`, [
+    `$answer := ${ask(`"type" "call" "site" (first .) "name" "${name}" "args" (rest .)`)}`,
+    'if not (hasKey $answer "value")',
+    `$answer = ${ask(`"type" "result" "value" (${name} ${args.join(' ')})`)}`,
+    'end',
+    conversion === 'fromJson' ? 'toJson $answer.value' : '$answer.value',
+  ]);
+}
+
+const DEFINITIONS = [
+  ...Object.entries(GENERATORS).flatMap(([name, { argumentCounts }]) =>
+    argumentCounts.map((count) => defineGenerator(name, count)),
+  ),
+  define('tpl', [
+    `if regexMatch \`(?s)\\{\\{.*${MENTION}\` (last .)`,
+    `${ask('"type" "tpl" "site" (first .) "text" (last .)')}.text`,
+    'else',
+    'last .',
+    'end',
+  ]),
+  // Sprig would refuse the certificates that only stand for others.
+  define('buildCustomCert.2', [
+    '$pair := dict "Cert" (b64dec (index . 1)) "Key" (b64dec (index . 2))',
+    `if regexMatch "${STAND_IN}|${UNKNOWN_PART}" (toJson $pair)`,
+    'toJson $pair',
+    'else',
+    'buildCustomCert (index . 1) (index . 2) | toJson',
+    'end',
+  ]),
+].join('');
+
+/** `helm template` always gives revision 1, but `.Release` is one map for all templates. */
+const SET_RELEASE = [
+  `$release := ${ask('"type" "release"')}`,
+  '$_ := set .Release "Revision" (int $release.revision)',
+  '$_ = set .Release "IsUpgrade" $release.isUpgrade',
+  '$_ = set .Release "IsInstall" (not $release.isUpgrade)',
+]
+  .map((action) => `{{ ${action} }}`)
+  .join('');
+
+/** Helm renders the templates with the deepest paths first: see `sortTemplates` in its pkg/engine/engine.go. */
+export function withFirstTemplate(files: ChartFiles, depth: number, text: string): ChartFiles {
+  return new Map(files).set(
+    `templates/${'k/'.repeat(depth)}kapply.yaml`,
+    Buffer.from(DEFINITIONS + SET_RELEASE + text),
+  );
+}

@@ -1,0 +1,37 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Limit } from '../files/limits.js';
+import type { RenderContext } from '../files/renderer.js';
+import { runProgram } from '../model/child-process.js';
+import type { Helm } from './chart.js';
+
+/** Gives `work` a Helm with a private folder. However it ends, no Helm runs on, and the folder is removed. */
+export async function withHelm<T>({ host, signal }: RenderContext, work: (helm: Helm) => Promise<T>): Promise<T> {
+  const scratch = mkdtempSync(join(tmpdir(), 'kapply-helm-'));
+  // Neither a kubeconfig nor Helm's own variables may point it at a cluster, or at a database of releases.
+  const inherited = Object.entries(host.env).filter(
+    ([name]) => !/^(HELM_(KUBE|NAMESPACE|DEBUG|DRIVER)|KUBERNETES_SERVICE_)/.test(name),
+  );
+  const env = {
+    ...Object.fromEntries(inherited),
+    KUBECONFIG: join(scratch, 'kubeconfig'),
+    KUBECACHEDIR: join(scratch, 'discovery'),
+  };
+  const ended = new AbortController();
+  const runs: Promise<string>[] = [];
+  const run: Helm['run'] = (args, ownSignal, ownEnv) => {
+    const options = { env: { ...env, ...ownEnv }, maxBuffer: Limit.fileBytes };
+    const signals = [signal, ended.signal, ...(ownSignal ? [ownSignal] : [])];
+    const running = runProgram('helm', args, { ...options, signal: AbortSignal.any(signals) });
+    runs.push(running);
+    return running;
+  };
+  try {
+    return await work({ scratch, run });
+  } finally {
+    ended.abort();
+    await Promise.allSettled(runs);
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
