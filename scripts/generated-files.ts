@@ -68,7 +68,7 @@ On any other event, set \`command\`.
 
 ## Inputs
 
-- A list holds one entry a line. The lists are ${namesOf(({ type }) => /^[A-Z]+\.\.\.$/.test(type.placeholder ?? '') && type.placeholder !== 'YAML...')}.
+- A list holds one entry a line. The lists are ${namesOf(({ type }) => type.placeholder?.endsWith('...') && !type.isMapping && type.placeholder !== 'YAML...')}.
 - Durations are Go's: \`90s\`, \`5m\`, \`1h30m\`. A timeout of \`0\` is no limit.
 - A selector is \`Kind\`, \`Kind/name\` or \`Kind/namespace/name\`.
 - Named choices ignore letter case and hyphens.

@@ -37,6 +37,12 @@ describe('the inputs', () => {
     expect(settings.helmSet).toEqual(['a=1', '', 'b=2 ', 'c=3']);
   });
 
+  test.each(['set', 'values'])("Helm's own --%s gets the name of the flag to use", (flag) => {
+    expect(settingsOf(`--${flag}`, 'a=hunter22').error).toBe(
+      `There is no flag --${flag}. Did you mean --helm-${flag}?`,
+    );
+  });
+
   test.each(['Shop', 'a_b', 'a'.repeat(54)])('%s is no release name', (name) => {
     expect(settingsOf('--release-name', name).error).toContain('must be a release name: at most 53');
   });

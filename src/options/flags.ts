@@ -52,6 +52,8 @@ function asInputText(flag: string, value: string): string {
 function readFlag({ name, rawName, value, inlineValue }: Flag, next = ''): [string, string] {
   const negated = name.startsWith('no-') && FLAGS.get(name.slice(3))?.type === 'boolean';
   const type = negated ? 'boolean' : FLAGS.get(name)?.type;
+  if (!type && FLAGS.has(`helm-${name}`))
+    throw new BadValue(`there is no flag ${rawName}. Did you mean --helm-${name}?`);
   if (!type)
     throw new BadValue(`there is no flag ${rawName}.${suggestion(rawName, SPELLINGS) || ' See kapply --help.'}`);
   if (type === 'string') {

@@ -22,7 +22,7 @@ const EXAMPLES = `Examples:
   kapply apply deploy/ --inventory shop -n shop --expect-plan plan.json --yes
 
   # Deploy a chart with a new image, and go back if it does not come up
-  kapply apply chart/ --inventory shop --helm-values prod.yaml --images acme/api:1.2 --rollback
+  kapply apply chart/ --inventory shop --helm-values prod.yaml --helm-set image.tag=v2 --rollback
 
   # Fill \${var.host} in manifests that come from standard input
   kapply plan - --inventory shop --vars host=shop.example.com < app.yaml
