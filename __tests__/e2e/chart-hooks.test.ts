@@ -3,6 +3,7 @@ import { watchedApp, writesTo } from '../faults/watched.js';
 import * as t from '../support/index.js';
 import { app, outcomes, reportOn, succeeded } from './app.js';
 import { chartApp } from './chart-app.js';
+import { recordedApply } from './recorded.js';
 
 const ALWAYS = 'pre-install,pre-upgrade';
 const hook = (object: object, events = ALWAYS, policy = 'before-hook-creation') =>
@@ -48,6 +49,25 @@ describe('the report of a hook that was deleted by its policy', () => {
     ]);
     expect(run.log + run.summary + JSON.stringify(run.result)).not.toMatch(/-password|Zmlyc3Qt|c2Vjb25k/);
     expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
+  });
+
+  test.concurrent('hides the old and the new value of a secret var', async () => {
+    const shop = await app();
+    const migrate = shortLived(t.job('migrate', { container: { args: ['${var.login}'] } }));
+    await shop.deploy([migrate], { 'secret-vars': 'login: first-password' });
+    const run = await shop.deploy(undefined, { 'secret-vars': 'login: second-password' });
+    expect(reportOn(run, 'Job/migrate').diffSinceLastRun).toMatchObject([{ path: expect.stringContaining('args') }]);
+    expect(run.log + run.summary + JSON.stringify(run.result)).not.toContain('-password');
+  });
+
+  test.concurrent('compares with its last run, also if that deploy failed', async () => {
+    const shop = await app({ 'failure-grace': '1s' });
+    await shop.deploy(set('1'));
+    expect(
+      (await shop.apply([...set('1', 'migrate:2'), hook(t.job('check', { image: 'crash:1' }), 'post-upgrade')])).code,
+    ).toBe(1);
+    const plan = succeeded(await shop.plan(set('1')));
+    expect(reportOn(plan, 'Job/migrate').diffSinceLastRun).toMatchObject([{ before: 'migrate:2', after: 'migrate:1' }]);
   });
 
   test.concurrent('has the whole hook, under the same plan ID, when its last run cannot be read', async () => {
@@ -161,3 +181,17 @@ test.concurrent(
     expect(succeeded(await shop.plan()).outputs.changed).toBe('false');
   },
 );
+
+test.concurrent("with wait: false, of a chart's hooks only the Jobs and Pods are awaited", async () => {
+  const shop = await app({ wait: false });
+  const run = await shop.deploy([hook(t.deployment('agent', { image: 'unready:1' })), hook(t.job('migrate'))]);
+  expect(outcomes(run)).toEqual({ 'Deployment/agent': 'create done', 'Job/migrate': 'create ready' });
+  succeeded(await shop.destroy());
+});
+
+test.concurrent('a weight that is no whole number counts as 0, as in Helm', async () => {
+  const weighing = (name: string, weight: string) =>
+    t.annotated(hook(t.configMap(name)), { 'helm.sh/hook-weight': weight });
+  const run = await recordedApply(await app(), [weighing('a', '+1'), weighing('b', '2.5'), weighing('c', '-1')]);
+  expect(run.writes).toEqual(['c', 'b', 'a'].map((name) => `apply configmaps/${name}`));
+});

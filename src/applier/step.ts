@@ -1,7 +1,7 @@
 import { conditionOf } from '../health/status.js';
 import { isCustom, isKind, WEBHOOK_KINDS } from '../kube/kinds.js';
 import { podTemplatesOf, runsToCompletion } from '../kube/pods.js';
-import { nameOf, type KubeObject } from '../model/object.js';
+import { Annotation, annotationOf, nameOf, type KubeObject } from '../model/object.js';
 import { isChange, isFailure, isSuccess } from '../model/result.js';
 import { listed } from '../model/text.js';
 import {
@@ -30,6 +30,12 @@ import { deleteStuckPods } from './stuck-pods.js';
 
 /** The API server learns of a new webhook through a watch of its own, so it is not in force at once. */
 const WEBHOOK_TAKES_EFFECT_MS = 300;
+
+/** Of its hooks, Helm waits only for Jobs and Pods. Another may need what comes after it, so `wait: false` covers it. */
+function isAlwaysAwaited(apply: Apply): boolean {
+  const isOwnHook = annotationOf(apply.declared.object, Annotation.hook) !== undefined;
+  return isHook(apply) && (isOwnHook || isKind(apply.id, 'Job.batch', 'Pod'));
+}
 
 /** Takes one declared object from its planned change to its health: plan again if deferred, apply, wait. */
 export class StepRunner {
@@ -123,7 +129,7 @@ export class StepRunner {
     await deleteStuckPods(apply, object, execution);
 
     const { wait, hook } = declared.options;
-    const isAwaited = (wait && (execution.policy.wait || hook)) || this.dependedOn.has(key);
+    const isAwaited = (wait && (execution.policy.wait || isAlwaysAwaited(apply))) || this.dependedOn.has(key);
     if (isAwaited) await untilPvcHasGrown(apply, timeoutOf(apply, execution.policy), execution);
     const result: WaitResult = isAwaited
       ? await this.waitUntilReady(apply, object, written)
