@@ -5,7 +5,7 @@ import { createSecret, deleteSecret, isStored, secretsFor, type Document } from 
 import { rejectionOf, type ApiError } from '../kube/errors.js';
 import type { KubeObject } from '../model/object.js';
 import { listed } from '../model/text.js';
-import { changesOf, hooksToStore, isPlannedChange, type Plan } from '../plan/index.js';
+import { changesOf, hooksToStore, isPlannedChange, readStoredHooks, type Plan } from '../plan/index.js';
 
 /** Without `hooks`, the next plan only shows them in full. */
 const IF_UNSTORED: Partial<Record<DocumentName, string>> = {
@@ -61,11 +61,16 @@ export function storeRevision(execution: Execution): Promise<void> {
   return storeDocuments(execution.plan.documents, execution);
 }
 
-/** Once an `apply` has succeeded, for the next plan to compare its hooks with. */
+/** At the end of an `apply`, for the next plan to compare its hooks with. */
 export async function storeHooks(execution: Execution): Promise<void> {
-  const { plan, applies, hasFailed, cluster, transaction } = execution;
-  if (!plan.policy.hooks || !plan.policy.makesRevision || hasFailed || !changesOf(plan).some(isPlannedChange)) return;
-  const document: Document = { name: 'hooks', content: hooksToStore(applies.values()) };
+  const { plan, applies, writes, hasFailed, cluster, transaction, clients } = execution;
+  if (!plan.policy.hooks || !plan.policy.makesRevision || !changesOf(plan).some(isPlannedChange)) return;
+  // After a failure, the hooks that the run did not reach stay as they last ran.
+  const current = hooksToStore([...applies.values()].filter(({ key }) => !hasFailed || writes.has(key)));
+  if (hasFailed && current.size === 0) return;
+  const earlier = hasFailed ? await readStoredHooks(plan.inventory, cluster, clients.redactor) : [];
+  const hooks = [...new Map([...earlier, ...current]).values()];
+  const document: Document = { name: 'hooks', content: hooks.length > 0 ? hooks : undefined };
   if (await isStored(document, plan.inventory, cluster)) return;
   await storeDocuments([document], execution);
   // The stored inventory must stop counting on the old Secrets before they are deleted.

@@ -30,5 +30,5 @@ export { isRepair, policyOf, type Policy } from './policy.js';
 export { backOff } from './propagation.js';
 export { isRestartable } from './restart/decision.js';
 export { withRestartCause } from './restart/restarts.js';
-export { hooksToStore } from './stored-hooks.js';
+export { hooksToStore, readStoredHooks } from './stored-hooks.js';
 export { notesOnTakeover } from './takeover.js';

@@ -10,7 +10,6 @@ import { isApply, isFormerHook, isHook, isPlanned, isPlannedChange } from './cha
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
 import { publicChecksumsAmong } from './checksums.js';
 import type { DeleteHooks } from './delete-hooks/plan.js';
-
 import type { Step } from './order/order.js';
 import type { Policy } from './policy.js';
 import { withRestartCause } from './restart/restarts.js';

@@ -5,15 +5,17 @@ import { ignoringUnreadable, readDocument } from '../inventory/revisions.js';
 import { at, listAt } from '../model/json.js';
 import { idOf, keyOf, type KubeObject } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
-import { isPlanned, type Apply } from './change.js';
+import { isPlanned, type Apply, type Declared } from './change.js';
 
-/** The hooks that remove themselves, as the revision is to store them. Undefined when there are none. */
-export function hooksToStore(applies: Iterable<Apply>): KubeObject[] | undefined {
-  const removesItself = ({ declared: { options, object } }: Apply): boolean =>
-    options.hook !== undefined &&
-    (options.hook.deleteOnSuccess || at(object, 'spec', 'ttlSecondsAfterFinished') !== undefined);
-  const hooks = [...applies].filter((apply) => isPlanned(apply) && removesItself(apply));
-  return hooks.length > 0 ? hooks.map(({ wholeBody }) => wholeBody) : undefined;
+function removesItself({ options: { hook }, object }: Declared): boolean {
+  const hasTimeToLive = at(object, 'spec', 'ttlSecondsAfterFinished') !== undefined;
+  return hook !== undefined && (hook.deleteOnSuccess || hook.deleteOnFailure || hasTimeToLive);
+}
+
+/** By key, the hooks that remove themselves, as they are sent. */
+export function hooksToStore(applies: Apply[]): Map<string, KubeObject> {
+  const hooks = applies.filter((apply) => isPlanned(apply) && removesItself(apply.declared));
+  return new Map(hooks.map(({ key, wholeBody }) => [key, wholeBody]));
 }
 
 /** By key. Empty when they cannot be read. */

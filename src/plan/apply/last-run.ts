@@ -23,7 +23,7 @@ async function readLastRun({ id, key, declared }: Apply, context: PlanContext): 
   const stored = await context.storedHooks();
   const isPredecessor = (other: ObjectId): boolean =>
     seriesOf(other) === seriesOf(id) && !context.declared.some((one) => one.key === keyOf(other));
-  const found = stored.get(key) ?? [...stored.values()].find((hook) => isPredecessor(idOf(hook)));
+  const found = stored.get(key) ?? [...stored.values()].findLast((hook) => isPredecessor(idOf(hook)));
   if (found) return found;
 
   const listed = [...inventory.entries.values()].findLast(isPredecessor);
