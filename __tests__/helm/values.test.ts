@@ -160,6 +160,12 @@ test.concurrent.each([
   expect(message).not.toContain('hunter22');
 });
 
+test.concurrent("a value that the chart's schema refuses is not shown", async () => {
+  const files = { ...CHART, 'app/values.schema.json': '{"properties": {"a": {"pattern": "^x$"}}}' };
+  const { message } = await failureOf(load(files, { entries: ['app'], helmSet: [`a=it's "hunter22"`] }));
+  expect(message).toContain("'***' does not match pattern");
+});
+
 describe('secrets in the output', () => {
   const secretKeysOf = ({ manifests }: any) => manifests.at(-1).secretPaths?.map((path) => path.at(-1));
 
@@ -176,6 +182,7 @@ describe('secrets in the output', () => {
         json: 'toJson .Values',
         folded: 'dict "a" (print (repeat 38 "a ") .Values.x) | toYaml',
         hashed: '.Values.x | sha256sum',
+        short: '.Values.x | sha256sum | trunc 8',
       };
       const data = Object.entries({ ...spellings, other: '.Values.other' }).map(
         ([key, code]) => `  ${key}: {{ ${code} | quote }}`,
@@ -185,6 +192,8 @@ describe('secrets in the output', () => {
       });
       expect(loaded.objects[0].data.encoded).toBe(base64(password));
       expect(secretKeysOf(loaded)).toEqual(Object.keys(spellings));
+      const { query, json } = loaded.objects[0].data;
+      expect(loaded.redactor.clean(`${query} ${json}`)).toBe('?a=*** {"other":"visible","x":"***"}');
     },
   );
 

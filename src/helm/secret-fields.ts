@@ -90,7 +90,7 @@ function secretPathsIn(object: JsonRecord, search: SecretSearch, inIdentity: Sec
     if (/^(apiVersion|kind|metadata\/name(space)?)$/.test(field)) return inIdentity.findsDistinctive(text);
     // The descriptions in a CRD hold every common word.
     const isByChance = IDENTIFYING_FIELD.test(field) || object.kind === 'CustomResourceDefinition';
-    return isByChance ? search.findsDistinctive(text) : search.findsAny(text);
+    return search.findsHash(text) || (isByChance ? search.findsDistinctive(text) : search.findsAny(text));
   };
   const visit = (value: unknown, path: Path): void => {
     if (path.length > 0 && isRecord(value) && Object.keys(value).some((key) => search.findsDistinctive(key))) {

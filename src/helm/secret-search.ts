@@ -1,8 +1,11 @@
 // A chart may do anything to a value, so a secret is found in its output by its text.
+import { createHash } from 'node:crypto';
 import { Redactor } from '../model/redactor.js';
 
 /** What `urlquery`, `toJson`, `quote` and `html` write for a character other than a letter or digit. */
 const ESCAPE = /%[\da-f]{2}|\\(?:u[\da-f]{4}|x[\da-f]{2}|[abfnrtv])|&#?\w+;/gi;
+const HASHES = ['sha1', 'sha256', 'sha512'];
+const HEX_WORD = /[\da-f]{7,}/g;
 const BASE64_WORD = /[\w+/-]{8,}/g;
 /** Enough for the `auth` of a Docker config in a Secret, encoded once more. */
 const MOST_ENCODINGS = 3;
@@ -29,10 +32,12 @@ export function decodingsOf(text: string, encodings = MOST_ENCODINGS): string[] 
 
 export class SecretSearch {
   private readonly distinctive: string[];
+  private readonly hashes: string[];
   private readonly distinctiveSpellings = new Redactor();
   private readonly commonSpellings = new Redactor();
 
   constructor(secrets: string[]) {
+    this.hashes = secrets.flatMap((secret) => HASHES.map((name) => createHash(name).update(secret).digest('hex')));
     this.distinctive = [...new Set(secrets.filter(isDistinctive).map(lettersAndDigitsOf))];
     for (const secret of secrets)
       (isDistinctive(secret) ? this.distinctiveSpellings : this.commonSpellings).add(secret);
@@ -46,6 +51,11 @@ export class SecretSearch {
       this.distinctiveSpellings.clean(text) !== text ||
       decodingsOf(text).some((one) => [one, one.replace(ESCAPE, '')].map(lettersAndDigitsOf).some(holdsOne))
     );
+  }
+
+  /** Also one that is cut short, as by `trunc 8`. */
+  findsHash(text: string): boolean {
+    return (text.match(HEX_WORD) ?? []).some((word) => this.hashes.some((hash) => hash.startsWith(word)));
   }
 
   findsAny(text: string): boolean {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mapChildren } from './json.js';
+import { mapChildren, unicodeEscape } from './json.js';
 import { isSecret, type KubeObject } from './object.js';
 
 export const HIDDEN = '***';
@@ -15,6 +15,20 @@ const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 const START_OF_LONGER_WORD = /^[a-z]{1,11}$/;
 const HASHES = ['sha1', 'sha256'];
 
+/** In JSON and URLs, where Go escapes more than JavaScript, and between the single quotes of YAML and of Helm's errors. */
+function escapedSpellingsOf(value: string): string[] {
+  const [json, url] = [JSON.stringify(value).slice(1, -1), encodeURIComponent(value)];
+  const percentEncoded = (character: string): string => `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
+  return [
+    json,
+    json.replace(/[<>&]/g, unicodeEscape),
+    url,
+    url.replace(/[!'()*]/g, percentEncoded).replaceAll('%20', '+'),
+    value.replaceAll("'", "''"),
+    json.replaceAll('\\"', '"').replaceAll("'", "\\'"),
+  ];
+}
+
 /** The spellings in which a server, a pod or a chart may repeat a value. */
 function spellingsOf(value: string): string[] {
   const bytes = Buffer.from(value);
@@ -23,8 +37,7 @@ function spellingsOf(value: string): string[] {
   return [
     value,
     ...(value.trim().includes('\n') ? lines.filter((line) => line.length >= DISTINCTIVE) : lines),
-    JSON.stringify(value).slice(1, -1),
-    encodeURIComponent(bytes.toString()),
+    ...escapedSpellingsOf(bytes.toString()),
     ...HASHES.map((algorithm) => createHash(algorithm).update(bytes).digest('hex')),
     base64,
     ...(value.length < TRIVIAL ? [] : [base64.replace(/=+$/, ''), bytes.toString('base64url'), bytes.toString('hex')]),
