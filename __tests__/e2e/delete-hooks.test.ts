@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { watchedApp } from '../faults/watched.js';
 import * as t from '../support/index.js';
 import { app, outcomes, reportOn, succeeded, type App } from './app.js';
-import { warningsOf } from './helpers.js';
+import { warningsOf, withFinalizer } from './helpers.js';
 import { recordedApply } from './recorded.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -217,4 +217,11 @@ test.concurrent('a deploy prunes the hook that a failed destroy has left', async
   await shop.destroy();
   await shop.deploy();
   expect([await shop.listed(), await shop.admin.list('batch/v1', 'Job')]).toEqual([['ConfigMap/settings'], []]);
+});
+
+test.concurrent('a post-delete hook waits until the objects are gone, even with wait: false', async () => {
+  const shop = await app({ wait: 'false', 'prune-timeout': '1s' });
+  await shop.deploy([withFinalizer(t.configMap('held')), hook('post-delete', t.job('drop'))]);
+  expect(outcomes(await shop.destroy())['ConfigMap/held']).toBe('delete timed-out');
+  expect(await shop.admin.list('batch/v1', 'Job')).toEqual([]);
 });

@@ -187,6 +187,23 @@ test.concurrent.each([
   ]);
 });
 
+test.concurrent('an inventory without a revision gets one only together with its documents', async () => {
+  const { shop, proxy } = await watchedApp();
+  const forget = async () => {
+    const { revision, ...history } = await historyOf(shop);
+    await shop.admin.patch(t.configMap(INVENTORY), {
+      metadata: { annotations: { 'kapply.dev/history': JSON.stringify(history) } },
+    });
+  };
+  await run(shop, [t.configMap('settings')]);
+  await forget();
+  await run(shop, [t.configMap('settings')]);
+  expect((await historyOf(shop)).revision).toEqual({ number: 1 });
+  await forget();
+  await killAfter(2, release('1'), shop, proxy);
+  expect([(await secretsIn(shop)).length, (await historyOf(shop)).revision]).toEqual([1, undefined]);
+});
+
 test.concurrent("manifests cannot declare a revision's Secret", async () => {
   const { shop } = await watchedApp();
   const byType = { ...t.secret('mine'), type: 'kapply.dev/revision' };

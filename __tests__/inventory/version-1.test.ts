@@ -26,3 +26,13 @@ test('what format 1 stored is opened: its record, its completed Job, its entries
   });
   for (const one of stored) expect(await t.admin.get(one)).toBeUndefined();
 });
+
+test('a stored revision is opened: its delete hook runs, and its secret stays hidden', async () => {
+  const namespace = 'revision-1';
+  const stored = loadAll(fixture('revision')) as object[];
+  for (const one of [t.namespace(namespace), ...stored]) await t.admin.apply(one, { manager: 'kapply' });
+  const run = succeeded(await (await app({ namespace })).destroy());
+  expect(outcomes(run)).toEqual({ 'ConfigMap/settings': 'delete done', 'Job/drop': 'create done' });
+  expect(run.log).not.toContain('correct-horse');
+  for (const one of stored) expect(await t.admin.get(one)).toBeUndefined();
+});

@@ -40,6 +40,8 @@ export async function pruneInOrder(prunes: (Deletion | Orphan)[], execution: Exe
   const steps = orderDeletions(prunes);
   const awaited = new Set(steps.flatMap(({ after }) => after.map(({ key }) => key)));
   const lastRank = steps.reduce((last, { rank }) => Math.max(last, rank), -Infinity);
+  const { policy, plan } = execution;
+  const awaitsAll = policy.wait || plan.deleteHooks.post.length > 0;
   let failedRank = Infinity;
   const scheduler = new Scheduler(async ({ key, rank }, { blockedBy }) => {
     const prune = byKey.get(key);
@@ -50,8 +52,7 @@ export async function pruneInOrder(prunes: (Deletion | Orphan)[], execution: Exe
         message: 'It stays, as something that must go before it did not.',
       });
     const needsOperator = isCustom(prune.id) || prune.rank === DeletionRank.crdInUse;
-    const mustWait =
-      execution.policy.wait || prune.isFormerHook || awaited.has(key) || (needsOperator && rank < lastRank);
+    const mustWait = awaitsAll || prune.isFormerHook || awaited.has(key) || (needsOperator && rank < lastRank);
     const succeeded = await execution.attempt(prune, () => pruneOne(prune, mustWait, execution));
     if (!succeeded) failedRank = Math.min(failedRank, rank);
     return succeeded;

@@ -34,9 +34,12 @@ async function createAll(secrets: KubeObject[], { transaction, cluster }: Execut
   return (await Promise.all(secrets.map(create))).find(Boolean);
 }
 
-/** The inventory names the Secrets before they are created, and counts on them once all exist. The caller saves that. */
-async function storeDocuments(documents: readonly Document[], execution: Execution): Promise<void> {
-  const { transaction, clients } = execution;
+/**
+ * For an `apply`, before its first write to an object: a password that it generated must outlive a kill. The inventory
+ * names the Secrets before they are created. The number and the documents then change at once, and the caller saves that.
+ */
+export async function storeRevision(execution: Execution, documents = execution.plan.documents): Promise<void> {
+  const { plan, transaction, clients } = execution;
   const writes = documents.map(({ name, content }) => ({
     name,
     secrets: content === undefined ? [] : secretsFor(content, transaction.inventory),
@@ -44,21 +47,14 @@ async function storeDocuments(documents: readonly Document[], execution: Executi
   const coming = writes.flatMap(({ secrets }) => namesOf(secrets));
   transaction.addSpareSecrets(coming);
   if (coming.length > 0) await transaction.save();
+  const refusals = await Promise.all(writes.map(({ secrets }) => createAll(secrets, execution)));
 
-  const store = async ({ name, secrets }: (typeof writes)[number]): Promise<void> => {
-    const refusal = await createAll(secrets, execution);
-    if (!refusal) return transaction.setDocument(name, secrets.length > 0 ? namesOf(secrets) : undefined);
-    transaction.setDocument(name, 'unstored');
-    const effect = IF_UNSTORED[name];
-    if (effect) clients.emit({ type: 'warning', message: `${effect} The server says: ${refusal.message}` });
-  };
-  await Promise.all(writes.map(store));
-}
-
-/** For an `apply`, before its first write to an object: a password that it generated must outlive a kill. */
-export function storeRevision(execution: Execution): Promise<void> {
-  execution.transaction.setRevision(numberOf(execution.plan));
-  return storeDocuments(execution.plan.documents, execution);
+  transaction.setRevision(numberOf(plan));
+  for (const [index, { name, secrets }] of writes.entries()) {
+    const [refusal, effect] = [refusals[index], IF_UNSTORED[name]];
+    transaction.setDocument(name, refusal ? 'unstored' : secrets.length > 0 ? namesOf(secrets) : undefined);
+    if (refusal && effect) clients.emit({ type: 'warning', message: `${effect} The server says: ${refusal.message}` });
+  }
 }
 
 /** At the end of an `apply`, for the next plan to compare its hooks with. */
@@ -72,7 +68,7 @@ export async function storeHooks(execution: Execution): Promise<void> {
   const hooks = [...new Map([...earlier, ...current]).values()];
   const document: Document = { name: 'hooks', content: hooks.length > 0 ? hooks : undefined };
   if (await isStored(document, plan.inventory, cluster)) return;
-  await storeDocuments([document], execution);
+  await storeRevision(execution, [document]);
   // The stored inventory must stop counting on the old Secrets before they are deleted.
   if (transaction.inventory.history.spareSecrets) await transaction.save();
 }
@@ -86,8 +82,8 @@ export async function restoreDeleteHooks({ plan, transaction }: Execution): Prom
   await transaction.save();
 }
 
-/** Deletes the Secrets that no document uses. One that this user may not delete stays named. Gives those. */
-export async function deleteSpareSecrets({ transaction, cluster }: Execution): Promise<string[]> {
+/** Deletes the Secrets that no document uses. One that this user may not delete stays named, for a later run. */
+export async function deleteSpareSecrets({ transaction, cluster, clients }: Execution): Promise<void> {
   const { inventory } = transaction;
   const names = inventory.history.spareSecrets ?? [];
   const remove = async (name: string): Promise<void> => {
@@ -95,17 +91,20 @@ export async function deleteSpareSecrets({ transaction, cluster }: Execution): P
     if (wasFound || !transaction.mayStillCreate(name)) transaction.removeSpareSecret(name);
   };
   const refusals = await Promise.all(names.map((name) => rejectionOf(remove(name))));
-  return names.filter((_, index) => refusals[index]);
+  const refusal = refusals.find(Boolean);
+  if (!refusal) return;
+  const left = names
+    .filter((_, index) => refusals[index])
+    .map((name) => `Secret ${inventory.address.namespace}/${name}`);
+  const message = `kapply no longer needs ${listed(left)}, which it could not delete. The server says: ${refusal.message}`;
+  clients.emit({ type: 'warning', message });
 }
 
 /** For a destroy, while it still has its permissions. */
 export async function deleteRevision(execution: Execution): Promise<void> {
-  const { transaction, clients } = execution;
-  const { history, address } = transaction.inventory;
-  const documents = Object.keys(history.revision?.documents ?? {}) as DocumentName[];
+  const { transaction } = execution;
+  const documents = Object.keys(transaction.inventory.history.revision?.documents ?? {}) as DocumentName[];
   for (const name of documents) transaction.setDocument(name, undefined);
   if (documents.length > 0) await transaction.save();
-  const left = (await deleteSpareSecrets(execution)).map((name) => `Secret ${address.namespace}/${name}`);
-  if (left.length > 0)
-    clients.emit({ type: 'warning', message: `This user may not delete ${listed(left, 10)}. Do that with kubectl.` });
+  await deleteSpareSecrets(execution);
 }
