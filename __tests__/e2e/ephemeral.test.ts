@@ -8,6 +8,7 @@ import { eventually } from '../../testbed/eventually.js';
 import { GitHub } from '../support/github.js';
 import * as o from '../support/objects.js';
 import { runCli, startAction, type ActionOptions, type ActionRun, type Inputs } from '../support/run.js';
+import { webServer } from '../support/web.js';
 import { toYaml, workspace, type Files } from '../support/workspace.js';
 
 // Each run starts an API server, which takes seconds of the processor. So each test covers much, and they take turns.
@@ -152,6 +153,14 @@ test("a chart's base has its own values, and what the chart does only on an inst
   expect(run.result.objects.flatMap(({ diff }) => diff)).toEqual([
     { path: 'data.level', op: 'change', before: 'info', after: 'warn' },
   ]);
+});
+
+test('a base that is only a URL has no values of its own, and the plan says so', async () => {
+  const { url } = await webServer({ '/a.yaml': toYaml(o.configMap('settings')) });
+  const inputs = { manifests: `${url}/a.yaml`, base: `${url}/a.yaml`, 'helm-values': 'values.yaml' };
+  const run = await start({ 'values.yaml': { level: 'warn' } }, inputs).finished;
+  expect([run.code, changesIn(run)]).toEqual([0, []]);
+  expect(run.log).toContain('The base has no values.yaml of its own');
 });
 
 test('on the command line, a missing base is a warning, and apply awaits nothing', async () => {

@@ -85,6 +85,11 @@ test('a download obeys the proxy, and trusts the authorities of Node and of Helm
   expect(proxy.tunnels).toEqual(Array(3).fill('files.example.test:443'));
 });
 
+test('a server that speaks no TLS is explained in words', async () => {
+  const { host } = await webServer({});
+  expect(await errorOf(`https://${host}/a`)).toMatch(/: TLS failed \([a-z ]+\)\.$/);
+});
+
 test('a busy server and an answer that is cut short are tried again', async () => {
   const { url, requests } = await webServer({
     '/a': (_, response) => {

@@ -143,6 +143,8 @@ async function* bodyOf(response: http.IncomingMessage, options: DownloadOptions)
 function causeOf(error: unknown): string {
   const code = textAt(error, 'code') ?? '';
   if (code === 'ECONNRESET') return 'the connection was cut';
+  // OpenSSL's whole message is a line of codes.
+  if (code.startsWith('ERR_SSL_')) return `TLS failed (${textAt(error, 'reason')})`;
   // When a name has several addresses and all fail, the error has only a code.
   const cause = (messageOf(error) || code).trim().replace(/\.$/, '');
   const isUntrusted = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/.test(code);
