@@ -9,7 +9,7 @@ export const ADOPT = { 'inventory-policy': 'AdoptIfNoInventory' };
 export const RECORDS = { labelSelector: 'owner=helm' };
 
 /** `templates` are by file name. */
-export async function chartApp(templates: Record<string, string | object>, { major = 4, release = 'shop' } = {}) {
+export async function helmApp(templates: Record<string, string | object>, { major = 4, release = 'shop' } = {}) {
   const { shop, proxy, through } = await watchedApp({
     manifests: 'chart',
     ...(release !== 'shop' && { 'release-name': release }),
@@ -45,4 +45,4 @@ export async function chartApp(templates: Record<string, string | object>, { maj
   };
 }
 
-export type ChartApp = Awaited<ReturnType<typeof chartApp>>;
+export type HelmApp = Awaited<ReturnType<typeof helmApp>>;

@@ -2,19 +2,19 @@ import { describe, expect, test } from '@jest/globals';
 import { isWrite, LOCK } from '../faults/watched.js';
 import * as t from '../support/index.js';
 import { outcomes, reportOn, succeeded } from './app.js';
-import { ADOPT, chartApp, RECORDS, type ChartApp } from './helm-release.js';
+import { ADOPT, helmApp, RECORDS, type HelmApp } from './helm-release.js';
 import { mounting, warningsOf } from './helpers.js';
 
 const map = t.configMap;
 const hook = (object: object, events: string) => t.annotated(object, { 'helm.sh/hook': events });
 const FAILING = { simulate: { 'exit-code': 1 } };
 const VIEW = map('view', { upgrade: '{{ .Release.IsUpgrade }}', revision: '{{ .Release.Revision }}' });
-const viewOf = async ({ admin }: ChartApp) => (await admin.get(VIEW)).data;
+const viewOf = async ({ admin }: HelmApp) => (await admin.get(VIEW)).data;
 /** Helm runs it, and it needs no pod. */
 const ON_INSTALL = hook(map('installed'), 'pre-install');
 
 /** Waits for the one pod of `web`, as Helm's own wait is slow. */
-async function podsAndSecret({ admin }: ChartApp) {
+async function podsAndSecret({ admin }: HelmApp) {
   await t.eventually(async () => (await admin.get(t.deployment('web'))).status.availableReplicas === 1);
   const [login, web] = await Promise.all([admin.get(t.secret('login')), admin.get(t.deployment('web'))]);
   const pods = (await admin.list('v1', 'Pod', { labelSelector: 'app=web' })).map(({ metadata }) => metadata.uid);
@@ -25,7 +25,7 @@ describe.each([3, 4])('a release of Helm %i', (major) => {
   test.concurrent(
     'loses the objects and fields that the chart has dropped, in the plan and in one deploy',
     async () => {
-      const shop = await chartApp(
+      const shop = await helmApp(
         {
           view: VIEW,
           flags: map('flags', { stays: '1', goes: '2' }),
@@ -69,7 +69,7 @@ describe.each([3, 4])('a release of Helm %i', (major) => {
   ])('goes back to Helm when %s, and is taken over again, with no pod or secret changed', async (_, isDeleted) => {
     const flags = (data: Record<string, string>) => ({ flags: map('flags', data) });
     const login = t.secret('login');
-    const shop = await chartApp({ web: t.deployment('web'), login, ...flags({ a: '1', b: '1' }) }, { major });
+    const shop = await helmApp({ web: t.deployment('web'), login, ...flags({ a: '1', b: '1' }) }, { major });
     await shop.helmUpgrade();
     const before = await podsAndSecret(shop);
     shop.edit({ added: map('added'), ...flags({ a: '2', b: '2' }) });
@@ -77,7 +77,9 @@ describe.each([3, 4])('a release of Helm %i', (major) => {
     if (isDeleted) await shop.deleteRecords();
 
     await shop.helmUpgrade(['--take-ownership', '--no-hooks', ...(major === 4 ? ['--server-side=false'] : [])]);
-    if (isDeleted) await shop.admin.delete(map('shop'));
+    // The second takeover must also work for someone who skips this step.
+    const inventory = `--selector=cli-utils.sigs.k8s.io/inventory-id=${shop.namespace}_shop`;
+    if (isDeleted) await t.kubectl(['delete', 'configmap', '--namespace', shop.namespace, inventory]);
     shop.edit({ added: null, later: map('later'), ...flags({ a: '3', c: '3' }) });
     await shop.helmUpgrade();
     expect((await shop.admin.get(map('flags'))).data).toEqual({ a: '3', c: '3' });
@@ -94,7 +96,7 @@ describe.each([3, 4])('a release of Helm %i', (major) => {
 
 test.concurrent('without the policy, one line names the release and what to set', async () => {
   const many = Array.from({ length: 20 }, (_, index) => map(`flags-${index}`));
-  const shop = await chartApp({ many, named: map('shop'), hook: hook(map('hook'), 'pre-install,pre-upgrade') });
+  const shop = await helmApp({ many, named: map('shop'), hook: hook(map('hook'), 'pre-install,pre-upgrade') });
   await shop.helmUpgrade();
   const { code, log } = await shop.apply(undefined, { 'validation-policy': 'SkipInvalid', ...shop.through });
   expect([code, shop.proxy.requests.filter(isWrite)]).toEqual([1, []]);
@@ -106,7 +108,7 @@ test.concurrent('without the policy, one line names the release and what to set'
 });
 
 test.concurrent('status and reconcile render the chart as the takeover did, without Helm’s record', async () => {
-  const shop = await chartApp({ view: VIEW, hook: ON_INSTALL });
+  const shop = await helmApp({ view: VIEW, hook: ON_INSTALL });
   await shop.helmUpgrade();
   await shop.deploy(undefined, ADOPT);
   await shop.deleteRecords();
@@ -119,14 +121,14 @@ test.concurrent('status and reconcile render the chart as the takeover did, with
 });
 
 test.concurrent('a hook that the takeover did not run is not in the way of a later deploy', async () => {
-  const shop = await chartApp({ flags: map('flags'), hook: hook(map('hook'), 'pre-install,pre-upgrade') });
+  const shop = await helmApp({ flags: map('flags'), hook: hook(map('hook'), 'pre-install,pre-upgrade') });
   await shop.helmUpgrade();
   await shop.deploy(undefined, { ...ADOPT, hooks: 'false' });
   expect(reportOn(await shop.deploy(), 'ConfigMap/hook').adopted).toBe(true);
 });
 
 test.concurrent('fields go whatever the program that ran Helm is called', async () => {
-  const shop = await chartApp({ flags: map('flags', { stays: '1' }) });
+  const shop = await helmApp({ flags: map('flags', { stays: '1' }) });
   const installed = t.annotated(map('flags', { stays: '1', goes: '2' }), { 'meta.helm.sh/release-name': 'shop' });
   await shop.admin.create(installed, { manager: 'terraform-provider-helm' });
   await shop.deploy(undefined, ADOPT);
@@ -135,7 +137,7 @@ test.concurrent('fields go whatever the program that ran Helm is called', async 
 
 describe('what the chart has dropped', () => {
   test.concurrent.each(['fails', 'is killed'])('is pruned later if the takeover %s', async (how) => {
-    const shop = await chartApp({ flags: map('flags'), old: map('old'), disowned: map('disowned') });
+    const shop = await helmApp({ flags: map('flags'), old: map('old'), disowned: map('disowned') });
     await shop.helmUpgrade();
     shop.edit({ old: null, disowned: null, check: hook(t.job('check', FAILING), 'post-upgrade') });
     const first = shop.start(undefined, { ...ADOPT, ...shop.through });
@@ -152,7 +154,7 @@ describe('what the chart has dropped', () => {
 
   test.concurrent('stays listed while it holds data, until allow-delete selects it', async () => {
     const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-    const shop = await chartApp({
+    const shop = await helmApp({
       flags: map('flags'),
       data: t.object('v1', 'PersistentVolumeClaim', 'data', { spec }),
     });
@@ -163,14 +165,14 @@ describe('what the chart has dropped', () => {
   });
 
   test.concurrent('is found in ConfigMaps too, where HELM_DRIVER put the record', async () => {
-    const shop = await chartApp({ view: VIEW, old: map('old') });
+    const shop = await helmApp({ view: VIEW, old: map('old') });
     await shop.helmUpgrade([], { HELM_DRIVER: 'configmap' });
     shop.edit({ old: null });
     expect(outcomes(await shop.deploy(undefined, ADOPT))['ConfigMap/old']).toBe('delete done');
   });
 
   test.concurrent('stays with a warning if the role may not read the record, and it is still an upgrade', async () => {
-    const shop = await chartApp({ view: VIEW, old: map('old'), hook: ON_INSTALL });
+    const shop = await helmApp({ view: VIEW, old: map('old'), hook: ON_INSTALL });
     await shop.helmUpgrade();
     shop.edit({ old: null });
     const { kubeconfig } = await t.userWith(shop.namespace, [{ resources: ['configmaps'], verbs: ['*'] }]);
@@ -183,7 +185,7 @@ describe('what the chart has dropped', () => {
 
 describe('the newest record', () => {
   test.concurrent('that failed counts, together with the last that was deployed', async () => {
-    const shop = await chartApp({ view: VIEW, old: map('old') });
+    const shop = await helmApp({ view: VIEW, old: map('old') });
     await shop.helmUpgrade();
     shop.edit({ old: null, tried: map('tried'), broken: t.service('Not_A_Name') });
     expect((await shop.tryHelmUpgrade()).code).toBe(1);
@@ -197,7 +199,7 @@ describe('the newest record', () => {
   });
 
   test.concurrent('that is uninstalled makes an install', async () => {
-    const shop = await chartApp({ view: t.annotated(VIEW, { 'helm.sh/resource-policy': 'keep' }) });
+    const shop = await helmApp({ view: t.annotated(VIEW, { 'helm.sh/resource-policy': 'keep' }) });
     await shop.helmUpgrade();
     await shop.helm(['uninstall', 'shop', '--keep-history']);
     await shop.deploy(undefined, ADOPT);
@@ -208,7 +210,7 @@ describe('the newest record', () => {
     ['is pending-upgrade', { metadata: { labels: { status: 'pending-upgrade' } } }],
     ['cannot be decoded', { stringData: { release: 'hunter2' } }],
   ])('that %s stops the run, with a command that helps', async (words, damage) => {
-    const shop = await chartApp({ flags: map('flags') });
+    const shop = await helmApp({ flags: map('flags') });
     await shop.helmUpgrade();
     await shop.admin.patch((await shop.admin.list('v1', 'Secret', RECORDS))[0], damage);
     const { message = '' } = (await shop.apply(undefined, ADOPT)).result.error ?? {};

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { app, outcomes, OWNER, succeeded } from '../e2e/app.js';
-import { ADOPT, chartApp } from '../e2e/helm-release.js';
+import { ADOPT, helmApp } from '../e2e/helm-release.js';
 import * as t from '../support/index.js';
 import { isWrite, LOCK, watchedApp } from './watched.js';
 
@@ -30,7 +30,7 @@ test.concurrent.each([
   ['still has it', {}, ['flags', 'shop', BESIDE]],
   ['has dropped it', { named: null }, ['flags', BESIDE]],
 ])("Helm's release may have a ConfigMap of that name, when the chart %s", async (_, change, expected) => {
-  const shop = await chartApp({ named: NAMED, flags: FLAGS });
+  const shop = await helmApp({ named: NAMED, flags: FLAGS });
   await shop.helmUpgrade();
   expect(succeeded(await shop.destroy()).outputs.deleted).toBe('0');
   shop.edit(change);
@@ -41,7 +41,7 @@ test.concurrent.each([
 });
 
 test.concurrent('a ConfigMap of that name that is neither declared nor of the release stops the run', async () => {
-  const shop = await chartApp({ flags: FLAGS });
+  const shop = await helmApp({ flags: FLAGS });
   await shop.admin.create(t.annotated(NAMED, { 'meta.helm.sh/release-name': 'another' }));
   expect((await shop.apply(undefined, ADOPT)).result.error?.message).toContain('exists and is not an inventory');
   expect(await shop.configMaps()).toEqual(['shop']);

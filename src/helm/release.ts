@@ -1,5 +1,6 @@
-import type { Address } from '../cluster/api.js';
-import { annotationOf, type KubeObject } from '../model/object.js';
+import type { Address, Cluster } from '../cluster/api.js';
+import { ignoring, isRejection } from '../kube/errors.js';
+import { annotationOf, idOf, type KubeObject, type ObjectId } from '../model/object.js';
 import { HelmAnnotation } from './hooks.js';
 
 /** The release that Helm has annotated the object with. Hooks and the files of `crds/` get no such annotations. */
@@ -20,7 +21,18 @@ export function describeRelease({ namespace, name }: Address): string {
   return `Helm release ${namespace}/${name}`;
 }
 
-/** Whether Helm installed the object, so that deploying it takes a release over. */
-export function isFromHelmRelease(live: KubeObject | undefined): boolean {
-  return live !== undefined && releaseOf(live) !== undefined;
+/** Whether a release has one of these objects. One that `helm uninstall` would have left behind does not count. */
+export async function isAnyInstalledByHelm(
+  objects: KubeObject[],
+  namespace: string,
+  cluster: Cluster,
+): Promise<boolean> {
+  const discovery = await cluster.discover();
+  const isInstalled = async (id: ObjectId): Promise<boolean> => {
+    const resource = discovery.find(id.group, id.kind);
+    const address = { name: id.name, namespace: id.namespace || namespace };
+    const live = resource && (await cluster.get(resource, address).catch(ignoring(isRejection)));
+    return Boolean(live && releaseOf(live) && !annotationOf(live, HelmAnnotation.resourcePolicy));
+  };
+  return (await Promise.all(objects.map(idOf).map(isInstalled))).includes(true);
 }

@@ -43,6 +43,8 @@ export interface History {
   lastWorkflow?: Runner;
   /** True until a first deploy succeeds: a chart's hooks tell install from upgrade by it. */
   installing?: boolean;
+  /** True until the deploy that takes `helmRelease` over succeeds. */
+  takingOver?: boolean;
   /** The Helm release that was last taken over. What the chart had dropped by then is listed, and has Helm's annotations. */
   helmRelease?: Omit<Takeover, 'objects'>;
   /** Until then, by the server's clock, a write that got no answer may still create an object. */

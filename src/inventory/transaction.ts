@@ -242,6 +242,7 @@ export class InventoryTransaction {
     if (failures.length === 0 && history.lastRun?.command === 'apply' && history.lastDeploy) {
       history.lastDeploy = { ...history.lastDeploy, digest };
       history.installing = undefined;
+      history.takingOver = undefined;
     }
     return this.save(options);
   }

@@ -21,9 +21,9 @@ import { deleteHooksIn, type DeleteHooksDocument } from './delete-hooks/document
 import { LiveObjects } from './live.js';
 import type { Policy } from './policy.js';
 import { DataGuard } from './prune/data-guard.js';
+import { withDroppedObjects } from './prune/helm-release.js';
 import { PodGuard } from './prune/pod-guard.js';
 import { readStoredHooks } from './stored-hooks.js';
-import { withDroppedObjects } from './takeover.js';
 
 export interface PlanRequest {
   policy: Policy;
@@ -116,11 +116,10 @@ export async function readContext(request: PlanRequest, clients: PlannerClients)
   const discovery = unknown.length > 0 && !policy.isPreview && (await cluster.discover({ refresh: true }));
   if (discovery && unknown.some(({ group, kind }) => discovery.find(group, kind))) return readContext(request, clients);
 
-  checkOtherConfigMap(stored, [...declared, ...declarations.rejected], manifests.release);
+  const inManifests = [...declared, ...declarations.rejected];
+  checkOtherConfigMap(stored, inManifests, manifests.release);
   const takeover = manifests.release?.takeover;
-  const inventory = takeover
-    ? await withDroppedObjects(stored, takeover, { catalog, live, declared, declarations })
-    : stored;
+  const inventory = takeover ? await withDroppedObjects(stored, takeover, inManifests, { catalog, live }) : stored;
 
   const missingNamespaces = new Set(request.missingNamespaces);
   for (const { id, servedAs } of declared.filter(({ id }) => isKind(id, 'Namespace'))) {

@@ -1,4 +1,4 @@
-import { isFromHelmRelease } from '../helm/release.js';
+import { releaseOf } from '../helm/release.js';
 import { isKind, type Resource } from '../kube/kinds.js';
 import { UserError } from '../model/errors.js';
 import type { ObjectLookup } from '../model/manifest.js';
@@ -44,7 +44,7 @@ async function planDeclared(context: PlanContext): Promise<{ applies: Apply[]; h
 /** A chart was told before it was rendered. Other manifests may hold Helm's hooks too, as from `helm template`. */
 function isInstallOf(applies: Apply[], { release, inventory }: PlanContext): boolean {
   if (release) return !release.isUpgrade;
-  return Boolean(inventory.history.installing) && !applies.some(({ live }) => isFromHelmRelease(live));
+  return Boolean(inventory.history.installing) && !applies.some(({ live }) => live && releaseOf(live));
 }
 
 /** Reads the cluster and decides every change, first for the plan and again as a run goes on. It writes nothing. */

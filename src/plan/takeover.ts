@@ -1,47 +1,14 @@
-// Taking a release over from Helm. Whether a deploy does is decided before its chart is rendered: session/release-state.ts.
-import { belongsToRelease, describeRelease, releaseOf } from '../helm/release.js';
-import type { Inventory } from '../inventory/inventory.js';
-import { ignoring, isRejection } from '../kube/errors.js';
+// What a plan says of a Helm release. Whether it is taken over is decided earlier, in session/release-state.ts.
+import { describeRelease, releaseOf } from '../helm/release.js';
 import { groupBy } from '../model/collections.js';
 import { UserError } from '../model/errors.js';
 import type { Notice } from '../model/events.js';
-import type { Release, Takeover } from '../model/manifest.js';
-import { keyOf, nameOf, type ObjectId } from '../model/object.js';
+import type { Release } from '../model/manifest.js';
+import { nameOf } from '../model/object.js';
 import { listed } from '../model/text.js';
 import type { Apply } from './change.js';
 import type { PlanContext } from './context.js';
 import { adviceToTakeOver, ownershipOf } from './ownership.js';
-
-/**
- * The inventory, with entries for the objects that the release has and the chart has dropped. So they are pruned like any
- * others, and are saved before the first write. A later run has no need of Helm's record, which may be gone by then.
- */
-export async function withDroppedObjects(
-  inventory: Inventory,
-  { objects = [], ...helmRelease }: Takeover,
-  { catalog, live, declared, declarations }: Pick<PlanContext, 'catalog' | 'live' | 'declared' | 'declarations'>,
-): Promise<Inventory> {
-  const declaredKeys = new Set([...declared, ...declarations.rejected].map(({ key }) => key));
-  const placed = (id: ObjectId): ObjectId => ({
-    ...id,
-    namespace: catalog.isNamespaced(id.group, id.kind) === false ? '' : id.namespace || helmRelease.namespace,
-  });
-  const undeclared = new Map(objects.map(placed).map((id) => [keyOf(id), id]));
-  for (const key of declaredKeys) undeclared.delete(key);
-
-  // One that cannot be read now is listed, for a later prune to decide.
-  const mayBelong = async (id: ObjectId): Promise<boolean> => {
-    const resource = catalog.discovery.find(id.group, id.kind);
-    if (!resource) return !catalog.discovery.isAvailable(id.group);
-    const belongs = live
-      .read(id, resource)
-      .then((one) => !!one && belongsToRelease(one, helmRelease) && ownershipOf(one, inventory).owner !== 'another');
-    return (await belongs.catch(ignoring(isRejection))) ?? true;
-  };
-  const verdicts = await Promise.all([...undeclared.values()].map(mayBelong));
-  const entries = new Map([...inventory.entries, ...[...undeclared].filter((_, index) => verdicts[index])]);
-  return { ...inventory, entries, history: { ...inventory.history, helmRelease } };
-}
 
 /** Refuses a Helm release that `inventory-policy` protects, in one message and not in one for each object. */
 export function checkNoHelmRelease(applies: readonly Apply[], context: PlanContext): void {

@@ -1,12 +1,9 @@
 import type { Address, Cluster } from '../cluster/api.js';
-import { HelmAnnotation } from '../helm/hooks.js';
 import { commandToDelete, listRecords, readObjectsOf, type ReleaseRecord } from '../helm/release-record.js';
-import { describeRelease, releaseOf } from '../helm/release.js';
+import { describeRelease } from '../helm/release.js';
 import type { Inventory } from '../inventory/inventory.js';
-import { ignoring, isRejection } from '../kube/errors.js';
 import { UserError } from '../model/errors.js';
 import type { Takeover } from '../model/manifest.js';
-import { annotationOf, idOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 
 /** Where a chart's release stands before this run. */
@@ -35,7 +32,7 @@ function upgradeOf({ history }: Inventory): ReleaseState {
 /** A record that is left over from a finished takeover is not taken over again. */
 function isToBeTakenOver(newest: ReleaseRecord, { history, createdAt = '' }: Inventory): boolean {
   if (newest.status === 'uninstalled') return false;
-  if (newest.uid === history.helmRelease?.recordUid) return !history.lastDeploy?.digest;
+  if (newest.uid === history.helmRelease?.recordUid) return Boolean(history.takingOver);
   return Boolean(history.installing) || newest.createdAt >= createdAt;
 }
 
@@ -93,20 +90,4 @@ export async function readReleaseState(
   if (isInstalledByHelm && !newest)
     return { ...upgrade, takeover: { name: release.name, namespace: release.namespace } };
   return inventory.history.installing ? INSTALL : upgrade;
-}
-
-/** Whether a release has one of these objects. One that `helm uninstall` would have left behind does not count. */
-export async function isAnyInstalledByHelm(
-  objects: KubeObject[],
-  namespace: string,
-  cluster: Cluster,
-): Promise<boolean> {
-  const discovery = await cluster.discover();
-  const isInstalled = async (id: ObjectId): Promise<boolean> => {
-    const resource = discovery.find(id.group, id.kind);
-    const address = { name: id.name, namespace: id.namespace || namespace };
-    const live = resource && (await cluster.get(resource, address).catch(ignoring(isRejection)));
-    return Boolean(live && releaseOf(live) && !annotationOf(live, HelmAnnotation.resourcePolicy));
-  };
-  return (await Promise.all(objects.map(idOf).map(isInstalled))).includes(true);
 }

@@ -2,7 +2,7 @@ import type { Address, Cluster } from '../cluster/api.js';
 import { loadHealthRules } from '../health/assess.js';
 import type { Assess } from '../health/health.js';
 import type { ChartContext } from '../helm/chart.js';
-
+import { isAnyInstalledByHelm } from '../helm/release.js';
 import type { Origin } from '../inventory/inventory.js';
 import { InventoryStore } from '../inventory/store.js';
 import { loadManifests } from '../manifests/load.js';
@@ -16,7 +16,6 @@ import { Label } from '../model/object.js';
 import type { Settings } from '../model/settings.js';
 import { chartContextOf } from './chart-context.js';
 import type { Run } from './connection.js';
-import { isAnyInstalledByHelm } from './release-state.js';
 
 /** A run with its cluster, its manifests and its inventory. */
 export interface Session extends Run {
