@@ -195,3 +195,41 @@ test.concurrent('a weight that is no whole number counts as 0, as in Helm', asyn
   const run = await recordedApply(await app(), [weighing('a', '+1'), weighing('b', '2.5'), weighing('c', '-1')]);
   expect(run.writes).toEqual(['c', 'b', 'a'].map((name) => `apply configmaps/${name}`));
 });
+
+test.concurrent('a Job named after the revision takes the place of the last, and only with a change', async () => {
+  const migrate = hook(t.job('migrate-{{ .Release.Revision }}'));
+  const shop = await chartApp({ 'templates/migrate.yaml': migrate, 'templates/flags.yaml': flags('1') });
+  await shop.deploy();
+  expect((await shop.deploy()).outputs.changed).toBe('false');
+  shop.edit({ 'templates/flags.yaml': flags('2') });
+  const plan = succeeded(await shop.plan());
+  expect(reportOn(plan, 'Job/migrate-2').diffSinceLastRun).toMatchObject([
+    { path: 'metadata.name' },
+    { path: 'spec.template.metadata.labels.app' },
+  ]);
+  await shop.deploy(undefined, { 'expect-plan': plan.outputs['plan-id'] });
+  expect(await shop.listed()).toEqual(['ConfigMap/flags', 'Job/migrate-2']);
+  succeeded(await shop.status());
+});
+
+test.concurrent('an install hook and an upgrade hook may have one name', async () => {
+  const migrate = (event: string) => hook(t.job('migrate', { image: `${event}:1` }), `pre-${event}`);
+  const shop = await chartApp({ 'templates/migrate.yaml': [migrate('install'), migrate('upgrade')] });
+  const image = async () => (await shop.admin.get(t.job('migrate'))).spec.template.spec.containers[0].image;
+  await shop.deploy();
+  expect(await image()).toBe('install:1');
+  shop.edit({ 'templates/flags.yaml': flags('1') });
+  await shop.deploy();
+  expect(await image()).toBe('upgrade:1');
+});
+
+test.concurrent('a role without Secrets runs hooks that remove themselves, with no warning', async () => {
+  const shop = await app();
+  const { kubeconfig } = await t.userWith(shop.namespace, [
+    { resources: ['configmaps', 'jobs', 'pods'], verbs: ['*'] },
+  ]);
+  await shop.deploy([flags('1'), shortLived(t.job('migrate'))], { kubeconfig });
+  const run = await shop.deploy([flags('2'), shortLived(t.job('migrate'))], { kubeconfig });
+  expect([run.result.warnings, reportOn(run, 'Job/migrate').diffSinceLastRun]).toEqual([[], []]);
+  expect(succeeded(await shop.destroy({ kubeconfig })).result.warnings).toEqual([]);
+});
