@@ -203,7 +203,7 @@ describe('secrets in the output', () => {
       'data:\n  secretName: shop-tls\n  env: {{ (first .Values.env).value }}\n{{ toYaml .Values.a | indent 2 }}',
     );
     const values =
-      'env: [{name: API_TOKEN, value: from-env}]\na: {clientSecret: from-file, existingSecret: login, mountToken: "true"}';
+      'env: [{name: API_TOKEN, value: from-env}]\na: {clientSecret: from-file, existingSecret: login, mountToken: "true", password: password}';
     const helmSet = ['a.dbPassword=from-set', 'a.private_key=pem-text', 'a.tlsSecret=shop-tls', 'a.tokenUrl=visible'];
     const loaded = await render(template, values, { helmSet });
     expect(secretKeysOf(loaded)).toEqual(['env', 'clientSecret', 'dbPassword', 'private_key']);
@@ -213,6 +213,12 @@ describe('secrets in the output', () => {
   test.concurrent('a var that reaches the data of a Secret is secret elsewhere too', async () => {
     const template = `${configMap('a', 'data: {copy: {{ .Values.x }} }')}\n---\n${yaml('Secret', 'b', 'data: {url: {{ print "db://" .Values.x | b64enc }} }')}`;
     expect(secretKeysOf(await render(template, 'x: ${var.x}', { vars: { x: 'hunter22' } }))).toEqual(['copy']);
+  });
+
+  test.concurrent('a short secret is found as a word, and not in a longer one', async () => {
+    const template = configMap('a', 'data: {user: postgres, path: /postgresql/data, pin: "pin=x7", arch: x7a}');
+    const secretVars = { a: 'postgres', b: 'x7' };
+    expect(secretKeysOf(await render(template, 'a: ${var.a}\nb: ${var.b}', { secretVars }))).toEqual(['user', 'pin']);
   });
 
   test.concurrent('a name cannot hold a secret var, but may be a word that equals one', async () => {

@@ -6,7 +6,7 @@ import type { Redactor } from '../model/redactor.js';
 import type { Settings } from '../model/settings.js';
 import type { Piece } from '../values/before-render.js';
 import { asText } from '../values/value.js';
-import { isDistinctive, SecretSearch } from './secret-search.js';
+import { SecretSearch } from './secret-search.js';
 import type { UserValues, ValuesContext } from './values.js';
 
 export interface SecretsContext extends ValuesContext {
@@ -47,7 +47,9 @@ function likelySecretsIn(documents: JsonRecord[], drafts: Draft[]): string[] {
   for (const values of documents) {
     forEachText(values, (text, path) => {
       const name = nameOfValue(values, path);
-      if (LIKELY_SECRET_NAME.test(name) && !SWITCH.test(text)) likely.push({ name, text });
+      // To hide the example `password: password` would hide every config file that has this word.
+      const isExample = name.toLowerCase().endsWith(text.toLowerCase());
+      if (LIKELY_SECRET_NAME.test(name) && !SWITCH.test(text) && !isExample) likely.push({ name, text });
     });
   }
   const objectNames = new Set<string>();
@@ -119,9 +121,7 @@ export function withSecretPaths(
   redactor.addLeaves(secrets);
   const search = new SecretSearch(secrets);
   const releaseNames = [settings.releaseName ?? settings.inventory, settings.namespace].join(' ');
-  const inIdentity = new SecretSearch(
-    declared.filter((secret) => isDistinctive(secret) && !releaseNames.includes(secret)),
-  );
+  const inIdentity = new SecretSearch(declared.filter((secret) => !releaseNames.includes(secret)));
   return drafts.map((draft) =>
     draft.isFromCrdsFolder
       ? draft

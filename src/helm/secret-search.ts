@@ -1,6 +1,7 @@
 // A chart may do anything to a value, so a secret is found in its output by its text.
 import { createHash } from 'node:crypto';
-import { Redactor } from '../model/redactor.js';
+import { memoized } from '../model/collections.js';
+import { Redactor, TRIVIAL } from '../model/redactor.js';
 
 /** What `urlquery`, `toJson`, `quote` and `html` write for a character other than a letter or digit. */
 const ESCAPE = /%[\da-f]{2}|\\(?:u[\da-f]{4}|x[\da-f]{2}|[abfnrtv])|&#?\w+;/gi;
@@ -16,14 +17,14 @@ function lettersAndDigitsOf(text: string): string {
 }
 
 /** False for text such as `postgres` or `5432`, which a chart may well hold by chance. */
-export function isDistinctive(secret: string): boolean {
+function isDistinctive(secret: string): boolean {
   const letters = lettersAndDigitsOf(secret);
   return letters.length >= (/\d/.test(letters) ? 6 : 12);
 }
 
 /** The text, and what its words give when they are read as base64. */
 export function decodingsOf(text: string, encodings = MOST_ENCODINGS): string[] {
-  const words = encodings > 0 ? (text.match(BASE64_WORD) ?? []) : [];
+  const words = encodings > 0 ? (text.match(BASE64_WORD) ?? []).filter((word) => /.[A-Z\d]/.test(word)) : [];
   // A word may begin with other text, as in a URL's path, and base64 comes in groups of four characters.
   const starts = words.flatMap((word) => [0, 1, 2, 3].map((skipped) => word.slice(skipped)));
   const decoded = starts.map((word) => Buffer.from(word, 'base64').toString()).join('\n');
@@ -33,25 +34,23 @@ export function decodingsOf(text: string, encodings = MOST_ENCODINGS): string[] 
 export class SecretSearch {
   private readonly distinctive: string[];
   private readonly hashes: string[];
-  private readonly distinctiveSpellings = new Redactor();
-  private readonly commonSpellings = new Redactor();
+  private readonly common = new Redactor();
+  /** Too short for anything but an echo to be cleaned of them. */
+  private readonly tiny = new Redactor();
 
   constructor(secrets: string[]) {
     this.hashes = secrets.flatMap((secret) => HASHES.map((name) => createHash(name).update(secret).digest('hex')));
     this.distinctive = [...new Set(secrets.filter(isDistinctive).map(lettersAndDigitsOf))];
-    for (const secret of secrets)
-      (isDistinctive(secret) ? this.distinctiveSpellings : this.commonSpellings).add(secret);
+    for (const secret of secrets.filter((one) => !isDistinctive(one)))
+      (secret.length < TRIVIAL ? this.tiny : this.common).add(secret);
   }
 
   /** Whether the text holds a secret that it cannot hold by chance. */
-  findsDistinctive(text: string): boolean {
+  readonly findsDistinctive = memoized((text: string): boolean => {
     if (this.distinctive.length === 0) return false;
-    const holdsOne = (letters: string): boolean => this.distinctive.some((secret) => letters.includes(secret));
-    return (
-      this.distinctiveSpellings.clean(text) !== text ||
-      decodingsOf(text).some((one) => [one, one.replace(ESCAPE, '')].map(lettersAndDigitsOf).some(holdsOne))
-    );
-  }
+    const forms = new Set(decodingsOf(text).flatMap((one) => [one, one.replace(ESCAPE, '')]));
+    return [...forms].map(lettersAndDigitsOf).some((letters) => this.distinctive.some((one) => letters.includes(one)));
+  });
 
   /** Also one that is cut short, as by `trunc 8`. */
   findsHash(text: string): boolean {
@@ -59,9 +58,8 @@ export class SecretSearch {
   }
 
   findsAny(text: string): boolean {
-    if (this.findsDistinctive(text) || this.commonSpellings.cleanEcho(text) !== text) return true;
-    // Not as an echo: text that was no base64 decodes to random bytes, which hold any secret of one or two characters.
-    const decodings = [...decodingsOf(text), text.replace(ESCAPE, ' ')];
-    return decodings.some((one) => this.commonSpellings.clean(one) !== one);
+    // A tiny secret is not looked for in decoded text. What was no base64 gives random bytes, which would hold it.
+    if (this.findsDistinctive(text) || this.tiny.cleanEcho(text) !== text) return true;
+    return [...decodingsOf(text), text.replace(ESCAPE, ' ')].some((one) => this.common.clean(one) !== one);
   }
 }

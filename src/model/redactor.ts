@@ -7,7 +7,7 @@ export const HIDDEN = '***';
 /** From this length on a value is hidden even inside a longer word. */
 const DISTINCTIVE = 6;
 /** Below this length a value is too common to hide in kapply's own sentences: `1`, `yes`. */
-const TRIVIAL = 4;
+export const TRIVIAL = 4;
 const TRIVIAL_LENGTHS = [3, 2, 1];
 
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
