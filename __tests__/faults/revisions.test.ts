@@ -204,6 +204,35 @@ test.concurrent('an inventory without a revision gets one only together with its
   expect([(await secretsIn(shop)).length, (await historyOf(shop)).revision]).toEqual([1, undefined]);
 });
 
+test.concurrent(
+  "a chart's generated values are stored before its objects, and read once by an unchanged deploy",
+  async () => {
+    const { shop, proxy, through } = await watchedApp({ manifests: 'chart', 'pod-logs': 'always' });
+    const drop = hook('post-delete', t.job('drop', { simulate: { 'exit-code': 1, log: 'refused: PASSWORD' } }));
+    const objects = t
+      .toYaml([t.secret('login', { password: 'PASSWORD' }), drop])
+      .replaceAll('PASSWORD', '{{ $password }}');
+    shop.workspace.write({
+      'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
+      'chart/templates/all.yaml': `{{ $password := print "pw" (randAlphaNum 16) }}\n${objects}`,
+    });
+    const ofSecrets = () => proxy.requests.splice(0).filter(({ path, dryRun }) => path.includes('/secrets') && !dryRun);
+    await shop.deploy(undefined, through);
+    expect(ofSecrets().flatMap(({ write, body }) => (write ? (JSON.parse(body).type ?? 'login') : []))).toEqual([
+      'kapply.dev/revision',
+      'kapply.dev/revision',
+      'login',
+    ]);
+    await shop.deploy(undefined, through);
+    const reads = ofSecrets().filter(({ path }) => path.includes('.kapply-revision-'));
+    expect(reads.map(({ method }) => method)).toEqual(['GET', 'GET']);
+
+    const password = Buffer.from((await shop.admin.get(t.secret('login'))).data.password, 'base64').toString();
+    const { log } = await shop.destroy();
+    expect([log.includes('refused: ***'), log.includes(password.slice(2))]).toEqual([true, false]);
+  },
+);
+
 test.concurrent("manifests cannot declare a revision's Secret", async () => {
   const { shop } = await watchedApp();
   const byType = { ...t.secret('mine'), type: 'kapply.dev/revision' };

@@ -5,14 +5,15 @@ import { messageOf } from '../model/errors.js';
 import { nameOf } from '../model/object.js';
 import { isChange, isSuccess } from '../model/result.js';
 import { isHook, isOurs, isPlanned, manifestsDigestOf, publicDigestOf } from '../plan/index.js';
-import { storeRevision } from './revision.js';
+import { changedDocumentsOf, storeRevision } from './revision.js';
 import type { DeployScope } from './scope.js';
 
 /** Lists every object before it is created, and every restart before its cause, so that a killed run loses track of none. */
 export async function record(execution: Execution): Promise<void> {
   const { plan, transaction } = execution;
   transaction.removeAbsent(plan.absent);
-  let mustSave = plan.release?.takeover !== undefined || plan.documents.length > 0 || plan.prunes.some(isChange);
+  const documents = changedDocumentsOf(plan);
+  let mustSave = plan.release?.takeover !== undefined || documents.length > 0 || plan.prunes.some(isChange);
   // Once a ConfigMap is written, nothing else would tell the next run that pods have its old values.
   for (const [key, restart] of plan.restarts) transaction.setRestart(key, restart);
   for (const apply of plan.applies.filter(isPlanned)) {
@@ -24,7 +25,7 @@ export async function record(execution: Execution): Promise<void> {
     if (isHook(apply) || isChange(apply)) transaction.setCompleted(key, undefined);
     if (transaction.add(id, { isOurs: isOurs(apply) })) mustSave = true;
   }
-  if (plan.policy.makesRevision) await storeRevision(execution);
+  if (plan.policy.makesRevision) await storeRevision(documents, execution);
   if (mustSave) await transaction.save();
   for (const prune of plan.prunes) if (!needsRequest(prune)) execution.settle(prune, resultOf(prune, execution));
 }

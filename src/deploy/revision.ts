@@ -1,6 +1,6 @@
 // The revision that a run leaves in its inventory.
 import type { Execution } from '../applier/execution.js';
-import type { DocumentName } from '../inventory/inventory.js';
+import { hasDocument, type DocumentName } from '../inventory/inventory.js';
 import { createSecret, deleteSecret, isStored, secretsFor, type Document } from '../inventory/revisions.js';
 import { rejectionOf, type ApiError } from '../kube/errors.js';
 import type { KubeObject } from '../model/object.js';
@@ -16,6 +16,14 @@ const IF_UNSTORED: Partial<Record<DocumentName, string>> = {
 function numberOf(plan: Plan): number {
   const last = plan.inventory.history.revision?.number ?? 0;
   return plan.release?.revision ?? Math.max(1, last + Number(changesOf(plan).some(isPlannedChange)));
+}
+
+/** Those to store before the first write. The render has read the generated values, so they need no second read. */
+export function changedDocumentsOf({ policy, release, inventory, changedDeleteHooks }: Plan): Document[] {
+  const content = release?.generated;
+  const isAsStored = content === undefined ? !hasDocument(inventory.history, 'generated') : release?.isGeneratedStored;
+  const generated: Document[] = policy.makesRevision && !isAsStored ? [{ name: 'generated', content }] : [];
+  return changedDeleteHooks ? [...generated, changedDeleteHooks] : generated;
 }
 
 function namesOf(secrets: KubeObject[]): string[] {
@@ -38,7 +46,7 @@ async function createAll(secrets: KubeObject[], { transaction, cluster }: Execut
  * For an `apply`, before its first write to an object: a password that it generated must outlive a kill. The inventory
  * names the Secrets before they are created. The number and the documents then change at once, and the caller saves that.
  */
-export async function storeRevision(execution: Execution, documents = execution.plan.documents): Promise<void> {
+export async function storeRevision(documents: Document[], execution: Execution): Promise<void> {
   const { plan, transaction, clients } = execution;
   const writes = documents.map(({ name, content }) => ({
     name,
@@ -68,7 +76,7 @@ export async function storeHooks(execution: Execution): Promise<void> {
   const hooks = [...new Map([...earlier, ...current]).values()];
   const document: Document = { name: 'hooks', content: hooks.length > 0 ? hooks : undefined };
   if (await isStored(document, plan.inventory, cluster)) return;
-  await storeRevision(execution, [document]);
+  await storeRevision([document], execution);
   // The stored inventory must stop counting on the old Secrets before they are deleted.
   if (transaction.inventory.history.spareSecrets) await transaction.save();
 }
@@ -76,7 +84,7 @@ export async function storeHooks(execution: Execution): Promise<void> {
 /** After a rollback, destroy is to run the hooks that go with the restored objects. A first deploy has none but its own. */
 export async function restoreDeleteHooks({ plan, transaction }: Execution): Promise<void> {
   const { revision, installing } = plan.inventory.history;
-  if (installing || !plan.documents.some(({ name }) => name === 'deleteHooks')) return;
+  if (installing || !plan.changedDeleteHooks) return;
   const wasUnstored = revision?.unstored?.includes('deleteHooks');
   transaction.setDocument('deleteHooks', wasUnstored ? 'unstored' : revision?.documents?.deleteHooks);
   await transaction.save();

@@ -2,6 +2,7 @@ import type { Parsed } from '../files/read.js';
 import { withoutQuotedInput } from '../files/renderer.js';
 import { isNotInstalled, ProgramError } from '../model/child-process.js';
 import { UserError } from '../model/errors.js';
+import { toJson } from '../model/json.js';
 import type { Release } from '../model/manifest.js';
 import { ChartCluster } from './chart-cluster.js';
 import { chartLabel, type Chart, type ChartContext, type Helm } from './chart.js';
@@ -89,13 +90,15 @@ class ChartRelease {
   }
 
   private async resultOf(rendering: Rendering): Promise<RenderedChart> {
-    const { takeover, basis } = await this.release.state;
+    const { takeover, basis, generated: stored } = await this.release.state;
+    const generated = documentOf(rendering);
     const release = {
       name: this.release.name,
       ...rendering.release,
       takeover,
       basis,
-      generated: documentOf(rendering),
+      generated,
+      isGeneratedStored: toJson(generated) === toJson(stored),
     };
     return { drafts: draftsOf(rendering, this.context.redactor), errors: rendering.output.errors, release };
   }

@@ -96,10 +96,15 @@ export interface Inventory {
   readonly history: Readonly<History>;
 }
 
+/** Whether the revision has the document, though it may not be readable. */
+export function hasDocument({ revision }: History, name: DocumentName): boolean {
+  return Boolean(revision?.documents?.[name] ?? revision?.unstored?.includes(name));
+}
+
 /** The phases whose delete hooks a destroy has yet to run. Once objects are deleted, it is too late for the first. */
-export function dueDeletePhasesOf({ revision, destroyStep = 'pre-delete' }: History): ('pre' | 'post')[] {
-  const hasHooks = revision?.documents?.deleteHooks !== undefined || revision?.unstored?.includes('deleteHooks');
-  if (!hasHooks || destroyStep === 'finish') return [];
+export function dueDeletePhasesOf(history: History): ('pre' | 'post')[] {
+  const { destroyStep = 'pre-delete' } = history;
+  if (!hasDocument(history, 'deleteHooks') || destroyStep === 'finish') return [];
   return destroyStep === 'pre-delete' ? ['pre', 'post'] : ['post'];
 }
 

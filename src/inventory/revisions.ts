@@ -11,7 +11,7 @@ import { UserError } from '../model/errors.js';
 import { textAt, toJson } from '../model/json.js';
 import { isSecret, type KubeObject } from '../model/object.js';
 import { splitIntoParts } from './format.js';
-import { addressBeside, type DocumentName, type Inventory } from './inventory.js';
+import { addressBeside, hasDocument, type DocumentName, type Inventory } from './inventory.js';
 
 const REVISION_TYPE = 'kapply.dev/revision';
 const REVISION_OF = 'kapply.dev/revision-of';
@@ -105,7 +105,6 @@ export function ignoringUnreadable(error: unknown): undefined {
 
 /** Only the Secrets can tell, as the inventory may hold no digest of a secret value. A damaged document is not stored. */
 export async function isStored({ name, content }: Document, inventory: Inventory, cluster: Cluster): Promise<boolean> {
-  const { documents, unstored } = inventory.history.revision ?? {};
-  if (content === undefined) return !documents?.[name] && !unstored?.includes(name);
+  if (content === undefined) return !hasDocument(inventory.history, name);
   return toJson(await readDocument(inventory, name, cluster).catch(ignoringUnreadable)) === toJson(content);
 }

@@ -74,6 +74,8 @@ export interface Release {
   basis: string;
   /** The values that the chart generated, as JSON for the revision to store. They are secret. */
   generated?: unknown;
+  /** The current revision holds those very values. */
+  isGeneratedStored?: boolean;
 }
 
 export interface ManifestSet {

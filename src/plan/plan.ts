@@ -40,8 +40,8 @@ export interface Plan {
   readonly isInstall: boolean;
   /** Set when the manifests hold a chart. */
   readonly release: Release | undefined;
-  /** The documents of the revision that differ from the stored ones. */
-  readonly documents: readonly Document[];
+  /** The delete hooks of the manifests, if they differ from those that the revision stores. */
+  readonly changedDeleteHooks: Document | undefined;
   /** The hooks that a destroy runs. */
   readonly deleteHooks: DeleteHooks;
   /** Some dry runs were forbidden, so their diffs were worked out locally. */

@@ -17,8 +17,9 @@ import { planStuckPods, warningsOn } from './apply/workloads.js';
 import { isHook, isInvalid, isPlanned, isPlannedChange, kept } from './change.js';
 import type { Apply, Change, Corrections, Declared, Deletion, Orphan, Prune } from './change.js';
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
+import { checkDeleteHooks } from './delete-hooks/check.js';
 import { planDeleteHooks, planPhase } from './delete-hooks/plan.js';
-import { planDocuments } from './documents.js';
+
 import type { Wanted } from './live.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';
@@ -76,11 +77,11 @@ export class Planner {
   async plan(): Promise<Plan> {
     const { context } = this;
     const { policy, inventory, declarations, declared } = context;
-    const [{ applies: unrestarted, hooks }, candidates, warnOfSmallerPvcs, documents] = await Promise.all([
+    const [{ applies: unrestarted, hooks }, candidates, warnOfSmallerPvcs, toStore] = await Promise.all([
       planDeclared(context),
       readCandidates(context),
       readSmallerPvcs(context),
-      planDocuments(context),
+      checkDeleteHooks(context),
     ]);
     checkNoHelmRelease(unrestarted, context);
     const { rejected, hasUnidentified } = declarations;
@@ -123,7 +124,7 @@ export class Planner {
       ...facts,
       ...changes,
       release: context.release,
-      documents: documents.changes,
+      changedDeleteHooks: toStore.changed,
       deleteHooks,
       prunes: checked,
       restarts: this.restarts.due,
@@ -133,7 +134,7 @@ export class Planner {
         ...this.restarts.warnings,
         ...warnings,
         ...warnOfSmallerPvcs(changes.applies),
-        ...documents.warnings,
+        ...toStore.warnings,
         ...deleteHooks.warnings,
       ],
       isEstimate: context.forbidden.size > 0,

@@ -1,5 +1,6 @@
 // What a deploy can tell of its delete hooks. It does not run them, so nothing here stops it.
 import { HelmAnnotation, neverAppliedEventsOf } from '../../helm/hooks.js';
+import { isStored, type Document } from '../../inventory/revisions.js';
 import { isInvalidObject } from '../../kube/errors.js';
 import { podDependenciesOf } from '../../kube/references.js';
 import type { Notice } from '../../model/events.js';
@@ -33,15 +34,15 @@ function warnOfDeletedDependencies(hooks: Declared[], { declared }: PlanContext)
 }
 
 /** The server is asked only about hooks that are not stored yet, and that the deploy does not check as its own. */
-export async function warningsOnDeleteHooks(
+async function warningsOnDeleteHooks(
   document: DeleteHooksDocument,
-  { isStored }: { isStored: boolean },
+  areStored: boolean,
   context: PlanContext,
 ): Promise<Notice[]> {
   const pre = declareDeleteHooks(document, 'pre', context.catalog, context);
   const post = declareDeleteHooks(document, 'post', context.catalog, context);
   const unchecked = [...pre.declared, ...post.declared].filter(
-    ({ object }) => !isStored && neverAppliedEventsOf(annotationOf(object, HelmAnnotation.hook)),
+    ({ object }) => !areStored && neverAppliedEventsOf(annotationOf(object, HelmAnnotation.hook)),
   );
   const refused = await Promise.all(unchecked.map((hook) => askServer(hook, context)));
   const warning = (error: Change | ValidationError): Notice => ({
@@ -52,4 +53,14 @@ export async function warningsOnDeleteHooks(
     ...[...document.errors, ...pre.errors, ...post.errors, ...refused.flat()].map(warning),
     ...warnOfDeletedDependencies(post.declared, context),
   ];
+}
+
+/** The document of the delete hooks, if it differs from the stored one, and what is wrong with them. */
+export async function checkDeleteHooks(context: PlanContext): Promise<{ changed?: Document; warnings: Notice[] }> {
+  const { policy, deleteHooks, inventory, cluster } = context;
+  if (!policy.makesRevision) return { warnings: [] };
+  const document: Document = { name: 'deleteHooks', content: deleteHooks };
+  const areStored = await isStored(document, inventory, cluster);
+  const warnings = deleteHooks ? await warningsOnDeleteHooks(deleteHooks, areStored, context) : [];
+  return { changed: areStored ? undefined : document, warnings };
 }
