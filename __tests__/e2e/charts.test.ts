@@ -1,20 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import { join } from 'node:path';
 import * as t from '../support/index.js';
-import { app, outcomes, reportOn, succeeded, type App } from './app.js';
+import { outcomes, reportOn, succeeded, type App } from './app.js';
+import { chart } from './chart-app.js';
 import { recordedApply } from './recorded.js';
-
-/** `templates` are by file name. */
-async function chart(templates: Record<string, string | object>) {
-  const shop = await app({ manifests: 'chart' });
-  const edit = (files: Record<string, string | object | null>) =>
-    shop.workspace.write(
-      Object.fromEntries(Object.entries(files).map(([name, text]) => [`chart/templates/${name}.yaml`, text])),
-    );
-  shop.workspace.write({ 'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' } });
-  edit(templates);
-  return { ...shop, edit };
-}
 
 const hook = (object: object, events: string, weight = 0, policy = 'before-hook-creation') =>
   t.annotated(object, {

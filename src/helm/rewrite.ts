@@ -3,7 +3,7 @@
 import { digestOf } from '../model/json.js';
 import { packChart, unpackChart, type ChartFiles } from './files.js';
 import { UNKNOWN_PART } from './generated/certificates.js';
-import { GENERATORS, generatorOf, STAND_IN } from './generated/functions.js';
+import { GENERATORS, STAND_IN, type Generator } from './generated/functions.js';
 import { callsIn, type Span, type TemplateCall, type Wanted } from './template-calls.js';
 import { QUESTIONS } from './view.js';
 
@@ -15,14 +15,30 @@ export type Question =
   /** Follows a `call` that got no value, with the one that Sprig has made. */
   | { type: 'result'; value: unknown };
 
-const NAMES = [...Object.keys(GENERATORS), 'buildCustomCert', 'keys', 'tpl'];
+/** These take the present time for a date that is not one, such as `.Release.Time`, which Helm 3 has dropped. */
+const DATE_FUNCTIONS: Record<string, { count: number; dateArgument: number }> = {
+  date: { count: 2, dateArgument: 1 },
+  dateInZone: { count: 3, dateArgument: 1 },
+  date_in_zone: { count: 3, dateArgument: 1 },
+  htmlDate: { count: 1, dateArgument: 0 },
+  htmlDateInZone: { count: 2, dateArgument: 0 },
+};
+
+/** Each function that is called through a definition of kapply's. */
+const WRAPPED = new Map<string, Pick<Generator, 'argumentCount' | 'conversion'>>([
+  ...Object.entries(GENERATORS),
+  ...Object.entries(DATE_FUNCTIONS).map(([name, { count }]) => [name, { argumentCount: count }] as const),
+  ['buildCustomCert', { argumentCount: 2, conversion: 'fromJson' }],
+]);
+
+const NAMES = [...WRAPPED.keys(), 'keys', 'tpl'];
 const MENTION = `\\b(${NAMES.join('|')})\\b`;
 
 const TEMPLATE = /^(charts\/[^/]+\/)*templates\//;
 const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
 
 const wanted: Wanted = (name) =>
-  generatorOf(name)?.argumentCounts.includes(0) ? 'nothing' : NAMES.includes(name) ? 'arguments' : undefined;
+  WRAPPED.get(name)?.argumentCount === 0 ? 'nothing' : NAMES.includes(name) ? 'arguments' : undefined;
 
 type Edit = Span & { text: string };
 
@@ -40,13 +56,10 @@ function editsOf({ name, at, operands, isPiped }: TemplateCall, site: string): E
   // Go gives the keys of a map in another order each time.
   if (name === 'keys') return count === 1 ? [insertion(end, ' | sortAlpha')] : [];
 
-  const { argumentCounts, conversion } = generatorOf(name) ?? { argumentCounts: [2], conversion: 'fromJson' };
+  const { argumentCount, conversion } = WRAPPED.get(name) ?? {};
   // Helm reports the wrong number of arguments.
-  if (!argumentCounts.includes(count)) return [];
-  const [head, tail] = [
-    `list "${site}"`,
-    ` | include "kapply.${name}.${count}"${conversion ? ` | ${conversion}` : ''}`,
-  ];
+  if (count !== argumentCount) return [];
+  const [head, tail] = [`list "${site}"`, ` | include "kapply.${name}"${conversion ? ` | ${conversion}` : ''}`];
   return count === 0 ? [{ ...at, text: `(${head}${tail})` }] : [{ ...at, text: head }, insertion(end, tail)];
 }
 
@@ -94,7 +107,7 @@ export function rewriteChart(original: ChartFiles, root = ''): RewrittenChart {
     if (TEMPLATE.test(path)) {
       // Latin-1 gives every byte back as it was.
       const text = rewriteTemplate(content.toString('latin1'), root + path);
-      chart.generates ||= /"kapply\.\w+\.\d"/.test(text);
+      chart.generates ||= /\| include "kapply\./.test(text);
       chart.files.set(path, Buffer.from(text, 'latin1'));
     }
     const packed = PACKED_SUBCHART.test(path) && tryToUnpack(content);
@@ -116,14 +129,27 @@ function define(name: string, actions: string[]): string {
   return [`define "kapply.${name}"`, ...actions, 'end'].map((action) => `{{ ${action} }}`).join('');
 }
 
+/** A definition gets the list of its site and its arguments. */
+function argumentsOf(count: number): string[] {
+  return Array.from({ length: count }, (_, index) => `(index . ${index + 1})`);
+}
+
+function defineDateFunction(name: string, args: string[], dateArgument: number): string {
+  return define(name, [
+    `$date := ${args[dateArgument]}`,
+    'if not (has (typeOf $date) (list "time.Time" "*time.Time" "int" "int32" "int64"))',
+    `$date = list (first .) | include "kapply.now" | ${WRAPPED.get('now')?.conversion}`,
+    'end',
+    `${name} ${args.with(dateArgument, '$date').join(' ')}`,
+  ]);
+}
+
 /** Sprig is called only for a value that kapply does not have, as a key takes long to make. */
-function defineGenerator(name: string, count: number): string {
-  const { conversion, issuerArgument } = generatorOf(name) ?? {};
-  const args = Array.from({ length: count }, (_, index) => {
-    const argument = `(index . ${index + 1})`;
-    return index === issuerArgument ? `(buildCustomCert (b64enc ${argument}.Cert) (b64enc ${argument}.Key))` : argument;
-  });
-  return define(`${name}.${count}`, [
+function defineGenerator(name: string, { argumentCount, conversion, issuerArgument }: Generator): string {
+  const args = argumentsOf(argumentCount).map((argument, index) =>
+    index === issuerArgument ? `(buildCustomCert (b64enc ${argument}.Cert) (b64enc ${argument}.Key))` : argument,
+  );
+  return define(name, [
     `$answer := ${ask(`"type" "call" "site" (first .) "name" "${name}" "args" (rest .)`)}`,
     'if not (hasKey $answer "value")',
     `$answer = ${ask(`"type" "result" "value" (${name} ${args.join(' ')})`)}`,
@@ -133,8 +159,9 @@ function defineGenerator(name: string, count: number): string {
 }
 
 const DEFINITIONS = [
-  ...Object.entries(GENERATORS).flatMap(([name, { argumentCounts }]) =>
-    argumentCounts.map((count) => defineGenerator(name, count)),
+  ...Object.entries(GENERATORS).map(([name, generator]) => defineGenerator(name, generator)),
+  ...Object.entries(DATE_FUNCTIONS).map(([name, { count, dateArgument }]) =>
+    defineDateFunction(name, argumentsOf(count), dateArgument),
   ),
   define('tpl', [
     `if regexMatch \`(?s)\\{\\{.*${MENTION}\` (last .)`,
@@ -144,7 +171,7 @@ const DEFINITIONS = [
     'end',
   ]),
   // Sprig would refuse the certificates that only stand for others.
-  define('buildCustomCert.2', [
+  define('buildCustomCert', [
     '$pair := dict "Cert" (b64dec (index . 1)) "Key" (b64dec (index . 2))',
     `if regexMatch "${STAND_IN}|${UNKNOWN_PART}" (toJson $pair)`,
     'toJson $pair',

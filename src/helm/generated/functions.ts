@@ -9,7 +9,7 @@ export type Value = string | number | Certificate;
 type Draw = (length: number) => Buffer;
 
 export interface Generator {
-  argumentCounts: number[];
+  argumentCount: number;
   /** Turns the text that `include` gives into the type that Sprig gives. */
   conversion?: string;
   /** Which argument is a CA. */
@@ -43,7 +43,7 @@ function characters(alphabet: string, length: number, draw: Draw): string {
 
 function randomText(alphabet: string, characterClass: string): Generator {
   return {
-    argumentCounts: [1],
+    argumentCount: 1,
     standIn: ([count], draw) => characters(alphabet, lengthOf(count), draw),
     pattern: ({ length }) => `${characterClass}{${length}}`,
   };
@@ -59,7 +59,7 @@ function certificate(names: (keyof CertificateRequest | 'days')[]): Generator {
     ...Object.fromEntries(names.map((name, index) => [name, args[index]])),
   });
   return {
-    argumentCounts: [names.length],
+    argumentCount: names.length,
     conversion: 'fromJson',
     issuerArgument: names.includes('issuer') ? names.indexOf('issuer') : undefined,
     standIn: (args, draw) => {
@@ -100,19 +100,19 @@ export const GENERATORS: Record<string, Generator> = {
   randNumeric: randomText(DIGITS, '\\d'),
   randAscii: randomText(LETTERS, '[ -~]'),
   randBytes: {
-    argumentCounts: [1],
+    argumentCount: 1,
     standIn: ([count], draw) => draw(lengthOf(count)).toString('base64'),
     pattern: ({ length }) => `[\\w+/=]{${length}}`,
   },
   randInt: {
-    argumentCounts: [2],
+    argumentCount: 2,
     conversion: 'atoi',
     standIn: ([min, max], draw) => Number(min) + (draw(6).readUIntBE(0, 6) % (Number(max) - Number(min)) || 0),
     pattern: () => '-?\\d+',
     couldGive: (value, [min, max]) => Number.isInteger(value) && +value >= Number(min) && +value < Number(max),
   },
   uuidv4: {
-    argumentCounts: [0],
+    argumentCount: 0,
     standIn: (_, draw) =>
       draw(15)
         .toString('hex')
@@ -120,26 +120,26 @@ export const GENERATORS: Record<string, Generator> = {
     pattern: () => '[\\da-fA-F]{8}(?:-[\\da-fA-F]{4}){3}-[\\da-fA-F]{12}',
   },
   shuffle: {
-    argumentCounts: [1],
+    argumentCount: 1,
     standIn: ([text], draw) => characters(LETTERS, String(text).length, draw),
     pattern: ({ length }) => `.{${length}}`,
     dependsOnArguments: true,
   },
   now: {
-    argumentCounts: [0],
+    argumentCount: 0,
     conversion: 'toDate "2006-01-02T15:04:05.999999999Z07:00"',
     standIn: () => '2001-02-03T04:05:06.123456789+05:45',
   },
-  ago: { argumentCounts: [1], standIn: () => '1h2m3s', dependsOnArguments: true },
+  ago: { argumentCount: 1, standIn: () => '1h2m3s', dependsOnArguments: true },
   bcrypt: {
-    argumentCounts: [1],
+    argumentCount: 1,
     standIn: (_, draw) => bcryptStandIn(draw),
     pattern: () => BCRYPT,
     couldGive: (value, [password]) => isBcryptOf(password, value as string),
     dependsOnArguments: true,
   },
   htpasswd: {
-    argumentCounts: [2],
+    argumentCount: 2,
     standIn: ([user], draw) => `${String(user)}:${bcryptStandIn(draw)}`,
     pattern: () => `[^\\s:"']*:${BCRYPT}`,
     couldGive: (value, [user, password]) => {
@@ -149,7 +149,7 @@ export const GENERATORS: Record<string, Generator> = {
     dependsOnArguments: true,
   },
   encryptAES: {
-    argumentCounts: [2],
+    argumentCount: 2,
     // A chart may decrypt it again.
     standIn: (args, draw) => encryptAes(args, draw(AES_BLOCK)),
     pattern: ({ length }) => `[\\w+/=]{${length}}`,
@@ -158,7 +158,7 @@ export const GENERATORS: Record<string, Generator> = {
     dependsOnArguments: true,
   },
   genPrivateKey: {
-    argumentCounts: [1],
+    argumentCount: 1,
     standIn: ([type], draw) => pem(keyLabelOf(type), draw),
     pattern: () => PEM,
     couldGive: (value, [type]) => (value as string).startsWith(`-----BEGIN ${keyLabelOf(type)}-----`),

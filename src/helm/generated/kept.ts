@@ -58,7 +58,7 @@ export function withEarlier(output: Output, generated: Field[], earlier: readonl
   return [...generated, ...lookedUp].flatMap((field): KeptField | [] => {
     const before = byId.get(field.id);
     // A new field with the same text is a copy.
-    const same = [before, ...irreplaceable].find((one) => one?.kept && isSame(one.kept.rendered, field.value));
+    const same = (before ? [before] : irreplaceable).find((one) => one.kept && isSame(one.kept.rendered, field.value));
     if (same?.kept) return keeping(field, same.value, same.kept);
     if (ids.has(field.id)) return { ...field, loses: before?.kept?.sites };
     return isSame(before?.value, field.value) ? field : [];

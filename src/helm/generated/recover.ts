@@ -62,36 +62,35 @@ export class Recovery {
     return isUseful || dropped.length > 0;
   }
 
-  /** The live object wins over what is stored, and a Secret over other fields, which hold only copies. */
+  /** Each source overrides the last. A Secret wins over other fields, which hold copies, and an edit over what is stored. */
   private find(occurrences: Occurrence[], live: ReadonlyMap<string, unknown>): Found {
+    const groups = [...groupBy(occurrences, ({ field, layer }) => `${layer} ${field.id}`).values()];
+    const sources = groups.flatMap((group) =>
+      this.earlierValuesOf(group[0].field, live).map((one) => ({ ...one, group })),
+    );
+    const rankOf = ({ group, isStored }: (typeof sources)[number]): number =>
+      2 * +(group[0].field.role === 'secret') + +!isStored;
     const found: Found = new Map();
-    const secretsLast = occurrences.toSorted((a, b) => +(a.field.role === 'secret') - +(b.field.role === 'secret'));
-    for (const group of groupBy(secretsLast, ({ field, layer }) => `${layer} ${field.id}`).values()) {
-      const [{ field, layer }] = group;
-      const text = layersOf(field.value)[layer] ?? '';
-      for (const { value, isStored } of this.earlierValuesOf(field, live)) {
-        const before = layersOf(value)[layer] ?? '';
-        const candidates = memoized((pattern: string) => this.candidatesIn(before, pattern, isStored));
-        for (const { occurrence, text: was } of matchesOf(group, text, before, (one) => candidates(patternOf(one)))) {
-          const { call, part, start, end } = occurrence;
-          // A template takes only text. It may show a value in another letter case.
-          if (was === '' || was.includes('\uFFFD')) continue;
-          const parts = found.get(call.id) ?? new Map<Part, string>();
-          found.set(call.id, parts.set(part, was === text.slice(start, end) ? partOf(call.value, part) : was));
-        }
+    for (const { group, value, isStored } of sources.sort((a, b) => rankOf(a) - rankOf(b))) {
+      const [text = '', before = ''] = [group[0].field.value, value].map((one) => layersOf(one)[group[0].layer]);
+      const candidates = memoized((pattern: string) => this.candidatesIn(before, pattern, isStored));
+      for (const { occurrence, text: was } of matchesOf(group, text, before, (one) => candidates(patternOf(one)))) {
+        // A template takes only text. It may show a value in another letter case.
+        if (was === '' || was.includes('\uFFFD')) continue;
+        const { call, part, start, end } = occurrence;
+        const parts = found.get(call.id) ?? new Map<Part, string>();
+        found.set(call.id, parts.set(part, was === text.slice(start, end) ? partOf(call.value, part) : was));
       }
     }
     return found;
   }
 
   private earlierValuesOf(field: Field, live: ReadonlyMap<string, unknown>): { value: unknown; isStored: boolean }[] {
-    const { id } = field;
-    const stored = this.stored?.fields[id];
+    const [stored, value] = [this.stored?.fields[field.id], live.get(field.id)];
+    const isEdited = value !== undefined && mayHaveHeldValues(field, this.stored) && !isSame(value, stored?.value);
     return [
       ...(stored ? [{ value: stored.value, isStored: true }] : []),
-      ...(mayHaveHeldValues(field, this.stored) && live.has(id) && !isSame(live.get(id), stored?.value)
-        ? [{ value: live.get(id), isStored: false }]
-        : []),
+      ...(isEdited ? [{ value, isStored: false }] : []),
     ];
   }
 

@@ -1,9 +1,10 @@
 import { groupBy } from '../../model/collections.js';
 import type { AnsweredCall, Output, RenderOptions } from '../output.js';
-import { isSame, valueIn, type Field } from './fields.js';
+import { isSame, valueIn } from './fields.js';
 import type { KeptField } from './kept.js';
 import type { Occurrence } from './occurrences.js';
 import type { Replay } from './replay.js';
+import { renderedValueOf } from './stored.js';
 
 /** A chart's output, with what is known of its generated values. */
 export interface Rendering {
@@ -21,10 +22,6 @@ export interface SiteUse {
   calls: [AnsweredCall, ...AnsweredCall[]];
   /** The fields that these calls reach, each with its value when they are stand-ins. */
   reached: Map<KeptField, unknown>;
-}
-
-function renderedValueOf({ kept, value }: KeptField): Field['value'] {
-  return kept ? kept.rendered : value;
 }
 
 /** A value may reach a field in any form, so it takes a render for each site to tell which. */

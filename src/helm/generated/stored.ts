@@ -15,6 +15,10 @@ export interface Kept {
 
 export type StoredField = FieldAddress & Pick<Field, 'value' | 'standIn'> & { kept?: Kept };
 
+export function renderedValueOf({ kept, value }: Pick<StoredField, 'kept' | 'value'>): unknown {
+  return kept ? kept.rendered : value;
+}
+
 export interface Stored {
   /** By the ID of each call. */
   values: Record<string, KnownValue>;

@@ -1,12 +1,12 @@
 // Decides what becomes of the fields that held a value which could not be recovered.
-import { groupBy } from '../../model/collections.js';
+
 import { toJson } from '../../model/json.js';
 import type { AnsweredCall } from '../output.js';
 import { isSame, type Field } from './fields.js';
 import { isTime } from './functions.js';
 import { hasSameText, keeping, type KeptField } from './kept.js';
 import { usesOf, type Render, type Rendering } from './rendering.js';
-import { mayHaveHeldValues, type Stored } from './stored.js';
+import { mayHaveHeldValues, renderedValueOf, type Stored } from './stored.js';
 
 /** By the ID of each field that may have held generated values before this run, what it held. */
 export type Before = ReadonlyMap<string, unknown>;
@@ -27,12 +27,23 @@ function hiddenCallsOf({ output, occurrences }: Rendering): AnsweredCall[] {
   return output.calls.filter((call) => !shown.has(call));
 }
 
-/** When a field has got what another had, a loop has shifted. Its values that no field shows cannot be put back in order. */
-export function shiftedCallsOf(rendering: Rendering, before: Before): AnsweredCall[] {
-  const earlier = new Set([...before.values()].map(toJson));
-  if (!rendering.fields.some((field) => hasChanged(field, before) && earlier.has(toJson(field.value)))) return [];
-  const bySite = groupBy(hiddenCallsOf(rendering), ({ site }) => site);
-  return [...bySite.values()].filter(({ length }) => length > 1).flat();
+/**
+ * When a field has got what another had, a loop has shifted. Its values that no field shows cannot be put back in order.
+ * A field that only has a new name is no sign of that.
+ */
+export function shiftedCallsOf(rendering: Rendering, stored: Stored): AnsweredCall[] {
+  const now = new Map(rendering.fields.map((field) => [field.id, toJson(renderedValueOf(field))]));
+  const then = new Map(Object.entries(stored.fields).map(([id, field]) => [id, toJson(renderedValueOf(field))]));
+  const holders = new Map([...then].map(([id, value]) => [value, id]));
+  const differs = (id: string): boolean => then.has(id) && now.has(id) && then.get(id) !== now.get(id);
+  const hasMoved = ([id, value]: [string, string]): boolean => {
+    const holder = holders.get(value);
+    return holder !== undefined && then.get(id) !== value && (differs(id) || differs(holder));
+  };
+  if (![...now].some(hasMoved)) return [];
+  const ids = [...Object.keys(stored.values), ...rendering.output.calls.map(({ id }) => id)];
+  const repeated = new Set(ids.filter((id) => !id.endsWith('.0')).map((id) => id.split('.')[0]));
+  return hiddenCallsOf(rendering).filter(({ site }) => repeated.has(site));
 }
 
 /** The new values that may have taken the place of an old one. */

@@ -77,6 +77,7 @@ export async function renderWithValues(earlier: Promise<Earlier>, environment: E
   const [{ release, stored }, { answers: replay }] = await Promise.all([earlier, started]);
 
   const recovery = new Recovery(replay, stored);
+  let earlierFields = Object.values(stored?.fields ?? {});
   for (let mayShift = true; ; output = await render({ ...release, answers: replay })) {
     const generated = output.calls.length > 0 ? generatedFieldsOf(output, await withStandIns()) : [];
     const { live, isWhole } = await readFields(generated, output, environment);
@@ -86,15 +87,19 @@ export async function renderWithValues(earlier: Promise<Earlier>, environment: E
       output,
       replay,
       occurrences,
-      fields: withEarlier(output, generated, Object.values(stored?.fields ?? {})),
+      fields: withEarlier(output, generated, earlierFields),
     };
     if (!isWhole) return { ...rendering, fields: keepAll(generated, live) };
     if (recovery.correct(output, occurrences, live)) continue;
 
     const before = valuesBefore(generated, live, stored);
-    const shifted = mayShift && stored ? shiftedCallsOf(rendering, before) : [];
+    const shifted = mayShift && stored ? shiftedCallsOf(rendering, stored) : [];
     mayShift = false;
     for (const { id } of shifted) replay.forget(id);
+    const sites = new Set(shifted.map(({ site }) => site));
+    earlierFields = earlierFields.map((one) =>
+      one.kept?.sites?.some((site) => sites.has(site)) ? { ...one, kept: undefined } : one,
+    );
     if (shifted.length > 0) continue;
 
     rendering.fields = await keepUnrecovered(rendering, { stored, before, render });

@@ -1,0 +1,378 @@
+import { describe, expect, test } from '@jest/globals';
+import { compareSync } from 'bcryptjs';
+import { createHash, createPrivateKey, X509Certificate } from 'node:crypto';
+import * as t from '../support/index.js';
+import { outcomes, succeeded } from './app.js';
+import { chart, type ChartApp } from './chart-app.js';
+
+const TAKE_OVER = { 'inventory-policy': 'AdoptIfNoInventory' };
+
+const indented = (lines: string[], depth: number) => lines.map((line) => `${' '.repeat(depth)}${line}\n`).join('');
+const secret = (name: string, ...lines: string[]) =>
+  `apiVersion: v1\nkind: Secret\nmetadata:\n  name: ${name}\nstringData:\n${indented(lines, 2)}`;
+const configMap = (name: string, ...lines: string[]) =>
+  `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n${indented(lines, 2)}`;
+const SETTINGS = configMap('settings', 'mode: {{ .Values.mode | default "a" }}');
+
+/** A Deployment with no pods, whose pod template has these annotations. */
+function web(annotations: Record<string, string>) {
+  const deployment = t.deployment('web');
+  deployment.spec.replicas = 0;
+  deployment.spec.template.metadata.annotations = Object.fromEntries(
+    Object.keys(annotations).map((key, index) => [key, `VALUE${index}`]),
+  );
+  return t.toYaml(deployment).replace(/VALUE(\d)/g, (_, index) => `{{ ${Object.values(annotations)[index]} | quote }}`);
+}
+
+async function dataOf({ admin }: ChartApp, name = 'login'): Promise<Record<string, string>> {
+  const { data } = await admin.get(t.secret(name));
+  return Object.fromEntries(
+    Object.entries<string>(data).map(([key, value]) => [key, Buffer.from(value, 'base64').toString()]),
+  );
+}
+const podAnnotationsOf = async ({ admin }: ChartApp) =>
+  (await admin.get(t.deployment('web'))).spec.template.metadata.annotations;
+const mapOf = async ({ admin }: ChartApp, name: string) => (await admin.get(t.configMap(name))).data;
+
+/** Plans, and applies that plan. */
+async function deployAsPlanned(shop: ChartApp, inputs = {}) {
+  const plan = succeeded(await shop.plan(undefined, inputs));
+  return shop.deploy(undefined, { ...inputs, 'expect-plan': plan.outputs['plan-id'] });
+}
+
+async function expectSettled(shop: ChartApp) {
+  expect((await shop.deploy()).outputs.changed).toBe('false');
+  succeeded(await shop.status());
+}
+
+test.concurrent('text beside a password, a hash and a checksum are delivered, and the password stays', async () => {
+  const shop = await chart(
+    {
+      login: `{{ $password := randAlphaNum 16 }}\n${secret(
+        'login',
+        'url: db://app:{{ $password }}@{{ .Values.host }}',
+        'sum: {{ printf "%s %s" $password .Values.host | sha256sum | quote }}',
+        'auth: {{ htpasswd .Values.user .Values.pw | quote }}',
+      )}`,
+      web: web({ 'checksum/login': 'include (print $.Template.BasePath "/login.yaml") . | sha256sum' }),
+      settings: SETTINGS,
+    },
+    { host: 'one', user: 'ann', pw: 'first-secret' },
+  );
+  const first = await deployAsPlanned(shop);
+  const [before, pods] = [await dataOf(shop), await podAnnotationsOf(shop)];
+  const password = before.url.slice(9, 25);
+  expect(first.log + JSON.stringify(first.result)).not.toContain(password);
+  await expectSettled(shop);
+
+  shop.setValues({ mode: 'b' });
+  await shop.deploy();
+  expect([await dataOf(shop), await podAnnotationsOf(shop)]).toEqual([before, pods]);
+
+  shop.setValues({ host: 'two', user: 'bob', pw: 'second-secret' });
+  await deployAsPlanned(shop);
+  const { url, sum, auth } = await dataOf(shop);
+  expect([url, sum]).toEqual([
+    `db://app:${password}@two`,
+    createHash('sha256').update(`${password} two`).digest('hex'),
+  ]);
+  expect([auth.slice(0, 4), compareSync('second-secret', auth.slice(4))]).toEqual(['bob:', true]);
+  expect(await podAnnotationsOf(shop)).not.toEqual(pods);
+});
+
+test.concurrent('times, Job names and values on pod templates are fresh only when something else changes', async () => {
+  const job = t.toYaml(t.job('NAME', { image: 'IMAGE' }));
+  const shop = await chart({
+    web: web({ rollme: 'randAlphaNum 5', hashed: 'uuidv4 | sha1sum', at: 'now.UnixNano' }),
+    job: job
+      .replaceAll('NAME', 'seed-{{ $suffix }}')
+      .replace('IMAGE', 'app:{{ .Values.mode | default "a" }}')
+      .replace(/^/, '{{ $suffix := randAlpha 6 | lower }}\n'),
+    facts: configMap('facts', 'at: {{ date "2006-01-02 15:04:05.000" .Release.Time | quote }}', 'id: {{ uuidv4 }}'),
+  });
+  const state = async () => ({ ...(await podAnnotationsOf(shop)), facts: (await mapOf(shop, 'facts')).at });
+  await deployAsPlanned(shop);
+  const [before, { id }] = [await state(), await mapOf(shop, 'facts')];
+  await expectSettled(shop);
+
+  await shop.admin.delete(t.configMap('facts'));
+  succeeded(await shop.reconcile());
+  expect(await state()).toEqual(before);
+
+  shop.setValues({ mode: 'b' });
+  const changed = await deployAsPlanned(shop);
+  for (const [key, value] of Object.entries(await state())) expect([key, value]).not.toEqual([key, before[key]]);
+  expect((await mapOf(shop, 'facts')).id).toBe(id);
+  expect(changed.outputs).toMatchObject({ created: '1', deleted: '1' });
+  await expectSettled(shop);
+});
+
+test.concurrent('the gate covers the text beside a generated value', async () => {
+  const shop = await chart(
+    { config: configMap('config', 'url: http://{{ .Values.host }}/{{ uuidv4 }}') },
+    { host: 'one' },
+  );
+  const plan = succeeded(await shop.plan());
+  shop.setValues({ host: 'two' });
+  const run = await shop.apply(undefined, { 'expect-plan': plan.outputs['plan-id'] });
+  expect([run.code, run.log]).toEqual([1, expect.stringContaining('not the plan that was approved')]);
+});
+
+test.concurrent('each item of a list keeps its values when the list changes, in any form', async () => {
+  const each = (line: string) => ['{{- range .Values.users }}', line, '{{- end }}'];
+  const shop = await chart(
+    {
+      login: secret(
+        'login',
+        ...each('{{ . }}: {{ randAlphaNum 12 | quote }}'),
+        ...each('{{ . }}.hashed: {{ randAlphaNum 12 | sha256sum | quote }}'),
+        'file: |',
+        ...each('  {{ . }}={{ randAlphaNum 12 }}'),
+      ),
+    },
+    { users: ['ann', 'bob'] },
+  );
+  const valuesOf = async (user: string) => {
+    const data = await dataOf(shop);
+    return [data[user], data[`${user}.hashed`], new RegExp(`${user}=(\\w+)`).exec(data.file)?.[1]];
+  };
+  await shop.deploy();
+  const [ann, bob] = [await valuesOf('ann'), await valuesOf('bob')];
+
+  shop.setValues({ users: ['zoe', 'ann', 'bob'] });
+  await deployAsPlanned(shop);
+  const zoe = await valuesOf('zoe');
+  expect([await valuesOf('ann'), await valuesOf('bob')]).toEqual([ann, bob]);
+  expect(new Set([...ann, ...bob, ...zoe]).size).toBe(9);
+
+  shop.setValues({ users: ['bob', 'zoe'] });
+  await shop.deploy();
+  expect([await valuesOf('zoe'), await valuesOf('bob')]).toEqual([zoe, bob]);
+
+  shop.setValues({ users: ['zoe'] });
+  await shop.deploy();
+  shop.setValues({ users: ['eve', 'zoe'] });
+  await shop.deploy();
+  expect(await valuesOf('zoe')).toEqual(zoe);
+  expect(new Set([...zoe, ...(await valuesOf('eve'))]).size).toBe(6);
+  await expectSettled(shop);
+});
+
+test.concurrent('a password outlives a rearranged chart and a deleted Secret, and one set by hand stays', async () => {
+  const shop = await chart({ login: secret('login', 'password: {{ randAlphaNum 16 | quote }}') });
+  await shop.deploy();
+  const { password } = await dataOf(shop);
+
+  shop.edit({
+    login: null,
+    moved: `{{ $pw := tpl "{{ 24 | randAlphaNum }}" . }}\n${secret('login', 'password: {{ $pw | quote }}', 'url: db://{{ $pw }}@host')}`,
+  });
+  await shop.deploy();
+  expect(await dataOf(shop)).toEqual({ password, url: `db://${password}@host` });
+
+  await shop.admin.delete(t.secret('login'));
+  await shop.deploy();
+  expect((await dataOf(shop)).password).toBe(password);
+
+  await t.kubectl(['patch', 'secret', 'login', '-n', shop.namespace, '-p', '{"stringData":{"password":"by-hand"}}']);
+  await shop.deploy();
+  expect(await dataOf(shop)).toEqual({ password: 'by-hand', url: 'db://by-hand@host' });
+});
+
+describe('certificates', () => {
+  const TLS = {
+    tls: `{{ $ca := genCAWithKey "shop-ca" 365 (genPrivateKey "ecdsa") }}
+{{ $cert := genSignedCertWithKey "web" (list "10.0.0.1") .Values.names 365 $ca (genPrivateKey "ecdsa") }}
+${secret('tls', 'tls.crt: {{ $cert.Cert | quote }}', 'tls.key: {{ $cert.Key | quote }}')}---
+${configMap('trust', 'ca: {{ $ca.Cert | b64enc }}')}`,
+  };
+
+  /** Checks that the three parts belong together. */
+  async function certificatesOf(shop: ChartApp) {
+    const [data, { ca }] = [await dataOf(shop, 'tls'), await mapOf(shop, 'trust')];
+    const leaf = new X509Certificate(data['tls.crt']);
+    expect(leaf.verify(new X509Certificate(Buffer.from(ca, 'base64')).publicKey)).toBe(true);
+    expect(leaf.checkPrivateKey(createPrivateKey(data['tls.key']))).toBe(true);
+    return { names: leaf.subjectAltName, serial: leaf.serialNumber, ca };
+  }
+
+  test.concurrent('one is renewed under the same CA when its names change', async () => {
+    const shop = await chart(TLS, { names: ['a.test'] });
+    await deployAsPlanned(shop);
+    const { ca } = await certificatesOf(shop);
+    await expectSettled(shop);
+    shop.setValues({ names: ['a.test', 'b.test'] });
+    await deployAsPlanned(shop);
+    expect(await certificatesOf(shop)).toMatchObject({ ca, names: expect.stringContaining('b.test') });
+  });
+
+  test.concurrent(
+    "Helm's are kept, and a CA whose key is lost is renewed with the first that it must sign",
+    async () => {
+      const shop = await chart(TLS, { names: ['a.test'] });
+      await shop.helmInstall();
+      const before = await certificatesOf(shop);
+      await deployAsPlanned(shop, TAKE_OVER);
+      await expectSettled(shop);
+      expect(await certificatesOf(shop)).toEqual(before);
+      shop.setValues({ names: ['b.test'] });
+      await deployAsPlanned(shop);
+      expect((await certificatesOf(shop)).names).toContain('b.test');
+      await expectSettled(shop);
+    },
+  );
+
+  test.concurrent(
+    'a deploy renews them in the last third of their life, and status does not ask for that',
+    async () => {
+      const shop = await chart(TLS, { names: ['a.test'] });
+      await shop.deploy();
+      const before = await certificatesOf(shop);
+      const later = (days: number) => {
+        shop.workspace.write({ 'clock.cjs': `const { now } = Date; Date.now = () => now() + ${days} * 864e5;` });
+        return { env: { NODE_OPTIONS: `--require ${shop.workspace.path}/clock.cjs` } };
+      };
+      expect((await shop.plan(undefined, {}, later(240))).outputs.changed).toBe('false');
+      succeeded(await shop.status(undefined, {}, later(250)));
+      await shop.deploy(undefined, {}, later(250));
+      const after = await certificatesOf(shop);
+      expect([after.ca === before.ca, after.serial === before.serial]).toEqual([false, false]);
+    },
+  );
+});
+
+describe('a release that Helm installed', () => {
+  const TEMPLATES = {
+    login: secret(
+      'login',
+      'url: db://app:{{ randAlphaNum 16 }}@{{ .Values.host }}',
+      'token: {{ .Values.realm }}:{{ randAlphaNum 16 | sha256sum }}',
+      'auth: {{ htpasswd "ann" .Values.pw | quote }}',
+    ),
+    web: web({
+      rollme: 'randAlphaNum 5',
+      at: 'now',
+      'checksum/login': 'include (print $.Template.BasePath "/login.yaml") . | sha256sum',
+    }),
+    settings: SETTINGS,
+  };
+  const VALUES = { host: 'one', realm: 'a', pw: 'first-secret' };
+
+  test.concurrent('keeps every value, and loses one that cannot be read back only under allow-replace', async () => {
+    const shop = await chart(TEMPLATES, VALUES);
+    await shop.helmInstall();
+    const [before, pods] = [await dataOf(shop), await podAnnotationsOf(shop)];
+    await deployAsPlanned(shop, TAKE_OVER);
+    await expectSettled(shop);
+    expect([await dataOf(shop), await podAnnotationsOf(shop)]).toEqual([before, pods]);
+
+    shop.setValues({ mode: 'b' });
+    await shop.deploy();
+    expect([await dataOf(shop), (await podAnnotationsOf(shop))['checksum/login']]).toEqual([
+      before,
+      pods['checksum/login'],
+    ]);
+
+    shop.setValues({ realm: 'b' });
+    const refused = await shop.apply();
+    expect([refused.code, refused.log]).toEqual([1, expect.stringContaining('add Secret/login to allow-replace')]);
+    await deployAsPlanned(shop, { 'allow-replace': 'Secret/login' });
+    expect(await dataOf(shop)).toEqual({ ...before, token: expect.stringMatching(/^b:\w{64}$/) });
+    await expectSettled(shop);
+  });
+
+  test.concurrent('delivers the changes that come with the takeover', async () => {
+    const shop = await chart(TEMPLATES, VALUES);
+    await shop.helmInstall();
+    const [before, pods] = [await dataOf(shop), await podAnnotationsOf(shop)];
+    shop.setValues({ host: 'another', pw: 'second-secret' });
+    await deployAsPlanned(shop, TAKE_OVER);
+    const { url, token, auth } = await dataOf(shop);
+    expect([url, token]).toEqual([before.url.replace('@one', '@another'), before.token]);
+    expect(compareSync('second-secret', auth.slice(4))).toBe(true);
+    expect((await podAnnotationsOf(shop))['checksum/login']).not.toBe(pods['checksum/login']);
+  });
+});
+
+describe('a chart that looks its password up', () => {
+  const TEMPLATES = {
+    _helpers: `{{ define "data" }}password: {{ with lookup "v1" "Secret" .Release.Namespace "login" }}{{ .data.password }}{{ else }}{{ randAlphaNum 20 | b64enc }}{{ end }}{{ end }}`,
+    login: 'apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\ndata:\n  {{ include "data" . }}',
+    web: web({ 'checksum/login': 'include "data" . | sha256sum' }),
+    settings: SETTINGS,
+  };
+
+  test.concurrent('restarts no pod for another change, but does for a password that was changed by hand', async () => {
+    const shop = await chart(TEMPLATES);
+    await shop.deploy();
+    succeeded(await shop.reconcile());
+    shop.setValues({ mode: 'b' });
+    expect(outcomes(await deployAsPlanned(shop))).toMatchObject({ 'Deployment/web': 'none ready' });
+    await t.kubectl(['patch', 'secret', 'login', '-n', shop.namespace, '-p', '{"stringData":{"password":"by-hand"}}']);
+    expect(outcomes(await shop.deploy())).toMatchObject({ 'Deployment/web': 'update ready' });
+  });
+});
+
+test.concurrent('of two first deploys at once, the second keeps the password of the first', async () => {
+  const shop = await chart({ login: secret('login', 'token: {{ randAlphaNum 16 | sha256sum | quote }}') });
+  const deploy = () => shop.deploy(undefined, {}, { env: { GITHUB_RUN_ID: '7' } });
+  const runs = await Promise.all([deploy(), deploy()]);
+  expect(runs.map(({ outputs }) => outputs.changed).sort()).toEqual(['false', 'true']);
+});
+
+test.concurrent('the revision rises with each deploy that changes something, and only then', async () => {
+  const job = t.toYaml(t.job('NAME', { image: 'IMAGE' }));
+  const shop = await chart({
+    job: job
+      .replaceAll('NAME', 'migrate-{{ .Release.Revision }}')
+      .replace('IMAGE', 'app:{{ .Values.tag | default 1 }}'),
+  });
+  expect(outcomes(await shop.deploy())).toEqual({ 'Job/migrate-1': 'create ready' });
+  await expectSettled(shop);
+  shop.setValues({ tag: 2 });
+  expect(outcomes(await deployAsPlanned(shop))).toEqual({
+    'Job/migrate-2': 'create ready',
+    'Job/migrate-1': 'delete done',
+  });
+  await expectSettled(shop);
+});
+
+test.concurrent('a chart sees the APIs that are served, and those of the crds/ of its enabled charts', async () => {
+  const [own, off] = [`${t.unique('own')}.test`, `${t.unique('off')}.test`];
+  const asked = [
+    'policy/v1beta1',
+    'policy/v1',
+    'apps/v1/Scale',
+    `${own}/v1/Gadget`,
+    `${off}/v1`,
+    'render.kapply.dev/v1',
+  ];
+  const shop = await chart({
+    facts: `{{ if not (.Capabilities.APIVersions.Has "${own}/v1") }}{{ fail "no CRD" }}{{ end }}\n${configMap(
+      'facts',
+      `has: ${asked.map((api) => `{{ .Capabilities.APIVersions.Has "${api}" }}`).join(' ')}`,
+      `gadgets: "{{ len (lookup "${own}/v1" "Gadget" "" "").items }}"`,
+      'version: {{ .Capabilities.KubeVersion }}',
+    )}`,
+  });
+  shop.workspace.write({
+    'chart/Chart.yaml': {
+      apiVersion: 'v2',
+      name: 'shop',
+      version: '1.0.0',
+      dependencies: [{ name: 'sub', condition: 'withSub' }],
+    },
+    'chart/values.yaml': { withSub: false },
+    'chart/crds/gadget.yaml': t.crd('Gadget', { group: own }),
+    'chart/charts/sub/Chart.yaml': { apiVersion: 'v2', name: 'sub', version: '1.0.0' },
+    'chart/charts/sub/crds/gadget.yaml': t.crd('Gadget', { group: off }),
+  });
+  await shop.deploy();
+  const { gitVersion } = await shop.admin.request('GET', '/version');
+  expect(await mapOf(shop, 'facts')).toEqual({
+    has: 'false true true true false false',
+    gadgets: '0',
+    version: gitVersion,
+  });
+  await expectSettled(shop);
+});
