@@ -247,6 +247,7 @@ describe('a release that Helm installed', () => {
       'login',
       'url: db://app:{{ randAlphaNum 16 }}@{{ .Values.host }}',
       'token: {{ .Values.realm }}:{{ randAlphaNum 16 | sha256sum }}',
+      'salted: {{ print (randAlphaNum 8) .Values.salt | sha256sum | quote }}',
       'auth: {{ htpasswd "ann" .Values.pw | quote }}',
     ),
     web: web({
@@ -256,7 +257,7 @@ describe('a release that Helm installed', () => {
     }),
     settings: SETTINGS,
   };
-  const VALUES = { host: 'one', realm: 'a', pw: 'first-secret' };
+  const VALUES = { host: 'one', realm: 'a', salt: 'a', pw: 'first-secret' };
 
   test.concurrent('keeps every value, and loses one that cannot be read back only under allow-replace', async () => {
     const shop = await chart(TEMPLATES, VALUES);
@@ -274,10 +275,15 @@ describe('a release that Helm installed', () => {
     ]);
 
     shop.setValues({ realm: 'b' });
+    await shop.deploy();
+    const delivered = { ...before, token: before.token.replace('a:', 'b:') };
+    expect(await dataOf(shop)).toEqual(delivered);
+
+    shop.setValues({ realm: 'b', salt: 'b' });
     const refused = await shop.apply();
     expect([refused.code, refused.log]).toEqual([1, expect.stringContaining('add Secret/login to allow-replace')]);
     await deployAsPlanned(shop, { 'allow-replace': 'Secret/login' });
-    expect(await dataOf(shop)).toEqual({ ...before, token: expect.stringMatching(/^b:\w{64}$/) });
+    expect(await dataOf(shop)).toEqual({ ...delivered, salted: expect.not.stringContaining(before.salted) });
     await expectSettled(shop);
   });
 
@@ -285,10 +291,10 @@ describe('a release that Helm installed', () => {
     const shop = await chart(TEMPLATES, VALUES);
     await shop.helmInstall();
     const [before, pods] = [await dataOf(shop), await podAnnotationsOf(shop)];
-    shop.setValues({ host: 'another', pw: 'second-secret' });
+    shop.setValues({ host: 'another', realm: 'other', pw: 'second-secret' });
     await deployAsPlanned(shop, TAKE_OVER);
     const { url, token, auth } = await dataOf(shop);
-    expect([url, token]).toEqual([before.url.replace('@one', '@another'), before.token]);
+    expect([url, token]).toEqual([before.url.replace('@one', '@another'), before.token.replace('a:', 'other:')]);
     expect(compareSync('second-secret', auth.slice(4))).toBe(true);
     expect((await podAnnotationsOf(shop))['checksum/login']).not.toBe(pods['checksum/login']);
   });

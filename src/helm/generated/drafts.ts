@@ -41,8 +41,8 @@ export function draftsOf(rendering: Rendering, redactor: Redactor): Draft[] {
   });
 }
 
-function storedFieldOf({ object, steps, value, standIn, kept }: KeptField): StoredField {
-  return { object, steps, value, standIn, kept: kept && { rendered: kept.rendered, sites: kept.sites } };
+function storedFieldOf({ object, steps, role, value, standIn, kept }: KeptField): StoredField {
+  return { object, steps, role, value, standIn, kept: kept && { rendered: kept.rendered, sites: kept.sites } };
 }
 
 /** Undefined when the chart has generated nothing. */

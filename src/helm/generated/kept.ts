@@ -5,8 +5,8 @@ import { formatPath } from '../../model/json.js';
 import { matchesAny, nameOf, type Selector } from '../../model/object.js';
 import { listed } from '../../model/text.js';
 import type { Output } from '../output.js';
-import { findFields, fieldIdOf, isSame, textOf, type Field } from './fields.js';
-import { layersOf } from './occurrences.js';
+import { findFields, fieldIdOf, isSame, type Field } from './fields.js';
+import { substituted } from './splice.js';
 import type { Kept, StoredField } from './stored.js';
 
 export interface KeptField extends Field {
@@ -17,30 +17,16 @@ export interface KeptField extends Field {
 }
 
 export function keeping(field: Field, value: unknown, kept: Omit<Kept, 'rendered'>): KeptField {
-  return { ...field, value, kept: { ...kept, rendered: field.value } };
+  return { ...field, value, loses: undefined, kept: { ...kept, rendered: field.value } };
 }
 
-/** Words and what is between them. Go prints the monotonic clock after a time that it has just read. */
-function wordsOf(value: unknown, { role }: Field): string[] {
-  const text = role === 'secret' ? (layersOf(value)[1] ?? '') : textOf(value);
-  return text.replace(/ m=\+[\d.]+/g, '').split(/([^\w+/=.]+)/);
-}
-
-/** Whether `before` has the field's own text. That is all in which the field agrees with its `variants`. */
-export function hasSameText(field: Field, variants: unknown[], before: unknown): boolean {
-  const [words = [], earlier = [], ...others] = [field.value, before, ...variants].map((one) => wordsOf(one, field));
-  const isOwn = (index: number): boolean => others.every((other) => other.at(index) === words.at(index));
-  const agrees = (index: number): boolean => earlier.at(index) === words.at(index);
-  if (!isOwn(0) && words.length === 1) return true;
-  if (words.length === earlier.length && others.every(({ length }) => length === words.length))
-    return words.every((_, index) => !isOwn(index) || agrees(index));
-  if (others.every(({ length }) => length === words.length) && !/[^\t-~]/.test(words.join(''))) return false;
-  // The generated part itself has any number of words, so only the text before it and after it can be compared.
-  const isOwnUpTo = (indexes: number[]): boolean => {
-    const end = indexes.findIndex((index) => !isOwn(index));
-    return indexes.slice(0, end < 0 ? undefined : end).every(agrees);
-  };
-  return isOwnUpTo(words.map((_, index) => index)) && isOwnUpTo(words.map((_, index) => -1 - index));
+/** The field as the first of the kept ones would have it that it shares a generated part with. */
+export function keepingLike(field: Field, others: readonly StoredField[]): KeptField | undefined {
+  for (const { kept, ...other } of others) {
+    const value = kept && substituted(field, { ...other, rendered: kept.rendered });
+    if (kept && value !== undefined) return keeping(field, value, kept);
+  }
+  return undefined;
 }
 
 /**
@@ -57,9 +43,8 @@ export function withEarlier(output: Output, generated: Field[], earlier: readonl
   const irreplaceable = earlier.filter(({ kept }) => kept?.sites);
   return [...generated, ...lookedUp].flatMap((field): KeptField | [] => {
     const before = byId.get(field.id);
-    // A new field with the same text is a copy.
-    const same = (before ? [before] : irreplaceable).find((one) => one.kept && isSame(one.kept.rendered, field.value));
-    if (same?.kept) return keeping(field, same.value, same.kept);
+    const kept = keepingLike(field, before ? [before] : irreplaceable);
+    if (kept) return kept;
     if (ids.has(field.id)) return { ...field, loses: before?.kept?.sites };
     return isSame(before?.value, field.value) ? field : [];
   });

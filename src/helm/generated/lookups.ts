@@ -5,9 +5,10 @@ import { ProgramError } from '../../model/child-process.js';
 import { keyOf } from '../../model/object.js';
 import type { Output, RenderOptions } from '../output.js';
 import { findFields, generatedFieldsOf, isSame, type Field } from './fields.js';
-import { hasSameText, keeping, type KeptField } from './kept.js';
+import { keeping, type KeptField } from './kept.js';
 import type { Render, Rendering } from './rendering.js';
 import { Replay, standIns } from './replay.js';
+import { spliced } from './splice.js';
 import type { Stored } from './stored.js';
 
 /** The keys of the chart's own objects that it has looked up, and found or not. */
@@ -74,7 +75,7 @@ export async function keepInstalledChecksums(
   for (const field of open) {
     const [before, variant] = [live.get(field.id), generated.get(field.id)];
     const isStale = before !== undefined && !isSame(before, field.value);
-    if (isStale && hasSameText(field, [variant?.value, variant?.standIn], before))
+    if (isStale && spliced(field, [variant?.value, variant?.standIn], before) === before)
       known.set(field.id, keeping(field, before, { isAssumed: true }));
     else if (!known.has(field.id)) known.set(field.id, field);
   }

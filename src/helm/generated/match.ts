@@ -13,14 +13,24 @@ export interface Match extends Candidate {
   occurrence: Occurrence;
 }
 
-/** How many characters agree, going from two indexes in one direction. The end of both texts counts as all. */
-function commonLength(one: string, from: number, other: string, otherFrom: number, step: 1 | -1): number {
-  for (let length = 0; length < CONTEXT; length++) {
-    const character = one[from + length * step];
-    if (character !== other[otherFrom + length * step]) return length;
-    if (character === undefined) break;
+/** The text that agrees, going from two indexes in one direction. A text starts and ends as a line does. */
+function commonText(one: string, from: number, other: string, otherFrom: number, step: 1 | -1): string {
+  let common = '';
+  for (let offset = 0; common.length < CONTEXT; offset += step) {
+    const [character, otherCharacter] = [one[from + offset], other[otherFrom + offset]];
+    if ((character ?? '\n') !== (otherCharacter ?? '\n')) break;
+    common += character ?? '\n';
+    if (character === undefined || otherCharacter === undefined) break;
   }
-  return CONTEXT;
+  return common;
+}
+
+/** What is on the value's own line counts most. Then comes the text before it, where its name mostly stands. */
+function scoreOf(left: string, right: string): number {
+  const onLine = [left, right].map((text) => text.split('\n', 1).join('').length + Number(text.includes('\n')));
+  return [(onLine[0] ?? 0) + (onLine[1] ?? 0), left.length, right.length].reduce(
+    (score, part) => score * 4 * CONTEXT + part,
+  );
 }
 
 /** A value that is the whole text may have had any form, as when someone has chosen a password by hand. */
@@ -43,7 +53,7 @@ function matchInPlace(occurrences: Occurrence[], text: string, before: string): 
   return occurrences.map((one) => ({ occurrence: one, start: one.start, text: before.slice(one.start, one.end) }));
 }
 
-/** Pairs each value with the candidate that had the most similar text around it. A name mostly stands before its value. */
+/** Pairs each value with the candidate that had the most similar text around it.  */
 function matchByContext(
   occurrences: Occurrence[],
   text: string,
@@ -53,12 +63,10 @@ function matchByContext(
   const scored = occurrences.flatMap((occurrence) =>
     candidatesFor(occurrence).flatMap((candidate) => {
       const [left, right] = [candidate.start - 1, candidate.start + candidate.text.length];
-      const leftLength = commonLength(text, occurrence.start - 1, before, left, -1);
-      const rightLength = commonLength(text, occurrence.end, before, right, 1);
-      const isPartOfWord = /\w/.test(
-        `${leftLength ? '' : before.charAt(left)}${rightLength ? '' : before.charAt(right)}`,
-      );
-      return isPartOfWord ? [] : { ...candidate, occurrence, score: 2 * leftLength + rightLength };
+      const sameLeft = commonText(text, occurrence.start - 1, before, left, -1);
+      const sameRight = commonText(text, occurrence.end, before, right, 1);
+      const isPartOfWord = /\w/.test(`${sameLeft ? '' : before.charAt(left)}${sameRight ? '' : before.charAt(right)}`);
+      return isPartOfWord ? [] : { ...candidate, occurrence, score: scoreOf(sameLeft, sameRight) };
     }),
   );
   // Two calls may give the same text, as a key and the certificate that is made with it.

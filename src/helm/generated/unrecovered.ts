@@ -4,8 +4,9 @@ import { toJson } from '../../model/json.js';
 import type { AnsweredCall } from '../output.js';
 import { isSame, type Field } from './fields.js';
 import { isTime } from './functions.js';
-import { hasSameText, keeping, type KeptField } from './kept.js';
-import { usesOf, type Render, type Rendering } from './rendering.js';
+import { keeping, keepingLike, type KeptField } from './kept.js';
+import { usesOf, type Render, type Rendering, type SiteUse } from './rendering.js';
+import { spliced } from './splice.js';
 import { mayHaveHeldValues, renderedValueOf, type Stored } from './stored.js';
 
 /** By the ID of each field that may have held generated values before this run, what it held. */
@@ -54,12 +55,12 @@ function uncertainCallsOf(rendering: Rendering, stored: Stored | undefined, befo
   return [...calls].filter(({ id }) => replay.fresh.has(id));
 }
 
-/** A checksum or a time can be made anew at no cost but a restart. */
-function isIrreplaceable({ role }: KeptField): boolean {
-  return role === 'secret' || role === 'other';
+/** A checksum can be made anew at no cost but a restart, and so can a time, unless a Secret has made a password of it. */
+function isIrreplaceable({ role }: KeptField, { calls }: SiteUse): boolean {
+  return role === 'secret' || (role === 'other' && !isTime(calls[0]));
 }
 
-/** Keeps each such field as it is, if the rest of its text has not changed. Otherwise it loses its value. */
+/** Gives each such field the generated part that it had. One in which that cannot be found loses its value. */
 export async function keepUnrecovered(
   rendering: Rendering,
   { stored, before, render }: { stored: Stored | undefined; before: Before; render: Render },
@@ -67,40 +68,43 @@ export async function keepUnrecovered(
   const { output, fields, replay } = rendering;
   const replayed = new Set(output.calls.map(({ id }) => id).filter((id) => !replay.fresh.has(id)));
   const isAllReplayed = Object.keys(stored?.values ?? {}).every((id) => replayed.has(id));
+  const isOpen = ({ kept, loses }: KeptField): boolean => !kept && !loses;
+  const isNew = (field: KeptField): boolean => isOpen(field) && !before.has(field.id);
   const isAtRisk = (field: KeptField): boolean =>
-    hasChanged(field, before) && !(stored?.fields[field.id] && isAllReplayed);
-  const open = fields.filter((field) => !field.kept && !field.loses);
-  const isNew = (field: KeptField): boolean => !before.has(field.id) && isIrreplaceable(field);
+    isOpen(field) && hasChanged(field, before) && !(stored?.fields[field.id] && isAllReplayed);
   const lostEarlier = new Set(fields.flatMap(({ kept }) => kept?.sites ?? []));
   const calls = [
-    ...(open.some(isAtRisk) ? uncertainCallsOf(rendering, stored, before) : []),
-    ...(open.some(isNew) ? output.calls.filter(({ site }) => lostEarlier.has(site)) : []),
+    ...(fields.some(isAtRisk) ? uncertainCallsOf(rendering, stored, before) : []),
+    ...(fields.some(isNew) ? output.calls.filter(({ site }) => lostEarlier.has(site)) : []),
   ];
-  const uses = await usesOf(calls, rendering, render);
+  const uses = await usesOf([...new Set(calls)], rendering, render);
+  const usesReaching = (field: KeptField): SiteUse[] => uses.filter(({ reached }) => reached.has(field));
+  const sitesOf = (some: SiteUse[]): string[] | undefined =>
+    some.length > 0 ? some.map(({ calls }) => calls[0].site) : undefined;
 
-  return fields.map((field) => {
-    const reaching = open.includes(field) ? uses.filter(({ reached }) => reached.has(field)) : [];
-    const random = reaching.filter(({ calls }) => !isTime(calls[0]));
-    if (isNew(field)) {
-      // It would disagree with the kept fields that are made from the same value.
-      const lost = random.filter(({ calls, reached }) => {
-        const others = [...reached.keys()].filter(isIrreplaceable);
-        return calls.length === 1 && others.some((other) => other.kept ?? hasChanged(other, before));
-      });
-      const copied = lost
-        .flatMap(({ reached }) => [...reached.keys()])
-        .find((one) => hasChanged(one, before) && isSame(one.value, field.value));
-      const sites = lost.map(({ calls }) => calls[0].site);
-      if (copied) return keeping(field, before.get(copied.id), { sites });
-      return sites.length > 0 ? { ...field, loses: sites } : field;
-    }
-    if (reaching.length === 0 || !isAtRisk(field)) return field;
+  const keep = (field: KeptField): KeptField => {
+    const reaching = isAtRisk(field) ? usesReaching(field) : [];
+    if (reaching.length === 0) return field;
+    const sites = sitesOf(reaching.filter((use) => isIrreplaceable(field, use)));
+    const value = spliced(
+      field,
+      reaching.map(({ reached }) => reached.get(field)),
+      before.get(field.id),
+    );
+    // Where kapply saw that the field held no generated value, none is lost.
+    if (value === undefined) return { ...field, loses: !stored || field.id in stored.fields ? sites : undefined };
+    return keeping(field, value, { sites, isAssumed: !sites && reaching.some(({ calls }) => !isTime(calls[0])) });
+  };
+  const decided = fields.map(keep);
+  const irreplaceable = decided.filter(({ kept }) => kept?.sites);
+  const lost = new Set(irreplaceable.flatMap(({ kept }) => kept?.sites ?? []));
 
-    const sites = random.length > 0 && isIrreplaceable(field) ? random.map(({ calls }) => calls[0].site) : undefined;
-    const wasGenerated = !stored || field.id in stored.fields;
-    const variants = reaching.map(({ reached }) => reached.get(field));
-    if (!hasSameText(field, variants, before.get(field.id)))
-      return { ...field, loses: wasGenerated ? sites : undefined };
-    return keeping(field, before.get(field.id), { sites, isAssumed: random.length > 0 && !sites });
+  // A field must agree with the kept ones that are made from the same value. A site with several calls may have a new one.
+  return decided.map((field) => {
+    const shared = usesReaching(field).filter(
+      (use) => use.calls.length === 1 && lost.has(use.calls[0].site) && isIrreplaceable(field, use),
+    );
+    if (!field.loses && !isNew(field)) return field;
+    return keepingLike(field, irreplaceable) ?? { ...field, loses: field.loses ?? sitesOf(shared) };
   });
 }

@@ -2,13 +2,14 @@
 import type { KubeObject, Selector } from '../../model/object.js';
 import type { Output, RenderedObject } from '../output.js';
 import { generatedFieldsOf, liveValueOf, type Field } from './fields.js';
-import { hasSameText, keeping, withEarlier, withoutKept, withReplacements, type KeptField } from './kept.js';
+import { keeping, withEarlier, withoutKept, withReplacements, type KeptField } from './kept.js';
 import { keepInstalledChecksums, keepStoredChecksums } from './lookups.js';
 import { occurrencesOf } from './occurrences.js';
 import { Recovery } from './recover.js';
 import { callsToRefresh } from './refresh.js';
 import type { Render, Rendering } from './rendering.js';
 import { Replay, standIns } from './replay.js';
+import { spliced } from './splice.js';
 import type { Stored } from './stored.js';
 import { keepUnrecovered, shiftedCallsOf, valuesBefore } from './unrecovered.js';
 
@@ -51,8 +52,8 @@ async function readFields(
 /** A plan that may not read the Secrets cannot tell which values they hold, and takes all the others to be current. */
 function keepAll(fields: KeptField[], live: ReadonlyMap<string, unknown>): KeptField[] {
   return fields.map((field) => {
-    const before = live.get(field.id);
-    return before !== undefined && hasSameText(field, [field.standIn], before) ? keeping(field, before, {}) : field;
+    const value = live.has(field.id) ? spliced(field, [field.standIn], live.get(field.id)) : undefined;
+    return value === undefined ? field : keeping(field, value, {});
   });
 }
 
