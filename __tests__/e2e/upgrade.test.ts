@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import * as t from '../support/index.js';
 import { app, outcomes, succeeded, type App } from './app.js';
+import { chart } from './chart-app.js';
 import { recordedApply } from './recorded.js';
 
 const RELEASES = [['1.0.0', '4a7a240']];
 
 function bundleOf(commit: string) {
   const { path } = t.workspace();
-  const archive = execFileSync('git', ['archive', commit, 'dist'], { maxBuffer: Infinity });
+  const archive = execFileSync('git', ['archive', commit, 'dist', 'action.yml'], { maxBuffer: Infinity });
   execFileSync('tar', ['-x', '-C', path], { input: archive });
   return join(path, 'dist');
 }
@@ -57,7 +58,8 @@ const manifests = (level: string) => [
 /** What would show a restart or a new password. */
 async function podsAndSecretsOf({ admin }: App) {
   const pods = (await admin.list('v1', 'Pod')).filter(({ spec }) => spec.restartPolicy === 'Always');
-  return { pods: pods.map(({ metadata }) => metadata.uid), secrets: await admin.list('v1', 'Secret') };
+  const secrets = (await admin.list('v1', 'Secret')).filter(({ type }) => type !== 'kapply.dev/revision');
+  return { pods: pods.map(({ metadata }) => metadata.uid), secrets };
 }
 
 async function expectNoChange(shop: App) {
@@ -100,6 +102,31 @@ describe.each(RELEASES)('after a deploy by %s', (_, commit) => {
     });
     expect(await podsAndSecretsOf(shop)).toEqual(before);
   });
+
+  test.concurrent(
+    'a chart that it took over from Helm is no drift, and gets the changes that were frozen',
+    async () => {
+      const shop = await chart(
+        {
+          login:
+            'apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  url: db://{{ randAlphaNum 16 }}@{{ .Values.host }}',
+          occasion: t.configMap('occasion', { upgrade: '{{ .Release.IsUpgrade }}' }),
+        },
+        { host: 'one' },
+      );
+      const urlOf = async () => Buffer.from((await shop.admin.get(t.secret('login'))).data.url, 'base64').toString();
+      await shop.helmInstall();
+      const before = await urlOf();
+      await shop.deploy(undefined, { 'inventory-policy': 'AdoptIfNoInventory' }, released);
+      expect(succeeded(await shop.status()).outputs.changed).toBe('false');
+
+      shop.setValues({ host: 'another' });
+      await shop.deploy(undefined, {}, released);
+      expect(await urlOf()).toBe(before);
+      await shop.deploy();
+      expect(await urlOf()).toBe(before.replace('@one', '@another'));
+    },
+  );
 
   test.concurrent("that release's result file opens the gate", async () => {
     const shop = await app();

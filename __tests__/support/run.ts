@@ -96,7 +96,7 @@ export function startAction(inputs: Inputs, options: ActionOptions = {}): Runnin
     GITHUB_WORKFLOW: 'Deploy',
     GITHUB_WORKSPACE: folder,
     RUNNER_TEMP: temp,
-    ...inputVariables(inputs),
+    ...inputVariables(inputs, options.dist ? join(options.dist, '..') : ROOT),
     ...options.env,
   };
   const running = launch('action.js', [], { workspace: folder, env, dist: options.dist });
@@ -122,8 +122,8 @@ export function runAction(inputs: Inputs, options: ActionOptions = {}): Promise<
 }
 
 /** A default that is an expression, such as the GitHub token, is empty: no test may reach the real GitHub. */
-function inputVariables(inputs: Inputs): Record<string, string> {
-  const declared = (load(readFileSync(join(ROOT, 'action.yml'), 'utf8')) as Json).inputs;
+function inputVariables(inputs: Inputs, root: string): Record<string, string> {
+  const declared = (load(readFileSync(join(root, 'action.yml'), 'utf8')) as Json).inputs;
   const unknown = Object.keys(inputs).find((name) => !(name in declared));
   if (unknown) throw new Error(`action.yml has no input ${unknown}.`);
   return Object.fromEntries(

@@ -23,6 +23,7 @@ import {
   isRestartable,
   manifestsDigestOf,
   ValueSources,
+  wasLastApplied,
 } from '../plan/index.js';
 import type { Apply, Change, Plan } from '../plan/index.js';
 import type { Session } from '../session/session.js';
@@ -171,10 +172,8 @@ export class Superseded extends UserError {}
 /** The inventory holds no digest of a secret value, so the object's own digest must tell whether one has changed. */
 function changesSecretValues(apply: Apply): boolean {
   const { declared, live } = apply;
-  const applied = live && annotationOf(live, Annotation.digest);
-
-  const isComparable = holdsSecrets(declared) && applied !== undefined && !declared.manifest.pending;
-  return isComparable && isChange(apply) && applied !== declared.digest;
+  if (!live || !annotationOf(live, Annotation.digest) || declared.manifest.pending) return false;
+  return holdsSecrets(declared) && isChange(apply) && !wasLastApplied(declared, live);
 }
 
 /** Throws `Superseded` unless the plan's manifests, with their values, are those of the last successful `apply`. */

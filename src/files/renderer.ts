@@ -21,13 +21,15 @@ export interface RenderContext {
 }
 
 /** The mapping in a kustomization, a `Chart.yaml` or a values file. */
-export async function readSettingsFile(workspace: Workspace, path: string): Promise<JsonRecord> {
-  const file = workspace.label(path);
-  const text = await readNamedFile(workspace, path);
+export function parseSettings(text: string, file: string): JsonRecord {
   return rewording(
     () => [...splitDocuments(text)].map((document) => parseDocument(document, file, true).value).find(isRecord) ?? {},
     ({ message, source }) => new UserError(`Cannot read ${file}:${source?.line ?? 1}. ${message}`, source),
   );
+}
+
+export async function readSettingsFile(workspace: Workspace, path: string): Promise<JsonRecord> {
+  return parseSettings(await readNamedFile(workspace, path), workspace.label(path));
 }
 
 /** The text of a file that a renderer needs. Without it nothing can be rendered, so a failure ends the run. */

@@ -120,7 +120,7 @@ class ChartRelease {
     const stderr = (own ?? error).message
       .replace(/^[^]*?^(?=Error: )/m, '')
       .replace(/http:\/\/127\.0\.0\.1:\d+\/\w{48}/g, '');
-    const values = await valuesRedactor(chart, context);
+    const values = await valuesRedactor(original, context);
     const cause = withoutQuotedInput(values.clean(context.redactor.clean(stderr.replaceAll(helm.scratch, ''))));
     const [, template, line = '1'] = /([^\s"():]+\/templates\/[^\s"():]+)(?::(\d+))?/.exec(stderr) ?? [];
     const source = template ? { file: this.reader.labelOf(template), line: Number(line) } : undefined;

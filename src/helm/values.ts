@@ -1,5 +1,5 @@
-import { join, resolve } from 'node:path';
-import { readNamedFile, readSettingsFile, type RenderContext } from '../files/renderer.js';
+import { resolve } from 'node:path';
+import { readNamedFile, parseSettings, type RenderContext } from '../files/renderer.js';
 import { ENCRYPTED } from '../files/secrets.js';
 import { exists, type Workspace } from '../files/workspace.js';
 import { memoized } from '../model/collections.js';
@@ -7,10 +7,11 @@ import { rewording, UserError } from '../model/errors.js';
 import { forEachLeaf, type JsonRecord } from '../model/json.js';
 import { Redactor } from '../model/redactor.js';
 import { hasTemplates, type Settings } from '../model/settings.js';
+import { decodeText } from '../model/text.js';
 import { evaluateBeforeRender, type Piece } from '../values/before-render.js';
 import { givesTemplate, withMarks } from '../values/evaluate-once.js';
 import { NOTHING_KNOWN } from '../values/value.js';
-import type { Chart } from './chart.js';
+import type { ChartFiles } from './files.js';
 import { parseSetLine } from './set-line.js';
 import { assign, assignedPartOf, int64TemplateFor, mergeValues } from './set-values.js';
 import { fillValues, parseValues, toFlowYaml, type Evaluate } from './values-file.js';
@@ -162,13 +163,12 @@ export async function prepareValues(context: ValuesContext): Promise<UserValues>
  * Masks every value that the user set, and the chart's defaults whose keys suggest a credential.
  * Throws if a values file is not valid YAML, which is then why the render failed.
  */
-export async function valuesRedactor(chart: Chart, context: ValuesContext): Promise<Redactor> {
+export async function valuesRedactor(files: ChartFiles, context: ValuesContext): Promise<Redactor> {
   const { documents, unparsed } = await prepareValues({ ...context, warn: () => undefined });
   if (unparsed) throw unparsed;
   const redactor = new Redactor();
   redactor.addLeaves(documents);
-  const defaults = join(chart, 'values.yaml');
-  forEachLeaf(exists(defaults) && (await readSettingsFile(context.workspace, defaults)), (leaf, path) => {
+  forEachLeaf(parseSettings(decodeText(files.get('values.yaml') ?? Buffer.alloc(0)), 'values.yaml'), (leaf, path) => {
     if (/pass|secret|token|key|credential|auth/i.test(path.join('.'))) redactor.addLeaves(leaf);
   });
   return redactor;

@@ -5,7 +5,7 @@ import { isCustom, type Resource } from '../../kube/kinds.js';
 import { mayIntercept } from '../../kube/references.js';
 import { digestOf, withValue } from '../../model/json.js';
 import { KNOWN_AFTER_APPLY } from '../../model/manifest.js';
-import { Annotation, Label, storedSecretFields, type KubeObject } from '../../model/object.js';
+import { Annotation, annotationOf, Label, storedSecretFields, type KubeObject } from '../../model/object.js';
 import type { FieldChange } from '../../model/report.js';
 import { listed } from '../../model/text.js';
 import { dropsUsualDefault, removedServiceAccountFields } from '../../ssa/defaults.js';
@@ -136,8 +136,9 @@ async function draftUpdate(
   // A rollback declares the count that the workload had.
   const counted = (object: KubeObject): KubeObject =>
     policy.mode === 'rollback' && !restart ? object : withRestartCount(object, live, restart?.count);
-  const body = bodyFor(counted(sent), declared, corrections, inventory);
-  const wholeBody = bodyFor(counted(whole), declared, corrections, inventory);
+  const digest = (wasLastApplied(declared, live) && annotationOf(live, Annotation.digest)) || declared.digest;
+  const body = bodyFor(counted(sent), { ...declared, digest }, corrections, inventory);
+  const wholeBody = bodyFor(counted(whole), { ...declared, digest }, corrections, inventory);
   const edits = managers.otherEntries.some(isKubectl) ? managers.edits(wholeBody) : undefined;
   const changesPods = ['apps', 'batch'].includes(id.group) && !wasLastApplied(declared, live);
   // An object that went back to Helm still has kapply's annotations and managed fields.

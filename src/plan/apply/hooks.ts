@@ -4,7 +4,7 @@ import { isForbidden } from '../../kube/forbidden.js';
 import { Annotation, annotationOf, nameOf } from '../../model/object.js';
 import { deferred, invalid, isPlanned, skipped, type Apply, type Declared, type Replace } from '../change.js';
 import type { PlanContext } from '../context.js';
-import { holdsSecrets } from '../declare/declarations.js';
+import { holdsSecrets, wasLastApplied } from '../declare/declarations.js';
 import { Rank, rankOf } from '../order/rank.js';
 import { draft, draftCreation } from './draft.js';
 import { diffSinceLastRun } from './last-run.js';
@@ -60,7 +60,7 @@ async function isUpToDate(hook: Declared, context: PlanContext): Promise<boolean
   if (!hasCompleted(hook, context)) return false;
   const live = await readLive(hook, context).catch(ignoring(isRejection));
   const last = live ?? (holdsSecrets(hook) ? (await context.storedHooks()).get(hook.key) : undefined);
-  return ((last && annotationOf(last, Annotation.digest)) ?? hook.digest) === hook.digest;
+  return !last || !annotationOf(last, Annotation.digest) || wasLastApplied(hook, last);
 }
 
 /**

@@ -9,7 +9,7 @@ import {
 import { isRevisionSecret } from '../../inventory/revisions.js';
 import { CRD, isCustom, isKind } from '../../kube/kinds.js';
 import { UserError } from '../../model/errors.js';
-import { digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
+import { at, digestOf, mapChildren, withValue, type Path } from '../../model/json.js';
 import type { Manifest, ObjectLookup, ValidationError } from '../../model/manifest.js';
 import { Annotation, annotationOf, idOf, isSecret, keyOf, type KubeObject, type ObjectId } from '../../model/object.js';
 import { fieldPathsOf, Mask } from '../../ssa/mask.js';
@@ -34,8 +34,12 @@ export function withBlanks(object: KubeObject, paths: Path[] = []): KubeObject {
   return paths.reduce((result, path) => withValue(result, path, ''), object);
 }
 
-export function wasLastApplied({ digest }: Declared, live: KubeObject): boolean {
-  return annotationOf(live, Annotation.digest) === digest;
+/** Release 1.0.0 stored a digest without the generated fields, so for that one the live fields must tell. */
+export function wasLastApplied({ digest, object, manifest: { generatedPaths } }: Declared, live: KubeObject): boolean {
+  const stored = annotationOf(live, Annotation.digest);
+  if (stored === digest || !generatedPaths) return stored === digest;
+  const isLive = (path: Path): boolean => at(live, ...path) === at(object, ...path);
+  return generatedPaths.every(isLive) && stored === digestOf(withBlanks(object, generatedPaths));
 }
 
 /** Masks what is secret, and what a chart generates: a new value differs between a plan and its deploy. */
