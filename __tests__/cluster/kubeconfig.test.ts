@@ -9,7 +9,7 @@ import { inClusterProfile, kubeconfigOf, logIn } from '../../src/cluster/login/l
 import { CONFIG_MAPS } from '../../src/kube/kinds.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Json } from '../../testbed/client.js';
-import { bed, configMap, freshNamespace, kubectl, toYaml, userWith, workspace } from '../support/index.js';
+import { bed, configMap, freshNamespace, toYaml, userWith, workspace } from '../support/index.js';
 import {
   base64,
   certificateFor,

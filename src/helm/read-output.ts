@@ -19,17 +19,13 @@ export class OutputReader {
     private readonly context: RenderContext,
   ) {}
 
-  /** `name` starts with the chart's name, as Helm's paths do. */
-  labelOf(name: string): string {
-    return templateLabel(this.chart, name.slice(name.indexOf('/') + 1), this.context.workspace);
-  }
-
   async read(folder: string): Promise<Pick<Output, 'objects' | 'errors'>> {
     const names = exists(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }).sort() : [];
     const output: Pick<Output, 'objects' | 'errors'> = { objects: new Map(), errors: [] };
     for (const path of names.map((name) => join(folder, name)).filter((entry) => statSync(entry).isFile())) {
       const name = pathFrom(folder, path);
-      const source = { file: this.labelOf(name), line: 1 };
+      // Each path starts with the chart's name.
+      const source = { file: templateLabel(this.chart, name.replace(/^[^/]*\//, ''), this.context.workspace), line: 1 };
       const isFromCrdsFolder = /^[^/]+(\/charts\/[^/]+)*\/crds\//.test(name);
       const { drafts, errors } = await this.parse(source.file, () => this.context.workspace.readText(path));
       for (const [index, { value }] of drafts.entries())

@@ -71,7 +71,7 @@ export class Renderer {
   private async allComing(): Promise<Resource[]> {
     const { chart, reader, cluster } = this.options;
     const parsed = await Promise.all(
-      chart.crds.map((text) => reader.parse('crds', () => Promise.resolve(`${text.toString()}`))),
+      chart.crds.map((text) => reader.parse('crds', () => Promise.resolve(text.toString()))),
     );
     return cluster.unserved(resourcesDefinedIn(parsed.flatMap(({ drafts }) => drafts)));
   }

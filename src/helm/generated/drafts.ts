@@ -4,7 +4,7 @@ import { learnSecret } from '../../files/secrets.js';
 import { mayHashSecret } from '../../kube/checksums.js';
 import { groupBy } from '../../model/collections.js';
 import type { Redactor } from '../../model/redactor.js';
-import { textOf, withField } from './fields.js';
+import { isSame, textOf, withField } from './fields.js';
 import type { KeptField } from './kept.js';
 import { ownLookupsOf } from './lookups.js';
 import { layersOf, partOf } from './occurrences.js';
@@ -46,12 +46,18 @@ function storedFieldOf({ object, steps, role, value, standIn, kept }: KeptField)
 }
 
 /** Undefined when the chart has generated nothing. */
-export function documentOf({ release, output, replay, fields }: Rendering): Stored | undefined {
+export function documentOf(
+  { release, output, replay, fields }: Rendering,
+  stored: Stored | undefined,
+): Stored | undefined {
   if (fields.length === 0) return undefined;
+  const storedFields = Object.fromEntries(fields.map((field) => [field.id, storedFieldOf(field)]));
+  // Once `lookup` finds every value, the calls of the install still serve to put a deleted Secret back.
+  if (output.calls.length === 0 && isSame(storedFields, stored?.fields)) return stored;
   const objects = ownLookupsOf(output, false);
   return {
     values: Object.fromEntries(output.calls.map(({ id, value }) => [id, replay.get(id) ?? { value }])),
-    fields: Object.fromEntries(fields.map((field) => [field.id, storedFieldOf(field)])),
+    fields: storedFields,
     absent: objects.length > 0 ? { objects, isUpgrade: release.isUpgrade } : undefined,
   };
 }

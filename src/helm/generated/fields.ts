@@ -45,7 +45,7 @@ export function isSame(one: unknown, other: unknown): boolean {
 }
 
 export function isName({ steps }: FieldAddress): boolean {
-  return steps.join('.') === 'metadata.name';
+  return isSame(steps, ['metadata', 'name']);
 }
 
 function isStringData(object: unknown, path: Path): boolean {

@@ -77,7 +77,9 @@ export class Recovery {
       for (const { occurrence, text: was } of matchesOf(group, text, before, (one) => candidates(patternOf(one)))) {
         // A template takes only text. It may show a value in another letter case.
         if (was === '' || was.includes('\uFFFD')) continue;
-        const { call, part, start, end } = occurrence;
+        const { call, part, start, end, field } = occurrence;
+        // Where the last deploy generated nothing, only the form tells a value of an earlier deploy from other text.
+        if (!mayHaveHeldValues(field, this.stored) && !new RegExp(`^(?:${patternOf(occurrence)})$`).test(was)) continue;
         const parts = found.get(call.id) ?? new Map<Part, string>();
         found.set(call.id, parts.set(part, was === text.slice(start, end) ? partOf(call.value, part) : was));
       }
@@ -87,7 +89,7 @@ export class Recovery {
 
   private earlierValuesOf(field: Field, live: ReadonlyMap<string, unknown>): { value: unknown; isStored: boolean }[] {
     const [stored, value] = [this.stored?.fields[field.id], live.get(field.id)];
-    const isEdited = value !== undefined && mayHaveHeldValues(field, this.stored) && !isSame(value, stored?.value);
+    const isEdited = value !== undefined && !isSame(value, stored?.value);
     return [
       ...(stored ? [{ value: stored.value, isStored: true }] : []),
       ...(isEdited ? [{ value, isStored: false }] : []),

@@ -1,0 +1,31 @@
+import { withoutQuotedInput } from '../files/renderer.js';
+import { UserError } from '../model/errors.js';
+import { chartLabel, type Chart } from './chart.js';
+import type { ChartFiles } from './files.js';
+import { templateLabel } from './sources.js';
+import { valuesRedactor, type ValuesContext } from './values.js';
+
+export interface Failure {
+  stderr: string;
+  /** The chart fails as it was written too, and not only with kapply's values. */
+  isChartsOwn: boolean;
+}
+
+/** Helm's error without any value, and with the template that it names. */
+export async function explainFailure(
+  { stderr, isChartsOwn }: Failure,
+  { chart, files, scratch }: { chart: Chart; files: ChartFiles; scratch: string },
+  context: ValuesContext,
+): Promise<UserError> {
+  const { workspace, redactor } = context;
+  // Before the error, Helm warns of CRDs in a dry run. A failed `lookup` names the view, with its token.
+  const error = stderr.replace(/^[^]*?^(?=Error: )/m, '').replace(/http:\/\/127\.0\.0\.1:\d+\/\w{48}/g, '');
+  const values = await valuesRedactor(files, context);
+  const cause = withoutQuotedInput(values.clean(redactor.clean(error.replaceAll(scratch, ''))));
+  const [, template, line = '1'] = /[^\s"():/]+\/((?:[^\s"():]+\/)?templates\/[^\s"():]+)(?::(\d+))?/.exec(error) ?? [];
+  const source = template ? { file: templateLabel(chart, template, workspace), line: Number(line) } : undefined;
+  const advice = isChartsOwn
+    ? 'Run `helm template` with the same values to see it in full.'
+    : 'It fails for a value that it generates, or for the stand-in that kapply tries in its place. Set that value yourself.';
+  return new UserError(`Helm cannot render ${chartLabel(chart, workspace)}: ${cause}\n${advice}`, source);
+}
