@@ -80,32 +80,36 @@ test.concurrent('text beside a password, a hash and a checksum are delivered, an
   expect(await podAnnotationsOf(shop)).not.toEqual(pods);
 });
 
-test.concurrent('times, Job names and values on pod templates are fresh only when something else changes', async () => {
-  const job = t.toYaml(t.job('NAME', { image: 'IMAGE' }));
-  const shop = await chart({
-    web: web({ rollme: 'randAlphaNum 5', hashed: 'uuidv4 | sha1sum', at: 'now.UnixNano' }),
-    job: job
-      .replaceAll('NAME', 'seed-{{ $suffix }}')
-      .replace('IMAGE', 'app:{{ .Values.mode | default "a" }}')
-      .replace(/^/, '{{ $suffix := randAlpha 6 | lower }}\n'),
-    facts: configMap('facts', 'at: {{ date "2006-01-02 15:04:05.000" .Release.Time | quote }}', 'id: {{ uuidv4 }}'),
-  });
-  const state = async () => ({ ...(await podAnnotationsOf(shop)), facts: (await mapOf(shop, 'facts')).at });
-  await deployAsPlanned(shop);
-  const [before, { id }] = [await state(), await mapOf(shop, 'facts')];
-  await expectSettled(shop);
+test.concurrent(
+  'Job names and values on pod templates, and no others, are fresh when something else changes',
+  async () => {
+    const job = t.toYaml(t.job('NAME', { image: 'IMAGE' }));
+    const shop = await chart({
+      web: web({ rollme: 'randAlphaNum 5', hashed: 'uuidv4 | sha1sum', at: 'now.UnixNano' }),
+      job: job
+        .replaceAll('NAME', 'seed-{{ $suffix }}')
+        .replace('IMAGE', 'app:{{ .Values.mode | default "a" }}')
+        .replace(/^/, '{{ $suffix := randAlpha 6 | lower }}\n'),
+      facts: configMap('facts', 'at: {{ date "2006-01-02 15:04:05.000" .Release.Time | quote }}', 'id: {{ uuidv4 }}'),
+    });
+    const state = async () => ({ pods: await podAnnotationsOf(shop), facts: await mapOf(shop, 'facts') });
+    await deployAsPlanned(shop);
+    const before = await state();
+    await expectSettled(shop);
 
-  await shop.admin.delete(t.configMap('facts'));
-  succeeded(await shop.reconcile());
-  expect(await state()).toEqual(before);
+    await shop.admin.delete(t.configMap('facts'));
+    succeeded(await shop.reconcile());
+    expect(await state()).toEqual(before);
 
-  shop.setValues({ mode: 'b' });
-  const changed = await deployAsPlanned(shop);
-  for (const [key, value] of Object.entries(await state())) expect([key, value]).not.toEqual([key, before[key]]);
-  expect((await mapOf(shop, 'facts')).id).toBe(id);
-  expect(changed.outputs).toMatchObject({ created: '1', deleted: '1' });
-  await expectSettled(shop);
-});
+    shop.setValues({ mode: 'b' });
+    const changed = await deployAsPlanned(shop);
+    const { pods, facts } = await state();
+    expect(Object.keys(pods).filter((key) => pods[key] !== before.pods[key])).toEqual(['at', 'hashed', 'rollme']);
+    expect(facts).toEqual(before.facts);
+    expect(changed.outputs).toMatchObject({ created: '1', deleted: '1' });
+    await expectSettled(shop);
+  },
+);
 
 test.concurrent('the gate covers the text beside a generated value', async () => {
   const shop = await chart(

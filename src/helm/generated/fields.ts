@@ -44,10 +44,6 @@ export function isSame(one: unknown, other: unknown): boolean {
   return one === other || toJson(one) === toJson(other);
 }
 
-export function isName({ steps }: FieldAddress): boolean {
-  return isSame(steps, ['metadata', 'name']);
-}
-
 function isStringData(object: unknown, path: Path): boolean {
   return path.length === 2 && path[0] === 'stringData' && looksLikeSecret(object);
 }
