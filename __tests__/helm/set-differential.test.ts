@@ -13,7 +13,7 @@ import { workspace } from '../support/workspace.js';
 const SEED = Number(process.env.SEED ?? 1);
 
 const pick = (...choices: string[]) => fc.constantFrom(...choices);
-const KEY = pick('a', 'a', 'b', 'list', 'list', 'x\\.y', 'a\\=\\[', 'k,l', 'é "k"', '0', 'true', '<<', '__proto__');
+const KEY = pick('a', 'a', 'b', 'list', 'list', 'x\\.y', 'a\\=\\[', 'k,l', 'é \\"k\\"', '0', 'true', '<<', '__proto__');
 const INDEX = pick('', '', '', '[0]', '[0]', '[1]', '[3]', '[+1]', '[01]', '[0][1]', '[2][0]');
 const SCALAR = pick(
   ...[

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { Workspace } from '../../src/files/workspace.js';
 import { packChart, readChartFolder, unpackChart } from '../../src/helm/files.js';
-import { versionsIn } from '../../src/helm/repository-index.js';
+import { findVersion, versionsIn } from '../../src/helm/repository-index.js';
 import { configMap, failureOf, load } from '../manifests/support.js';
 import * as t from '../support/index.js';
 import { certificate, webServer } from '../support/web.js';
@@ -136,6 +136,26 @@ test.concurrent('a packed chart is read when it is named, and a folder or anothe
   const elsewhere = t.workspace().path;
   symlinkSync(join(path, 'dist/web-1.0.0.tgz'), join(elsewhere, 'web.tgz'));
   await expect(load(elsewhere, { entries: ['web.tgz'] })).rejects.toThrow('out of the workspace');
+});
+
+test.concurrent("Helm's error for a packed chart hides the credentials among its defaults", async () => {
+  const { path } = t.workspace();
+  const files = {
+    'values.yaml': 'password: hunter22',
+    'templates/b.yaml': '{{ fail (print "weak: " .Values.password) }}',
+  };
+  writeFileSync(join(path, 'web.tgz'), packed('web', '1.0.0', files));
+  await expect(load(path, { entries: ['web.tgz'] })).rejects.toThrow('weak: ***');
+});
+
+test.each([
+  ['1.2.0', ['1.2.1', '1.2'], '1.2'],
+  ['1.0.0', ['1.1', 'v1'], 'v1'],
+  ['1.2.0', ['1.2', '1.2.0+b', '1.2.0'], '1.2.0'],
+  ['1.2.0', ['1.2.0-rc.1', '1.20'], undefined],
+])('the version %s among %j is %s', (wanted, offered, found) => {
+  const versions = offered.map((version) => ({ version, url: '' }));
+  expect(findVersion(versions, wanted)?.version).toBe(found);
 });
 
 const zeros = (mebibytes: number) => Buffer.alloc(mebibytes * 2 ** 20);

@@ -1,4 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { execFileSync } from 'node:child_process';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { readCommandLine } from '../../src/options/flags.js';
 import * as t from '../support/index.js';
 import { base64, configMap, failureOf, load, yaml } from '../manifests/support.js';
@@ -21,7 +24,7 @@ async function valuesOf(values: string, options = {}) {
 describe('the inputs', () => {
   const settingsOf = (...args: string[]) => readCommandLine(['plan', 'app', ...args]);
 
-  test.each(['a: 1', 'a:\n  - b', '{"a":1}', '{}', '# none\n', '  a: [\n'])(
+  test.each(['a: 1', 'a:\n  - b', '{"a":1}', '{"a":1,\n"b":2}', '{}', '# none\n', '  a: [\n'])(
     '%j is the text of a values file',
     (text) => {
       expect(settingsOf('--helm-values', 'a.yaml\nC:\\b.yaml', '--helm-values', text).settings.helmValues).toEqual([
@@ -146,6 +149,10 @@ test.concurrent.each([
   ['', { helmSet: ['a={hunter22'] }, 'lacks the closing brace'],
   ['', { helmSet: ['a={b},c=hunter22'] }, 'Text follows the end of its list'],
   ['', { helmSet: ['a[65537]=hunter22'] }, 'An index must be a whole number from 0 to 65536'],
+  ...['--set a=hunter22', '--set=a=hunter22', '- a=hunter22'].map((line) => ['', { helmSet: [line] }, 'no --set']),
+  ...['"a=hunter22"', "'a=hunter22'", 'a."b\\.c"=hunter22'].map((line) => ['', { helmSet: [line] }, 'has a quote']),
+  ...['a = hunter22', 'a: hunter22=='].map((line) => ['', { helmSet: [line] }, 'no space or colon after the path']),
+  ['', { helmSet: ['a=hunter22 \\'] }, 'ends in a backslash'],
   ['', { helmSet: ['a..b=hunter22'] }, 'has an empty key'],
   ['', { helmSet: ['${var.password}=1'] }, 'A path cannot hold a secret'],
   ['a: hunter22', { helmSet: ['a.b=1'] }, 'made a something other than a mapping'],
@@ -160,10 +167,38 @@ test.concurrent.each([
   expect(message).not.toContain('hunter22');
 });
 
-test.concurrent("a value that the chart's schema refuses is not shown", async () => {
-  const files = { ...CHART, 'app/values.schema.json': '{"properties": {"a": {"pattern": "^x$"}}}' };
-  const { message } = await failureOf(load(files, { entries: ['app'], helmSet: [`a=it's "hunter22"`] }));
-  expect(message).toContain("'***' does not match pattern");
+test.concurrent(
+  'a value with the syntax of a shell is set as Helm sets it, with a warning unless that is escaped',
+  async () => {
+    const warningsOf = async (helmSet: string[]) =>
+      (await render(DUMP, '', { helmSet, vars: { x: '"a,b=c" ' } })).warnings;
+    const doubtful = ['"1"', '1,b=2', '1 # why', '1 --set b=2', 'false ', '$GITHUB_SHA', '${TAG}'];
+    const helmSet = doubtful.map((value, index) => `a${index}=${value}`);
+    expect(Object.values(await valuesOf('', { helmSet }))).toEqual(doubtful);
+    expect(await warningsOf(helmSet)).toEqual(
+      doubtful.map((_, index) => expect.stringContaining(`Line ${index + 1} of`)),
+    );
+    const meant = ['\\"1"', '1\\,b=2', '1 \\# why', 'x\\ ', '\\$TAG', 'x,y', '{a=1,b=2}', '$(POD_IP)', '${var.x}'];
+    expect(await warningsOf([...meant.map((value) => `a=${value}`), '\\-\\"a b\\ =1'])).toEqual([]);
+  },
+);
+
+test.concurrent("a value that the chart's schema refuses is not shown, even a number or a short one", async () => {
+  const properties = { a: { pattern: '^x$' }, b: { pattern: '^x$' }, c: { maximum: 5 }, d: { multipleOf: 7 } };
+  const files = { ...CHART, 'app/values.schema.json': JSON.stringify({ properties }) };
+  const helmSet = [`a=it's "hunter22"`, 'b=q9', 'c=12345678', 'd=1234'];
+  const { message } = await failureOf(load(files, { entries: ['app'], helmSet }));
+  for (const line of ["/a': '***' does not", "/b': '***' does not", 'got ***, want 5', 'got ***, want 7'])
+    expect(message).toContain(line);
+});
+
+test.concurrent('values from a pipe are still there when a run loads its manifests again', async () => {
+  const { path } = t.workspace({ ...CHART, 'app/templates/a.yaml': configMap('{{ .Values.name }}') });
+  const pipe = join(path, 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  const namesOf = async () => (await load(path, { entries: ['app'], helmValues: [pipe] })).names;
+  expect((await Promise.all([namesOf(), writeFile(pipe, 'name: piped')]))[0]).toEqual(['piped']);
+  expect(await namesOf()).toEqual(['piped']);
 });
 
 describe('secrets in the output', () => {

@@ -1,5 +1,6 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { createHash } from 'node:crypto';
+import dns from 'node:dns';
 import { gzipSync } from 'node:zlib';
 import { download } from '../../src/download/download.js';
 import { normalEntriesOf } from '../../src/manifests/origin.js';
@@ -46,6 +47,8 @@ test.each([
   ['helm+http://me:hunter22@files.example.test/a:1.0.0', 'Plain http is only for localhost'],
   ['https://files.example.test/a.yaml?key=hunter22#sha256=abc', '64 hexadecimal digits'],
   ['https://me:hunter22/x@files.example.test/a.yaml', 'Entry 1 of `manifests` is not a valid URL'],
+  ['"https://me:hunter22@files.example.test/a.yaml"', 'with no quotes'],
+  ['deploy/, https://files.example.test/a.yaml?key=hunter22', 'on a line of its own'],
   ['git+https://hunter22@files.example.test/a.git', 'is not an https://'],
   ['oci://me:hunter22@files.example.test/a:1.0.0', 'helm registry login'],
   ...['a', 'a:', 'a:latest', 'a:1.2', 'a:^1.2.3', 'a:1.x', ':1.2.3'].map((chart) => [
@@ -83,6 +86,20 @@ test('a download obeys the proxy, and trusts the authorities of Node and of Helm
   for (const variable of ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'])
     expect((await read(url, { ...env, [variable]: tls.certFile })).names).toEqual(['a']);
   expect(proxy.tunnels).toEqual(Array(3).fill('files.example.test:443'));
+});
+
+test('a host in NO_PROXY is reached without the proxy', async () => {
+  const tls = certificate();
+  const { port } = await webServer({ '/a': FILE }, { tls });
+  const proxy = await proxyTo(port);
+  // A proxy is never used for loopback, so the server needs another name.
+  const { lookup } = dns;
+  const toLoopback = (_, options, callback) => lookup('127.0.0.1', options, callback);
+  const resolver = jest.spyOn(dns, 'lookup').mockImplementation(toLoopback as any);
+  const env = { https_proxy: proxy.url, no_proxy: 'other.test, .example.test', SSL_CERT_FILE: tls.certFile };
+  const { names } = await read(`https://files.example.test:${port}/a`, env).finally(() => resolver.mockRestore());
+  expect(names).toEqual(['a']);
+  expect(proxy.tunnels).toEqual([]);
 });
 
 test('a server that speaks no TLS is explained in words', async () => {

@@ -1,6 +1,7 @@
 import { createReadStream, lstatSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { memoized } from '../model/collections.js';
 import { UserError } from '../model/errors.js';
 import type { Host } from '../model/host.js';
 import { textAt } from '../model/json.js';
@@ -24,6 +25,9 @@ export function isWithin(folder: string, path: string): boolean {
   const relativePath = pathFrom(folder, path);
   return relativePath.split('/')[0] !== '..' && !isAbsolute(relativePath);
 }
+
+/** A pipe, as from `<(command)`, may have no end. It gives its bytes once, and a run may load its files again. */
+const readPipe = memoized((path: string) => buffer(createReadStream(path, { end: Limit.fileBytes })));
 
 /** The user's files. Paths are absolute here, and relative in what the user sees. */
 export class Workspace {
@@ -60,12 +64,8 @@ export class Workspace {
   async readText(path: string): Promise<string> {
     const stats = this.access(path, () => statSync(path));
     checkFileSize(stats.size);
-    // A pipe, as from `<(command)`, has no size, and may have no end.
-    const bytes =
-      stats.isFIFO() || stats.isCharacterDevice()
-        ? await buffer(createReadStream(path, { end: Limit.fileBytes }))
-        : this.access(path, () => readFileSync(path));
-    return textOf(bytes);
+    const isPipe = stats.isFIFO() || stats.isCharacterDevice();
+    return textOf(isPipe ? await readPipe(path) : this.access(path, () => readFileSync(path)));
   }
 
   /** Runs a call to the file system, and turns its failure into a `UserError`. */

@@ -6,34 +6,15 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { isAbsolute, join, parse, resolve } from 'node:path';
-import { readSettingsFile, type RenderContext } from '../files/renderer.js';
-import { exists, type Workspace } from '../files/workspace.js';
+import type { RenderContext } from '../files/renderer.js';
 import { rewording, UserError } from '../model/errors.js';
-import { listAt, textAt, toJson, type JsonRecord } from '../model/json.js';
+import { textAt, toJson, type JsonRecord } from '../model/json.js';
 import { withoutCredentials } from '../model/url.js';
 import { CHART_FILE, type Helm } from './chart.js';
+import { dependenciesOf, lacksAny, type ChartDependency } from './dependency-list.js';
 import { readChartFolder, unpackChart, writeChartFolder, type ChartFiles } from './files.js';
 import { runDownload } from './registry.js';
 import { addedRepositories, Repository } from './repository.js';
-
-interface ChartDependency {
-  name: string;
-  repository: string;
-}
-
-async function dependenciesOf(workspace: Workspace, folder: string): Promise<ChartDependency[]> {
-  const files = [CHART_FILE, 'requirements.yaml'].map((name) => join(folder, name)).filter(exists);
-  const contents = await Promise.all(files.map((file) => readSettingsFile(workspace, file)));
-  return contents
-    .flatMap((content) => listAt(content, 'dependencies'))
-    .map((entry) => ({ name: textAt(entry, 'name') ?? '', repository: textAt(entry, 'repository') ?? '' }));
-}
-
-function lacksAny(dependencies: ChartDependency[], files: ChartFiles): boolean {
-  const present = [...files.keys()].flatMap((path) => /^charts\/([^/]+)/.exec(path)?.[1] ?? []);
-  const names = new Set(present.flatMap((entry) => [entry, entry.replace(/-v?\d+\.\d+\.\d+.*\.tgz$/, '')]));
-  return dependencies.some(({ name, repository }) => repository !== '' && !names.has(name));
-}
 
 /** Serves archives to Helm, each at a path that cannot be guessed, and fetches one only when Helm asks for it. */
 class ArchiveServer {
@@ -161,11 +142,14 @@ async function build(
   }
 }
 
-/** The files of a chart's folder. Dependencies that it lacks are fetched into a copy. */
-export async function withDependencies(chart: string, helm: Helm, context: RenderContext): Promise<ChartFiles> {
+/** `own`, the files of a chart's folder, with the dependencies that it lacks. They are fetched into a copy. */
+export async function withDependencies(
+  chart: string,
+  own: ChartFiles,
+  helm: Helm,
+  context: RenderContext,
+): Promise<ChartFiles> {
   const { workspace } = context;
-  const own = readChartFolder(workspace, chart);
-  if (!lacksAny(await dependenciesOf(workspace, chart), own)) return own;
   // The copies keep their places relative to each other, for `file://../common`.
   const tree = join(helm.scratch, 'tree');
   const copyOf = (folder: string): string => join(tree, folder.slice(parse(folder).root.length));

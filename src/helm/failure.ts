@@ -1,9 +1,9 @@
-import { withoutQuotedInput } from '../files/renderer.js';
+import { withoutQuotedInput, type RenderContext } from '../files/renderer.js';
 import { UserError } from '../model/errors.js';
 import { chartLabel, type Chart } from './chart.js';
 import type { ChartFiles } from './files.js';
 import { templateLabel } from './sources.js';
-import { valuesRedactor, type ValuesContext } from './values.js';
+import { withoutValues, type UserValues } from './values.js';
 
 export interface Failure {
   stderr: string;
@@ -12,16 +12,14 @@ export interface Failure {
 }
 
 /** Helm's error without any value, and with the template that it names. */
-export async function explainFailure(
+export function explainFailure(
   { stderr, isChartsOwn }: Failure,
   { chart, files, scratch }: { chart: Chart; files: ChartFiles; scratch: string },
-  context: ValuesContext,
-): Promise<UserError> {
-  const { workspace, redactor } = context;
+  { workspace, redactor, values }: RenderContext & { values: UserValues },
+): UserError {
   // Before the error, Helm warns of CRDs in a dry run. A failed `lookup` names the view, with its token.
   const error = stderr.replace(/^[^]*?^(?=Error: )/m, '').replace(/http:\/\/127\.0\.0\.1:\d+\/\w{48}/g, '');
-  const values = await valuesRedactor(files, context);
-  const cause = withoutQuotedInput(values.clean(redactor.clean(error.replaceAll(scratch, ''))));
+  const cause = withoutQuotedInput(withoutValues(redactor.clean(error.replaceAll(scratch, '')), files, values));
   const [, template, line = '1'] = /[^\s"():/]+\/((?:[^\s"():]+\/)?templates\/[^\s"():]+)(?::(\d+))?/.exec(error) ?? [];
   const source = template ? { file: templateLabel(chart, template, workspace), line: Number(line) } : undefined;
   const advice = isChartsOwn

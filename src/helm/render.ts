@@ -17,7 +17,7 @@ import { Renderer } from './renderer.js';
 import { rewriteChart } from './rewrite.js';
 import { withHelm } from './run.js';
 import { loadChart } from './sources.js';
-import { prepareValues, type ValuesContext } from './values.js';
+import type { UserValues, ValuesContext } from './values.js';
 
 export interface HelmContext extends ValuesContext {
   /** Called only when there is a chart. */
@@ -30,6 +30,8 @@ export interface RenderedChart extends Parsed {
   asNextRevision?: (changesConfig: boolean) => Promise<RenderedChart>;
 }
 
+type ContextWithValues = HelmContext & { values: UserValues };
+
 type Work = (environment: Environment) => Promise<Rendering>;
 
 function earlierOf({ revision, isUpgrade, generated, hasSeenRelease, nextRevision }: ChartState): Earlier {
@@ -37,20 +39,20 @@ function earlierOf({ revision, isUpgrade, generated, hasSeenRelease, nextRevisio
   return { release: { revision, isUpgrade }, stored, renews: nextRevision !== undefined };
 }
 
-/** Loads the chart and its values, and gives the function that has `work` render them. */
+/** Loads the chart, and gives the function that has `work` render it. */
 async function openChart(
   chart: Chart,
   loader: Helm,
   { name, namespace, state, allowReplace, ...release }: ChartContext,
-  context: HelmContext,
+  context: ContextWithValues,
 ): Promise<(helm: Helm, work: Work) => Promise<Rendering>> {
   const cluster = new ChartCluster(release.cluster, namespace, context.redactor);
   const reader = new OutputReader(chart, namespace, context);
-  const [helmVersion, values, { files, isPacked }] = await Promise.all([
+  const [helmVersion, { files, isPacked }] = await Promise.all([
     loader.run(['version', '--short']),
-    prepareValues(context),
     loadChart(chart, loader, context),
   ]);
+  const { values } = context;
   const copy = rewriteChart(files);
   const renderer = new Renderer({ name, namespace, chart: copy, isPacked, values, helmVersion, cluster, reader });
   const readLive = cluster.readLive.bind(cluster);
@@ -68,12 +70,12 @@ async function openChart(
       });
       const isChartsOwn = own instanceof ProgramError;
       const failure = { stderr: (isChartsOwn ? own : error).message, isChartsOwn };
-      throw await explainFailure(failure, { chart, files, scratch: helm.scratch }, context);
+      throw explainFailure(failure, { chart, files, scratch: helm.scratch }, context);
     }
   };
 }
 
-async function renderRelease(chart: Chart, helm: Helm, context: HelmContext): Promise<RenderedChart> {
+async function renderRelease(chart: Chart, helm: Helm, context: ContextWithValues): Promise<RenderedChart> {
   const release = context.chartContext();
   const run = await openChart(chart, helm, release, context);
   const current = await run(helm, (environment) => renderWithValues(release.state.then(earlierOf), environment));
@@ -97,7 +99,7 @@ async function renderRelease(chart: Chart, helm: Helm, context: HelmContext): Pr
   return { ...resultOf(current), asNextRevision };
 }
 
-export async function renderChart(chart: Chart, context: HelmContext): Promise<RenderedChart> {
+export async function renderChart(chart: Chart, context: ContextWithValues): Promise<RenderedChart> {
   try {
     return await withHelm(context, (helm) => renderRelease(chart, helm, context));
   } catch (error) {

@@ -46,9 +46,13 @@ export function versionsIn(text: string, name: string): ChartVersion[] | undefin
     .filter(({ version, url }) => version && url);
 }
 
-/** As in Helm, `1.2.3` also finds `v1.2.3` and `1.2.3+build`, unless a version is spelt just so. */
+/** As in Helm, `1.2.0` also finds `v1.2.0`, `1.2` and `1.2.0+build`, unless a version is spelt just so. */
 export function findVersion(versions: ChartVersion[], wanted: string): ChartVersion | undefined {
-  const plain = (version: string): string => version.replace(/^v/, '');
+  const plain = (version: string): string =>
+    version.replace(
+      /^v?(\d+)(\.\d+)?(\.\d+)?/,
+      (_, major: string, minor = '.0', patch = '.0') => `${major}${minor}${patch}`,
+    );
   return (
     versions.find(({ version }) => version === wanted) ??
     versions.find(({ version }) => [plain(version), plain(version).replace(/\+.*/, '')].includes(plain(wanted)))

@@ -5,23 +5,10 @@ import { Limit } from '../files/limits.js';
 import type { RenderContext } from '../files/renderer.js';
 import { exists, type Workspace } from '../files/workspace.js';
 import { rewording, UserError } from '../model/errors.js';
-import { listed } from '../model/text.js';
-import { isUrl, withoutCredentials } from '../model/url.js';
-import {
-  CHART_FILE,
-  chartLabel,
-  isChartFolder,
-  isOciReference,
-  repositoryChartOf,
-  type Chart,
-  type Helm,
-} from './chart.js';
-import { checkUnpackedSize, unpackChart, type ChartFiles } from './files.js';
-import { checkSha256 } from '../download/download.js';
-import { withDependencies } from './dependencies.js';
-import { pullChart } from './registry.js';
-import { findVersion } from './repository-index.js';
-import { addedRepositories, Repository } from './repository.js';
+import { isUrl } from '../model/url.js';
+import { CHART_FILE, chartLabel, isChartFolder, type Chart, type Helm } from './chart.js';
+import { dependenciesOf, lacksAny } from './dependency-list.js';
+import { checkUnpackedSize, readChartFolder, unpackChart, type ChartFiles } from './files.js';
 
 export interface LoadedChart {
   files: ChartFiles;
@@ -29,39 +16,24 @@ export interface LoadedChart {
   isPacked: boolean;
 }
 
-async function downloadChart(chart: Chart, helm: Helm, context: RenderContext): Promise<Buffer> {
-  if (isOciReference(chart)) return pullChart(chart, helm);
-  const added = await addedRepositories(helm, context);
-  if (!chart.startsWith('helm+'))
-    return new Repository(new URL(chart), added, helm, context).archiveAt(chart.replace(/#.*/, ''));
-  const { url, name, version } = repositoryChartOf(chart);
-  const repository = new Repository(url, added, helm, context);
-  const versions = await repository.versionsOf(name);
-  const found = findVersion(versions, version);
-  if (found) return repository.archiveAt(found.url);
-  const offered = listed(
-    versions.map((other) => other.version),
-    5,
-  );
-  throw new UserError(`${withoutCredentials(url)} has no version ${version} of the chart ${name}. It has ${offered}.`);
-}
-
 async function archiveOf(chart: Chart, helm: Helm, context: RenderContext): Promise<Buffer> {
   const { workspace } = context;
-  if (isUrl(chart)) {
-    const archive = await downloadChart(chart, helm, context);
-    checkSha256(archive, new URL(chart));
-    return archive;
-  }
+  if (isUrl(chart)) return (await import('./remote-chart.js')).downloadChart(chart, helm, context);
   if (workspace.access(chart, () => statSync(chart)).size > Limit.fileBytes)
     throw new UserError(`${workspace.label(chart)} is larger than the limit of ${Limit.fileBytes / 2 ** 20} MiB.`);
   return workspace.access(chart, () => readFileSync(chart));
 }
 
+async function filesOf(folder: string, helm: Helm, context: RenderContext): Promise<ChartFiles> {
+  const files = readChartFolder(context.workspace, folder);
+  if (!lacksAny(await dependenciesOf(context.workspace, folder), files)) return files;
+  return (await import('./dependencies.js')).withDependencies(folder, files, helm, context);
+}
+
 /** The files of any kind of chart. As in Helm, an archive must hold its dependencies. Those of a folder are fetched. */
 export async function loadChart(chart: Chart, helm: Helm, context: RenderContext): Promise<LoadedChart> {
   const isPacked = !isChartFolder(chart);
-  const source = await (isPacked ? archiveOf(chart, helm, context) : withDependencies(chart, helm, context));
+  const source = await (isPacked ? archiveOf(chart, helm, context) : filesOf(chart, helm, context));
   return rewording(
     () => {
       const files = source instanceof Map ? source : unpackChart(source);

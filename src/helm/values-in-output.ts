@@ -5,7 +5,8 @@ import { at, toJson } from '../model/json.js';
 import { Annotation } from '../model/object.js';
 import type { Piece } from '../values/before-render.js';
 import { escapeMarked, givesTemplate } from '../values/evaluate-once.js';
-import type { RenderedChart } from './render.js';
+import type { Chart } from './chart.js';
+import { renderChart, type HelmContext, type RenderedChart } from './render.js';
 import { withSecretPaths, type SecretsContext } from './secret-fields.js';
 import { decodingsOf } from './secret-search.js';
 import { prepareValues } from './values.js';
@@ -31,13 +32,12 @@ function withTextEscaped(draft: Draft, draftWithMarks: Draft | undefined): Draft
   return { ...draft, value: escapeMarked(draft.value, draftWithMarks?.value) };
 }
 
-export async function renderFollowingValues<Context extends SecretsContext>(
-  render: (context: Context) => Promise<RenderedChart>,
-  context: Context,
+export async function renderFollowingValues(
+  chart: Chart,
+  context: HelmContext & SecretsContext,
 ): Promise<RenderedChart> {
-  const first = await render(context);
-  const quiet = { ...context, warn: () => undefined };
-  const values = await prepareValues(quiet);
+  const values = await prepareValues(context);
+  const first = await renderChart(chart, { ...context, values });
   const follow = (output: RenderedChart, withMarks: RenderedChart | undefined): RenderedChart => {
     const { asNextRevision } = output;
     refuseEncodedExpressions(output.drafts, values.evaluated);
@@ -51,8 +51,7 @@ export async function renderFollowingValues<Context extends SecretsContext>(
           follow(await asNextRevision(changesConfig), await withMarks?.asNextRevision?.(changesConfig))),
     };
   };
-  return follow(
-    first,
-    values.evaluated.some(givesTemplate) ? await render({ ...quiet, marksEvaluatedText: true }) : undefined,
-  );
+  if (!values.evaluated.some(givesTemplate)) return follow(first, undefined);
+  const quiet = { ...context, warn: () => undefined };
+  return follow(first, await renderChart(chart, { ...quiet, values: await prepareValues(quiet, true) }));
 }

@@ -2,10 +2,9 @@ import { resolve } from 'node:path';
 import { readNamedFile, parseSettings, type RenderContext } from '../files/renderer.js';
 import { ENCRYPTED } from '../files/secrets.js';
 import { exists, type Workspace } from '../files/workspace.js';
-import { memoized } from '../model/collections.js';
 import { rewording, UserError } from '../model/errors.js';
 import { forEachLeaf, type JsonRecord } from '../model/json.js';
-import { Redactor } from '../model/redactor.js';
+import { HIDDEN, Redactor } from '../model/redactor.js';
 import { hasTemplates, type Settings } from '../model/settings.js';
 import { decodeText } from '../model/text.js';
 import { evaluateBeforeRender, type Piece } from '../values/before-render.js';
@@ -13,13 +12,12 @@ import { givesTemplate, withMarks } from '../values/evaluate-once.js';
 import { NOTHING_KNOWN } from '../values/value.js';
 import type { ChartFiles } from './files.js';
 import { parseSetLine } from './set-line.js';
+import { doubtsAbout, refuseShellSyntax } from './set-mistakes.js';
 import { assign, assignedPartOf, int64TemplateFor, mergeValues } from './set-values.js';
 import { fillValues, parseValues, toFlowYaml, type Evaluate } from './values-file.js';
 
 export interface ValuesContext extends RenderContext {
   settings: Pick<Settings, 'helmValues' | 'helmSet' | 'vars' | 'secretVars' | 'locals'>;
-  /** For the render that shows which `${` in the output came from an evaluation. */
-  marksEvaluatedText?: boolean;
 }
 
 /** What Helm is given for the inputs `helm-values` and `helm-set`. */
@@ -55,9 +53,6 @@ function withPlace({ message, source }: UserError, file: string): UserError {
   return new UserError(`${file}:${line}: ${message}`, { file, line });
 }
 
-/** A load, which has a workspace of its own, reads each file once, as it may be a pipe. */
-const readersByLoad = new WeakMap<Workspace, (path: string) => Promise<string>>();
-
 async function readValuesText(workspace: Workspace, entry: string): Promise<{ file: string; text: string }> {
   const path = resolve(workspace.root, entry);
   if (/[:=]/.test(entry) && !exists(path)) {
@@ -66,9 +61,7 @@ async function readValuesText(workspace: Workspace, entry: string): Promise<{ fi
       `An entry of ${INLINE} is neither a file nor YAML. Write "name: value", with the space, or use \`helm-set\`. Download a URL in an earlier step.`,
     );
   }
-  const read = readersByLoad.get(workspace) ?? memoized((file: string) => readNamedFile(workspace, file));
-  readersByLoad.set(workspace, read);
-  return { file: workspace.label(path), text: await read(path) };
+  return { file: workspace.label(path), text: await readNamedFile(workspace, path) };
 }
 
 async function readValuesFile(
@@ -91,8 +84,12 @@ async function readValuesFile(
   }
 }
 
+function aboutSetLine(line: number, message: string): string {
+  return `Line ${line} of \`helm-set\`: ${message}`;
+}
+
 function atSetLine<T>(line: number, work: () => T): T {
-  return rewording(work, ({ message }) => new UserError(`Line ${line} of \`helm-set\`: ${message}`));
+  return rewording(work, ({ message }) => new UserError(aboutSetLine(line, message)));
 }
 
 /** The values file that does to `files` what `helm-set` says, and the template that gives its numbers their type. */
@@ -104,12 +101,13 @@ function readSetLines(
   const assignments = helmSet.flatMap((text, index) => {
     if (/^(#|$)/.test(text)) return [];
     const line = index + 1;
-    const pieces = atSetLine(line, () => evaluate?.(text) ?? [text]);
-    if (pieces.some((piece) => typeof piece !== 'string' && typeof piece.value === 'boolean')) {
-      const message = `Line ${line} of \`helm-set\`: a template gives text, and a chart takes the text "false" for true. For a boolean, use ${INLINE}.`;
-      warn({ message });
-    }
-    return { line, ...atSetLine(line, () => parseSetLine(pieces)) };
+    return atSetLine(line, () => {
+      const pieces = evaluate?.(text) ?? [text];
+      const assignment = parseSetLine(pieces);
+      refuseShellSyntax(pieces);
+      for (const doubt of doubtsAbout(pieces)) warn({ message: aboutSetLine(line, doubt) });
+      return { line, ...assignment };
+    });
   });
   if (assignments.length === 0) return undefined;
   for (const { unparsed } of files) if (unparsed) throw unparsed;
@@ -128,8 +126,9 @@ function readSetLines(
 
 /** Undefined when no input turns templates on. CEL is loaded only otherwise. */
 async function evaluatorFor(
-  { settings, redactor, marksEvaluatedText }: ValuesContext,
+  { settings, redactor }: ValuesContext,
   evaluated: Piece[][],
+  marksEvaluatedText: boolean,
 ): Promise<Evaluate | undefined> {
   if (!hasTemplates(settings)) return undefined;
   const { Evaluator } = await import('../values/evaluator.js');
@@ -141,10 +140,11 @@ async function evaluatorFor(
   };
 }
 
-export async function prepareValues(context: ValuesContext): Promise<UserValues> {
+/** `marksEvaluatedText` is for the render that shows which `${` in the output came from an evaluation. */
+export async function prepareValues(context: ValuesContext, marksEvaluatedText = false): Promise<UserValues> {
   const { workspace, settings } = context;
   const evaluated: Piece[][] = [];
-  const evaluate = await evaluatorFor(context, evaluated);
+  const evaluate = await evaluatorFor(context, evaluated, marksEvaluatedText);
   const files: ValuesFile[] = [];
   for (const entry of settings.helmValues) files.push(await readValuesFile(workspace, entry, evaluate));
   const assigned = readSetLines(context, files, evaluate);
@@ -158,18 +158,21 @@ export async function prepareValues(context: ValuesContext): Promise<UserValues>
   };
 }
 
+/** Helm spells a number in its own way there, as `1,234`, and a value may be too short to be found by its text. */
+const VALUE_IN_SCHEMA_ERROR =
+  /(?<=(?:imum|multipleOf): got ).*(?=, want )|(?<=': ').*(?=' (?:does not match|is not valid) )/g;
+
 /**
  * For the error of a failed render, when it is unknown which values would have gone into a Secret.
  * Masks every value that the user set, and the chart's defaults whose keys suggest a credential.
  * Throws if a values file is not valid YAML, which is then why the render failed.
  */
-export async function valuesRedactor(files: ChartFiles, context: ValuesContext): Promise<Redactor> {
-  const { documents, unparsed } = await prepareValues({ ...context, warn: () => undefined });
+export function withoutValues(stderr: string, files: ChartFiles, { documents, unparsed }: UserValues): string {
   if (unparsed) throw unparsed;
   const redactor = new Redactor();
   redactor.addLeaves(documents);
   forEachLeaf(parseSettings(decodeText(files.get('values.yaml') ?? Buffer.alloc(0)), 'values.yaml'), (leaf, path) => {
     if (/pass|secret|token|key|credential|auth/i.test(path.join('.'))) redactor.addLeaves(leaf);
   });
-  return redactor;
+  return redactor.clean(stderr.replace(VALUE_IN_SCHEMA_ERROR, HIDDEN));
 }

@@ -1,18 +1,23 @@
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import type { Parsed } from '../files/read.js';
-import { chartLabel } from '../helm/chart.js';
-import { renderChart } from '../helm/render.js';
-import { renderFollowingValues } from '../helm/values-in-output.js';
+import { chartLabel, type Chart } from '../helm/chart.js';
 import { UserError } from '../model/errors.js';
 import { listed } from '../model/text.js';
 import type { ManifestInput } from './find.js';
 import { renderKustomization, scanKustomization } from './kustomize.js';
 import type { LoadContext } from './options.js';
-import { readRemoteFile } from './remote-file.js';
 
 function chartOf(input: ManifestInput): string[] {
   return input.type === 'remote-chart' ? [input.chart] : input.type === 'chart' ? [input.location.path] : [];
+}
+
+async function renderChart(chart: Chart, context: LoadContext): Promise<Parsed> {
+  return (await import('../helm/values-in-output.js')).renderFollowingValues(chart, context);
+}
+
+async function readRemoteFile(url: URL, context: LoadContext): Promise<Parsed> {
+  return (await import('./remote-file.js')).readRemoteFile(url, context);
 }
 
 /** Renders and downloads in parallel. A base or file that a kustomization refers to yields nothing itself, or it would be deployed twice. */
@@ -36,7 +41,7 @@ export async function renderAll(inputs: ManifestInput[], context: LoadContext): 
     const [chart] = chartOf(input);
     const kustomization = scans[index];
     if ('location' in input && referenced.has(input.location.real)) rendered.set(input, { drafts: [], errors: [] });
-    else if (chart) rendered.set(input, await renderFollowingValues((own) => renderChart(chart, own), context));
+    else if (chart) rendered.set(input, await renderChart(chart, context));
     else if (input.type === 'remote-file') rendered.set(input, await readRemoteFile(input.url, context));
     else if (kustomization) rendered.set(input, await limit(() => renderKustomization(kustomization, context)));
   });

@@ -37,7 +37,7 @@ export function remoteInputOf(entry: string, position: number, redactor: Redacto
   const url = URL.canParse(entry) && !/\s/.test(entry) ? new URL(entry) : undefined;
   if (!url?.host) {
     throw new UserError(
-      `Entry ${position} of \`manifests\` is not a valid URL. Put each on a line of its own, and percent-encode a space, and any "/", "?" or "#" in a password.`,
+      `Entry ${position} of \`manifests\` is not a valid URL. Put each on a line of its own, with no quotes, and percent-encode a space, and any "/", "?" or "#" in a password.`,
     );
   }
   redactor.add(unescape(url.password));

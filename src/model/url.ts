@@ -1,8 +1,8 @@
 // The entries of `manifests` that name something on the network. They may hold credentials.
 
-/** A scheme has two letters or more, so that a Windows drive is none. */
+/** Also a broken one, as in quotes, which an error about a path would show. A Windows drive has only one letter. */
 export function isUrl(entry: string): boolean {
-  return /^[a-z][a-z\d+.-]+:\/\//i.test(entry);
+  return entry.includes('://', 2);
 }
 
 /** The only form in which a URL is shown or stored: a user, a password and a query may each be a credential. */

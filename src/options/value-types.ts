@@ -121,7 +121,7 @@ export const planReference = single('PLAN', (text) => (normalName(text) === 'non
 export const paths = list('PATH', String);
 
 /** A `key:`, a mapping in braces, or nothing but comments. */
-const VALUES_TEXT = /:(\s|$)|^\s*\{.*\}\s*$|^\s*(?:(?:#.*|---)(?:[\r\n]\s*|$))+$/;
+const VALUES_TEXT = /:(\s|$)|^\s*\{[^]*\}\s*$|^\s*(?:(?:#.*|---)(?:[\r\n]\s*|$))+$/;
 
 export const valuesFiles: ValueType<Settings['helmValues']> = {
   placeholder: 'PATH|YAML...',
