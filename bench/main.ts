@@ -7,6 +7,7 @@ import { messageOf } from '../src/model/errors.js';
 import { corpus } from './experiments/corpus.js';
 import { crowded } from './experiments/crowded.js';
 import { ephemeral } from './experiments/ephemeral.js';
+import { charts } from './experiments/charts.js';
 import { expressions, rendering } from './experiments/manifests.js';
 import { reconcile } from './experiments/reconcile.js';
 import { report } from './experiments/report.js';
@@ -16,7 +17,7 @@ import { withLab } from './lab.js';
 import { readOptions, USAGE, type Options } from './options.js';
 import { BINARIES, NODE } from './tools.js';
 
-const ON_SHARED_LAB = { readiness, hopeless, rendering, expressions, report, ephemeral, reconcile };
+const ON_SHARED_LAB = { readiness, hopeless, rendering, charts, expressions, report, ephemeral, reconcile };
 const ON_OWN_LABS = { crowded, corpus };
 
 function printSetting(): void {

@@ -11,6 +11,7 @@ const EXPERIMENTS = [
   'readiness',
   'hopeless',
   'rendering',
+  'charts',
   'expressions',
   'report',
   'ephemeral',

@@ -3,9 +3,9 @@ import type { ApiGroupVersion, Cluster } from '../cluster/api.js';
 import { isAccessDenied } from '../kube/forbidden.js';
 import type { Resource } from '../kube/kinds.js';
 import { groupBy } from '../model/collections.js';
-import { apiVersionOf, idOf, keyOf, type KubeObject } from '../model/object.js';
+import { apiVersionOf, idOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
-import type { RenderedObject } from './output.js';
+
 import type { ViewSource } from './view.js';
 
 export class ChartCluster {
@@ -27,9 +27,9 @@ export class ChartCluster {
     return resources.filter(({ group, kind, version }) => !discovery.find(group, kind, version));
   }
 
-  async readLive({ id, value }: RenderedObject): Promise<KubeObject | 'forbidden' | undefined> {
+  async readLive(id: ObjectId, apiVersion = ''): Promise<KubeObject | 'forbidden' | undefined> {
     const discovery = await this.cluster.discover();
-    const version = String(value.apiVersion).split('/').at(-1);
+    const version = apiVersion.split('/').at(-1);
     const resource = discovery.find(id.group, id.kind, version) ?? discovery.find(id.group, id.kind);
     try {
       return resource && (await this.get(resource, id.namespace, id.name));

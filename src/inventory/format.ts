@@ -2,7 +2,7 @@ import { RBAC_GROUP } from '../kube/kinds.js';
 import type { ConfigMap } from '../kube/types.js';
 import { UserError } from '../model/errors.js';
 import { at, isList, isRecord, listAt, numberAt, recordAt, textAt, type JsonRecord } from '../model/json.js';
-import { annotationOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
+import { annotationOf, idOfKey, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
 import type { History, Inventory, Restart } from './inventory.js';
 
 const VERSION = '1';
@@ -98,9 +98,9 @@ function parseRecord(text: string | undefined, what: string): JsonRecord {
 }
 
 function parseEntry(entry: unknown): ObjectId {
-  const [group = '', kind, namespace = '', name, ...surplus] = String(entry).split('/');
-  if (!kind || !name || surplus.length > 0) throw new UserError(`"${String(entry)}" does not name an object`);
-  return { group, kind, namespace, name };
+  const id = idOfKey(String(entry));
+  if (!id.kind || !id.name || keyOf(id) !== entry) throw new UserError(`"${String(entry)}" does not name an object`);
+  return id;
 }
 
 function isListOfNames(value: unknown): boolean {

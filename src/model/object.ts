@@ -131,6 +131,11 @@ export function keyOf({ group, kind, namespace, name }: ObjectId): string {
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
+export function idOfKey(key: string): ObjectId {
+  const [group = '', kind = '', namespace = '', name = ''] = key.split('/');
+  return { group, kind, namespace, name };
+}
+
 /** `Deployment.apps`, or `Secret` in the core group. */
 export function groupKindOf({ group, kind }: Pick<ObjectId, 'group' | 'kind'>): string {
   return group ? `${kind}.${group}` : kind;

@@ -1,6 +1,7 @@
 // Renders a chart so that its generated values stay as they are. docs/architecture.md explains the method.
-import type { KubeObject, Selector } from '../../model/object.js';
-import type { Output, RenderedObject } from '../output.js';
+import { textAt } from '../../model/json.js';
+import { idOfKey, type KubeObject, type ObjectId, type Selector } from '../../model/object.js';
+import type { Output } from '../output.js';
 import { generatedFieldsOf, liveValueOf, type Field } from './fields.js';
 import { keeping, withEarlier, withoutKept, withReplacements, type KeptField } from './kept.js';
 import { keepInstalledChecksums, keepStoredChecksums } from './lookups.js';
@@ -26,7 +27,7 @@ export interface Environment {
   /** A template calls a generating function, so the render with stand-ins is worth starting at once. */
   generates: boolean;
   /** `forbidden` when the user may not read it. */
-  readLive: (object: RenderedObject) => Promise<KubeObject | 'forbidden' | undefined>;
+  readLive: (id: ObjectId, apiVersion?: string) => Promise<KubeObject | 'forbidden' | undefined>;
   allowReplace: Selector[];
 }
 
@@ -40,7 +41,7 @@ async function readFields(
   let isWhole = true;
   const read = async (field: Field): Promise<void> => {
     const rendered = objects.get(field.place);
-    const object = rendered && (await readLive(rendered));
+    const object = rendered && (await readLive(rendered.id, textAt(rendered.value, 'apiVersion')));
     if (object === 'forbidden') isWhole = false;
     const value = typeof object === 'object' ? liveValueOf(field, object) : undefined;
     if (value !== undefined && value !== '') live.set(field.id, value);
@@ -66,8 +67,10 @@ function lazily(render: () => Promise<Output>, startsNow: boolean): () => Promis
 
 /** Helm starts at once, and waits for `earlier` when it needs it. */
 export async function renderWithValues(earlier: Promise<Earlier>, environment: Environment): Promise<Rendering> {
-  const { render, generates, allowReplace } = environment;
+  const { render, generates, readLive, allowReplace } = environment;
   const started = earlier.then(({ release, stored, renews }) => {
+    // Asked now, so that the answers travel while Helm renders. Whoever needs one meets any error.
+    for (const { object } of Object.values(stored?.fields ?? {})) readLive(idOfKey(object)).catch(() => undefined);
     return { ...release, answers: new Replay(Object.entries(stored?.values ?? {}), renews ? Date.now() : undefined) };
   });
   const withStandIns = lazily(
