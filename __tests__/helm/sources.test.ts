@@ -106,6 +106,20 @@ test.concurrent(
   },
 );
 
+test.concurrent('a dependency in charts/ is used, whatever its folder or archive is called', async () => {
+  const { url, requests } = await webServer(repository(['1.0.0']));
+  const [folder, archive] = [1, 2].map(() =>
+    t.workspace({ 'Chart.yaml': dependsOn(`${url}/charts`, '1.x'), 'charts/.keep': '' }),
+  );
+  folder.write({ 'charts/ours/Chart.yaml': chartFile('web'), 'charts/ours/templates/a.yaml': configMap('ours') });
+  writeFileSync(
+    join(archive.path, 'charts/ours.tgz'),
+    packed('web', '1.0.0', { 'templates/a.yaml': configMap('ours') }),
+  );
+  for (const { path } of [folder, archive]) expect((await user().load('.', path)).names).toEqual(['ours']);
+  expect(requests).toEqual([]);
+});
+
 test.concurrent("a dependency's download has the limits, and its failure shows no credentials", async () => {
   const { host, url } = await webServer({
     ...repository(['1.0.0']),

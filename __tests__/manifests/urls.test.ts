@@ -102,6 +102,11 @@ test('a host in NO_PROXY is reached without the proxy', async () => {
   expect(proxy.tunnels).toEqual([]);
 });
 
+test('an archive at a path that does not say so is named as one', async () => {
+  const { url } = await webServer({ '/chart': gzipSync(FILE) });
+  expect(await errorOf(`${url}/chart`)).toContain('The path of a packed chart must end in .tgz.');
+});
+
 test('a server that speaks no TLS is explained in words', async () => {
   const { host } = await webServer({});
   expect(await errorOf(`https://${host}/a`)).toMatch(/: TLS failed \([a-z ]+\)\.$/);

@@ -24,25 +24,24 @@ async function archiveOf(chart: Chart, helm: Helm, context: RenderContext): Prom
   return workspace.access(chart, () => readFileSync(chart));
 }
 
-async function filesOf(folder: string, helm: Helm, context: RenderContext): Promise<ChartFiles> {
-  const files = readChartFolder(context.workspace, folder);
-  if (!lacksAny(await dependenciesOf(context.workspace, folder), files)) return files;
-  return (await import('./dependencies.js')).withDependencies(folder, files, helm, context);
-}
-
 /** The files of any kind of chart. As in Helm, an archive must hold its dependencies. Those of a folder are fetched. */
 export async function loadChart(chart: Chart, helm: Helm, context: RenderContext): Promise<LoadedChart> {
-  const isPacked = !isChartFolder(chart);
-  const source = await (isPacked ? archiveOf(chart, helm, context) : filesOf(chart, helm, context));
-  return rewording(
-    () => {
-      const files = source instanceof Map ? source : unpackChart(source);
-      if (!files.has(CHART_FILE)) throw new UserError(`It holds no ${CHART_FILE}, so it is not a Helm chart.`);
-      checkUnpackedSize(files);
-      return { files, isPacked };
-    },
-    ({ message }) => new UserError(`Cannot read ${chartLabel(chart, context.workspace)}. ${message}`),
-  );
+  const { workspace } = context;
+  const checked = (source: ChartFiles | Buffer): ChartFiles =>
+    rewording(
+      () => {
+        const files = source instanceof Map ? source : unpackChart(source);
+        if (!files.has(CHART_FILE)) throw new UserError(`It holds no ${CHART_FILE}, so it is not a Helm chart.`);
+        checkUnpackedSize(files);
+        return files;
+      },
+      ({ message }) => new UserError(`Cannot read ${chartLabel(chart, workspace)}. ${message}`),
+    );
+  if (!isChartFolder(chart)) return { files: checked(await archiveOf(chart, helm, context)), isPacked: true };
+  const own = checked(readChartFolder(workspace, chart));
+  if (!lacksAny(await dependenciesOf(workspace, chart), own)) return { files: own, isPacked: false };
+  const { withDependencies } = await import('./dependencies.js');
+  return { files: checked(await withDependencies(chart, own, helm, context)), isPacked: false };
 }
 
 /** Where the user finds a file of the chart. For a folder's packed or fetched subchart, it is `Chart.yaml`. */

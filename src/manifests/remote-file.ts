@@ -5,6 +5,8 @@ import { UserError } from '../model/errors.js';
 import { withoutCredentials } from '../model/url.js';
 import type { LoadContext } from './options.js';
 
+const GZIP_MAGIC = '1f8b';
+
 /** An answer without objects ends the run, whatever is done with invalid ones: what the file held would be pruned. */
 export async function readRemoteFile(url: URL, { reader, host, signal }: LoadContext): Promise<Parsed> {
   const file = withoutCredentials(url);
@@ -13,6 +15,8 @@ export async function readRemoteFile(url: URL, { reader, host, signal }: LoadCon
     throw new UserError(
       `${file} is an HTML page, and not manifests. Use the address of the raw file, and check that it needs no sign-in.`,
     );
+  if (bytes.toString('hex', 0, 2) === GZIP_MAGIC)
+    throw new UserError(`${file} is an archive, and not manifests. The path of a packed chart must end in .tgz.`);
   const parsed = await reader.read(file, () => textOf(bytes));
   if (parsed.drafts.some(({ value }) => value.apiVersion && value.kind)) return parsed;
   const [error] = parsed.errors;
