@@ -233,3 +233,10 @@ test.concurrent('a role without Secrets runs hooks that remove themselves, with 
   expect([run.result.warnings, reportOn(run, 'Job/migrate').diffSinceLastRun]).toEqual([[], []]);
   expect(succeeded(await shop.destroy({ kubeconfig })).result.warnings).toEqual([]);
 });
+
+test.concurrent('an object that becomes a test hook is pruned, as by Helm', async () => {
+  const shop = await app();
+  await shop.deploy([flags('1'), t.configMap('probe')]);
+  await shop.deploy([flags('1'), hook(t.configMap('probe'), 'test')]);
+  expect([await shop.listed(), await shop.admin.get(t.configMap('probe'))]).toEqual([['ConfigMap/flags'], undefined]);
+});
