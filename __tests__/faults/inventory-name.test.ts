@@ -65,6 +65,16 @@ test.concurrent('an inventory moves when the manifests gain that ConfigMap, and 
   expect([await shop.listed(), await shop.listed(BESIDE)]).toEqual([undefined, undefined]);
 });
 
+test.concurrent('a chart that looks up the ConfigMap of that name does not find the inventory', async () => {
+  const shop = await helmApp({ flags: FLAGS });
+  await shop.deploy();
+  const found = (name: string) => `{{ lookup \`v1\` \`ConfigMap\` .Release.Namespace \`${name}\``;
+  const names = `${found('')} | dig \`items\` list | toJson | contains \`inventory-id\` }}`;
+  shop.edit({ named: t.configMap('shop', { isNew: `${found('shop')} | empty }}`, seesInventory: names }) });
+  await shop.deploy();
+  expect((await shop.admin.get(NAMED)).data).toEqual({ isNew: 'true', seesInventory: 'false' });
+});
+
 // The move copies, removes the finalizer and deletes. Then the inventory is saved.
 const WRITES = [0, 1, 2, 3];
 

@@ -3,10 +3,14 @@ import type { ApiGroupVersion, Cluster } from '../cluster/api.js';
 import { isAccessDenied } from '../kube/forbidden.js';
 import type { Resource } from '../kube/kinds.js';
 import { groupBy } from '../model/collections.js';
-import { apiVersionOf, idOf, keyOf, type KubeObject, type ObjectId } from '../model/object.js';
+import { apiVersionOf, idOf, keyOf, Label, type KubeObject, type ObjectId } from '../model/object.js';
 import type { Redactor } from '../model/redactor.js';
-
 import type { ViewSource } from './view.js';
+
+/** An inventory, or its lock, parts or revisions. With Helm there are none, and a chart may look for its own ConfigMap of that name. */
+function isOfInventory({ metadata: { name, labels } }: KubeObject): boolean {
+  return labels?.[Label.inventoryId] !== undefined || name.includes('.kapply-');
+}
 
 export class ChartCluster {
   private readonly objects = new Map<string, Promise<KubeObject | undefined>>();
@@ -82,15 +86,20 @@ export class ChartCluster {
   }
 
   /** A chart may copy a Secret's values anywhere. */
-  private learn<T extends KubeObject | undefined>(object: T): T {
-    if (object) this.redactor.addSecret(object);
+  private learn(object: KubeObject): KubeObject {
+    this.redactor.addSecret(object);
     return object;
   }
 
   private get(resource: Resource, namespace: string, name: string): Promise<KubeObject | undefined> {
     const key = [apiVersionOf(resource), resource.kind, resource.namespaced && namespace, name].join(' ');
+    // A hook with `generateName` has no name yet.
+    if (!name) return Promise.resolve(undefined);
     const read =
-      this.objects.get(key) ?? this.cluster.get(resource, { namespace, name }).then((one) => this.learn(one));
+      this.objects.get(key) ??
+      this.cluster
+        .get(resource, { namespace, name })
+        .then((one) => (one && !isOfInventory(one) ? this.learn(one) : undefined));
     this.objects.set(key, read);
     return read;
   }
@@ -99,7 +108,9 @@ export class ChartCluster {
     const key = [apiVersionOf(resource), resource.kind, namespace].join(' ');
     const read =
       this.lists.get(key) ??
-      this.cluster.list(resource, { namespace }).then(({ items }) => items.map((one) => this.learn(one)));
+      this.cluster
+        .list(resource, { namespace })
+        .then(({ items }) => items.flatMap((one) => (isOfInventory(one) ? [] : this.learn(one))));
     this.lists.set(key, read);
     return read;
   }
