@@ -77,8 +77,7 @@ test('the inventory template is split off, and two are an error', async () => {
 });
 
 test('an error in a Helm hook that is never applied stops nothing', async () => {
-  const hook = (events) =>
-    `apiVersion: v1\nkind: Pod\nmetadata: {generateName: a-, annotations: {helm.sh/hook: "${events}"}}`;
+  const hook = (events) => `apiVersion: v1\nkind: Pod\nmetadata: {name: a/b, annotations: {helm.sh/hook: "${events}"}}`;
   expect((await loadText(hook('test, pre-delete'))).problems).toEqual([]);
   expect((await loadText(hook('test,pre-install'))).problems).toHaveLength(1);
 });

@@ -1,4 +1,5 @@
 // Helm's hook annotations: https://helm.sh/docs/topics/charts_hooks/
+import { at, digestOf, textAt, withValue, type JsonRecord } from '../model/json.js';
 import { annotationOf, commaSeparated, type KubeObject } from '../model/object.js';
 
 export const HelmAnnotation = {
@@ -63,4 +64,18 @@ export function helmHookOf(object: KubeObject, onUnknownEvent: (event: string) =
 export function runsIn(hook: Hook | undefined, phase: HookPhase, isInstall: boolean): boolean {
   const events = [`${phase}-${isInstall ? 'install' : 'upgrade'}`, `${phase}-delete`];
   return hook?.events.some((event) => events.includes(event)) ?? false;
+}
+
+/** The server cuts a `generateName` to this length, and adds five characters. */
+const MOST_GENERATE_NAME_CHARACTERS = 58;
+
+/** Names a hook that has only a `generateName`. The name is the same in each run, so that the hook can be found again. */
+export function withHookName(value: JsonRecord): JsonRecord {
+  const prefix = textAt(value, 'metadata', 'generateName');
+  const [events, weight] = [HelmAnnotation.hook, HelmAnnotation.hookWeight].map((key) =>
+    textAt(value, 'metadata', 'annotations', key),
+  );
+  if (!prefix || !events || at(value, 'metadata', 'name')) return value;
+  const name = prefix.slice(0, MOST_GENERATE_NAME_CHARACTERS) + digestOf([prefix, events, weight]).slice(0, 5);
+  return withValue(value, ['metadata', 'name'], name);
 }

@@ -1,6 +1,6 @@
 import type { Draft } from '../files/read.js';
 import { ENCRYPTED, learnSecret } from '../files/secrets.js';
-import { deletePhasesOf, HelmAnnotation, neverAppliedEventsOf } from '../helm/hooks.js';
+import { deletePhasesOf, HelmAnnotation, neverAppliedEventsOf, withHookName } from '../helm/hooks.js';
 import type { Notice } from '../model/events.js';
 import { at, formatPath, isRecord, recordAt, textAt, type JsonRecord, type Path } from '../model/json.js';
 import type { Manifest, ValidationError } from '../model/manifest.js';
@@ -69,12 +69,14 @@ export function finish(draft: Draft, filled: Filled<JsonRecord>, images: ImageOv
   if (fatal) return { manifests: [], errors: [errorAt(draft, fatal)] };
 
   const invalid: InvalidField[] = [];
-  const id = identify(value, invalid);
+  const isPublic = !covers([...filled.secretPaths, ...unknownPaths], ['metadata', 'generateName']);
+  const named = isPublic ? withHookName(value) : value;
+  const id = identify(named, invalid);
   if (hasInventoryId(value) && !isInventoryTemplate(value)) {
     const message = `Only a ConfigMap, as the inventory template, may have the label ${Label.inventoryId}.`;
     invalid.push({ path: ['metadata', 'labels', Label.inventoryId], message });
   }
-  let normal: JsonRecord = { ...value, metadata: normalMetadata(recordAt(value, 'metadata'), invalid) };
+  let normal: JsonRecord = { ...named, metadata: normalMetadata(recordAt(named, 'metadata'), invalid) };
   const secret = isSecret(normal as KubeObject);
   if (secret) normal = foldSecret(normal, unknownPaths, invalid);
   const written = images.apply(normal as KubeObject);
