@@ -219,3 +219,35 @@ describe('the newest record', () => {
     await shop.deploy(undefined, ADOPT);
   });
 });
+
+test.concurrent.each([3, 4])(
+  'Helm %i and a second takeover go on from a takeover that was rolled back',
+  async (major) => {
+    const shop = await helmApp({ flags: map('flags', { a: '1' }), old: map('old') }, { major });
+    await shop.helmUpgrade();
+    shop.edit({ flags: map('flags', { a: '2' }), old: null, check: hook(t.job('check', FAILING), 'post-upgrade') });
+    expect((await shop.apply(undefined, { ...ADOPT, rollback: 'true' })).outputs.result).toBe('rolled-back');
+    shop.edit({ flags: map('flags', { a: '3' }), old: map('old'), check: null });
+    await shop.helmUpgrade(major === 4 ? ['--server-side=false'] : []);
+    shop.edit({ old: null });
+    await shop.deploy(undefined, ADOPT);
+    expect([await shop.configMaps(), (await shop.admin.get(map('flags'))).data]).toEqual([
+      ['flags', 'shop'],
+      { a: '3' },
+    ]);
+  },
+);
+
+test.concurrent.each([
+  ['is rolled back', 'post-upgrade', 'true'],
+  ['fails before it adopts anything', 'pre-upgrade', 'false'],
+])('destroy leaves the release to Helm after a takeover that %s', async (_, event, rollback) => {
+  const shop = await helmApp({ flags: map('flags'), old: map('old'), drop: hook(t.job('drop'), 'post-delete') });
+  await shop.helmUpgrade();
+  shop.edit({ old: null, check: hook(t.job('check', FAILING), event) });
+  expect((await shop.apply(undefined, { ...ADOPT, rollback })).code).toBe(1);
+  const run = succeeded(await shop.destroy());
+  expect(await shop.configMaps()).toEqual(['flags', 'old']);
+  expect(outcomes(run)['Job/drop']).toBeUndefined();
+  expect(warningsOf(run)).toEqual([expect.stringContaining('helm uninstall runs them')]);
+});

@@ -14,7 +14,6 @@ import type { PlanContext } from '../context.js';
 import { Catalog } from '../declare/catalog.js';
 import { Declarations } from '../declare/declarations.js';
 import { orderApplies } from '../order/order.js';
-
 import { Rank, rankOf } from '../order/rank.js';
 import { readDeleteHooks, type DeleteHooksDocument } from './document.js';
 
@@ -86,14 +85,19 @@ async function planStored(phases: HookPhase[], prunes: readonly Change[], contex
   return { ...NO_DELETE_HOOKS, ...planned, error };
 }
 
+function whyNotRun({ policy, inventory }: PlanContext): string | undefined {
+  if (policy.mode === 'finalize') return 'only destroy runs them, and not the finalizer';
+  if (!policy.hooks) return 'hooks is false';
+  // They may drop the database of an application that Helm still runs.
+  return inventory.history.takingOver ? 'the takeover from Helm did not succeed: helm uninstall runs them' : undefined;
+}
+
 export async function planDeleteHooks(prunes: readonly Change[], context: PlanContext): Promise<DeleteHooks> {
   const { policy, inventory } = context;
   const phases = policy.isDestroy ? dueDeletePhasesOf(inventory.history) : [];
   if (phases.length === 0) return NO_DELETE_HOOKS;
-  if (!policy.hooks) {
-    const why = policy.mode === 'finalize' ? 'only destroy runs them, and not the finalizer' : 'hooks is false';
-    return { ...NO_DELETE_HOOKS, warnings: [{ message: `The delete hooks are not run, as ${why}.` }] };
-  }
+  const why = whyNotRun(context);
+  if (why) return { ...NO_DELETE_HOOKS, warnings: [{ message: `The delete hooks are not run, as ${why}.` }] };
   // A Secret's name changes with its content.
   const identity = [phases, inventory.history.revision?.documents?.deleteHooks];
   try {

@@ -21,7 +21,7 @@ import type { PlanContext } from '../context.js';
 import { findOtherUser } from '../crds-folder.js';
 import { ownershipOf, wasCreatedFor, whyNotAdoptable } from '../ownership.js';
 import type { Policy } from '../policy.js';
-import { weighHook } from './hooks.js';
+import { checkFormerHook } from './hooks.js';
 import { keptForPods } from './pod-guard.js';
 
 const KEEP_ANNOTATIONS = [
@@ -53,8 +53,11 @@ function checkOwner(candidate: Deletion | Orphan, { inventory, policy }: PlanCon
   if (ownership.owner === 'another')
     return kept(candidate, 'forget', `It now belongs to the inventory ${ownership.id}, and leaves this one.`);
   const isOurs = ownership.owner === 'us' || (candidate.cause !== 'prune' && wasCreatedFor(inventory, candidate.live));
-  const { helmRelease } = inventory.history;
-  if (isOurs || belongsToRelease(candidate.live, helmRelease)) return undefined;
+  const { helmRelease, takingOver } = inventory.history;
+  const isOfRelease = belongsToRelease(candidate.live, helmRelease);
+  if (isOfRelease && takingOver && policy.isDestroy)
+    return kept(candidate, 'forget', 'It still belongs to Helm, as the takeover of its release did not succeed.');
+  if (isOurs || isOfRelease) return undefined;
   // It may be listed only because Helm's record named it, so no policy makes it ours.
   if (helmRelease)
     return kept(candidate, 'forget', `It belongs to neither this inventory nor the ${describeRelease(helmRelease)}.`);
@@ -107,7 +110,8 @@ async function checkCause(deletion: Deletion, context: PlanContext): Promise<Pru
 /** The change itself if it may go ahead, or else what becomes of the object. */
 export async function checkDeletion(planned: Deletion | Orphan, context: PlanContext): Promise<Prune> {
   if (planned.type === 'orphan') return checkOwner(planned, context) ?? planned;
-  const change = planned.cause === 'prune' ? (checkOwner(planned, context) ?? weighHook(planned, context)) : planned;
+  const change =
+    planned.cause === 'prune' ? (checkOwner(planned, context) ?? checkFormerHook(planned, context)) : planned;
   if (change.type !== 'delete') return change;
   const { id, live } = change;
   const instead = await checkCause(change, context);

@@ -15,7 +15,7 @@ function runsOnce(live: KubeObject): boolean {
  * `if .Release.IsInstall` is rendered once. Only a Job or a Pod goes, or each `migrate-N` would stay for ever. One
  * that has done its part of the install stays too, so that the second deploy changes nothing.
  */
-export function weighHook(candidate: Deletion, { policy, assess }: PlanContext): Prune {
+export function checkFormerHook(candidate: Deletion, { policy, assess }: PlanContext): Prune {
   const { live } = candidate;
   const helmEvents = annotationOf(live, HelmAnnotation.hook)?.toLowerCase();
   if (policy.isDestroy || !(helmEvents ?? annotationOf(live, Annotation.hook))) return candidate;
