@@ -225,3 +225,39 @@ test.concurrent('a post-delete hook waits until the objects are gone, even with 
   expect(outcomes(await shop.destroy())['ConfigMap/held']).toBe('delete timed-out');
   expect(await shop.admin.list('batch/v1', 'Job')).toEqual([]);
 });
+
+test.concurrent('a change to a delete hook alone shows in the plan, and the gate covers it', async () => {
+  const shop = await app({ 'secret-vars': 'pw: tr0ub4dor' });
+  const set = (image: string) => [
+    t.configMap('settings'),
+    hook('post-delete', t.job('drop', { image, container: { args: ['${var.pw}'] } })),
+  ];
+  await shop.deploy(set('app:1'));
+  const same = succeeded(await shop.plan());
+  const changed = succeeded(await shop.plan(set('app:2')));
+  expect(same.summary).not.toContain('drop');
+  for (const text of [changed.summary, changed.log])
+    expect(text).toMatch(/post-delete hook \S*drop\S* changes in \S*image/);
+  for (const approved of [same.outputs['plan-id'], same.outputs['result-file']]) {
+    const run = await shop.apply(undefined, { 'expect-plan': approved });
+    expect(run.result.error?.message).toContain('not the plan that was approved');
+  }
+
+  // The ID needs no stored hook, and covers no secret value.
+  const { kubeconfig } = await t.userWith(shop.namespace, [{ resources: ['configmaps'], verbs: ['get'] }]);
+  const estimate = succeeded(await shop.plan(undefined, { kubeconfig, 'secret-vars': 'pw: c0rrect-horse' }));
+  await shop.deploy(undefined, { 'expect-plan': estimate.outputs['plan-id'] });
+  expect((await shop.plan([t.configMap('settings')])).log).toContain('drop is removed');
+});
+
+test.concurrent('a hook with generateName runs in a deploy and in destroy, under a name that stays', async () => {
+  const shop = await app();
+  const unnamed = (events: string) => hook(events, { ...t.job('notify'), metadata: { generateName: 'notify-' } });
+  const jobsOf = (run: t.ActionRun) =>
+    Object.entries(outcomes(succeeded(run))).filter(([name]) => /^Job\/notify-\w{5}$/.test(name));
+  const deployed = await shop.deploy([t.configMap('settings'), unnamed('post-install'), unnamed('pre-delete')]);
+  expect(jobsOf(deployed).map(([, outcome]) => outcome)).toEqual(['create ready', 'none skipped']);
+  expect((await shop.deploy()).outputs.changed).toBe('false');
+  expect(jobsOf(await shop.destroy()).map(([, outcome]) => outcome)).toEqual(['create done', 'delete done']);
+  expect(await remainsIn(shop)).toEqual([]);
+});

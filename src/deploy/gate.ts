@@ -8,7 +8,7 @@ import { decodeText, listed } from '../model/text.js';
 import type { Session } from '../session/session.js';
 
 /** A plan that was approved. Of one given by its ID, nothing else is known. */
-export type Approval = Pick<PlanReport, 'planId'> & Partial<Pick<PlanReport, 'objects' | 'estimate'>>;
+export type Approval = Pick<PlanReport, 'planId'> & Partial<Pick<PlanReport, 'objects' | 'estimate' | 'deleteHooks'>>;
 
 const PLAN_ID = /^[\da-f]{16}$/;
 
@@ -43,7 +43,8 @@ export async function readApproval(session: Session, command: 'plan' | 'plan-des
   if (planned !== `${address.namespace}/${address.name}`) throw unusable(`is a plan for another inventory, ${planned}`);
   const objects = listAt(result, 'objects');
   if (!objects.every(isReport)) throw unusable('is damaged: its objects are not as a plan writes them');
-  return { planId, objects, estimate: at(result, 'estimate') === true };
+  const deleteHooks = { fingerprint: textAt(result, 'deleteHooks', 'fingerprint'), changes: [] };
+  return { planId, objects, deleteHooks, estimate: at(result, 'estimate') === true };
 }
 
 function changesByKey(objects: ObjectReport[]): Map<string, ObjectReport> {
@@ -92,6 +93,8 @@ function differenceFrom(approval: Approval, plan: PlanReport): string | undefine
     ...unapproved.map(([key, object]) => describeDifference(approved.get(key), object)),
     ...lacking.map((object) => `${nameOf(object)} is no longer to ${object.action}`),
   ];
+  if (approval.deleteHooks?.fingerprint !== plan.deleteHooks?.fingerprint)
+    differences.push('the delete hooks are not as they were');
   if (differences.length > 0) return listed(differences, 10);
   // The ID of a destroy also covers a Namespace that its report does not list.
   const isOnlyDeleting = plan.objects.every(({ check }) => check === undefined);

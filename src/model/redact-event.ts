@@ -27,8 +27,12 @@ export function redactEvent(event: Event, redactor: Redactor): Event {
       return { ...event, message: redactor.clean(event.message) };
     case 'settled':
       return { ...event, message: redactor.clean(event.message), diagnosis: redactor.cleanValue(event.diagnosis) };
-    case 'planned':
-      return { ...event, plan: { ...event.plan, objects: cleanObjects(event.plan.objects, redactor) } };
+    case 'planned': {
+      const plan = { ...event.plan, objects: cleanObjects(event.plan.objects, redactor) };
+      if (plan.deleteHooks)
+        plan.deleteHooks = { ...plan.deleteHooks, changes: plan.deleteHooks.changes.map((one) => redactor.clean(one)) };
+      return { ...event, plan };
+    }
     case 'replanned':
       return { ...event, objects: cleanObjects(event.objects, redactor) };
     case 'values':

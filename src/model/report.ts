@@ -79,6 +79,14 @@ export interface ObjectReport extends ObjectId {
   diagnosis?: Diagnosis;
 }
 
+/** The delete hooks that a deploy stores for a later destroy. */
+export interface DeleteHooksReport {
+  /** For the gate. Absent when the manifests have none. */
+  fingerprint?: string;
+  /** How they differ from the stored ones, where those can be read. */
+  changes: string[];
+}
+
 export interface PlanReport {
   /** Empty when the plan cannot be carried out. */
   planId: string;
@@ -87,6 +95,7 @@ export interface PlanReport {
   estimate: boolean;
   /** No inventory of this name exists yet, so nothing of an earlier one will be pruned. */
   newInventory: boolean;
+  deleteHooks?: DeleteHooksReport;
 }
 
 export interface RollbackReport {

@@ -1,6 +1,6 @@
 import type { Event, Notice, Outcome, Target } from './events.js';
 import { keyOf } from './object.js';
-import type { ObjectReport, RollbackReport, RunCounts, RunRecord, Status } from './report.js';
+import type { DeleteHooksReport, ObjectReport, RollbackReport, RunCounts, RunRecord, Status } from './report.js';
 import { isPreview, type Command } from './settings.js';
 
 /** The result file. Later releases must read it, so fields are only ever added. */
@@ -17,6 +17,7 @@ export interface Result {
   planned: boolean;
   estimate: boolean;
   newInventory: boolean;
+  deleteHooks?: DeleteHooksReport;
   values: Record<string, unknown>;
   warnings: string[];
   objects: ObjectReport[];

@@ -33,7 +33,6 @@ export interface Declared extends Identified {
   /** The objects that its expressions read. */
   valueSources: Selector[];
   secretFields: FieldPath[];
-
   /** Covers secret values too, so it is stored on the object alone. */
   digest: string;
 }

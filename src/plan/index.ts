@@ -19,7 +19,6 @@ export type { Apply, Change, Declared, Deletion, Orphan, Prune, Replace } from '
 export type { PlannerClients, PlanRequest } from './context.js';
 export { holdsSecrets, manifestsDigestOf, publicDigestOf, wasLastApplied } from './declare/declarations.js';
 export { SKIP_DELETE_HOOKS } from './delete-hooks/plan.js';
-
 export { orderDeletions, type Step } from './order/order.js';
 export { DeletionRank, Rank, rankOf } from './order/rank.js';
 export { ownershipOf } from './ownership.js';

@@ -4,7 +4,7 @@ import type { Notice } from '../model/events.js';
 import { digestOf, toJson } from '../model/json.js';
 import type { Release } from '../model/manifest.js';
 import { keyOf, nameOf } from '../model/object.js';
-import type { ObjectReport, PlanReport } from '../model/report.js';
+import type { DeleteHooksReport, ObjectReport, PlanReport } from '../model/report.js';
 import { isMutatedOnly } from './apply/mutations.js';
 import { isApply, isFormerHook, isHook, isPlanned, isPlannedChange } from './change.js';
 import type { Apply, Change, Declared, Deletion, Prune, Rejected } from './change.js';
@@ -42,6 +42,7 @@ export interface Plan {
   readonly release: Release | undefined;
   /** The delete hooks of the manifests, if they differ from those that the revision stores. */
   readonly changedDeleteHooks: Document | undefined;
+  readonly deleteHooksReport: DeleteHooksReport | undefined;
   /** The hooks that a destroy runs. */
   readonly deleteHooks: DeleteHooks;
   /** Some dry runs were forbidden, so their diffs were worked out locally. */
@@ -144,7 +145,7 @@ function withDeleteHooks(objects: ObjectReport[], { pre, post }: DeleteHooks): O
 
 /** Two plans have the same ID exactly when they make the same changes to the same inventory. */
 export function reportPlan(plan: Plan): PlanReport {
-  const { inventory, policy, prunes, deleteHooks } = plan;
+  const { inventory, policy, prunes, deleteHooks, deleteHooksReport } = plan;
   const publicChecksumsOf = publicChecksumsAmong(plan.applies.map(({ declared }) => declared));
   const objects = changesOf(plan).map((change): ObjectReport => ({
     ...reportOf(change),
@@ -154,11 +155,13 @@ export function reportPlan(plan: Plan): PlanReport {
   const all = [...objects, ...prunes.filter(isUnlisted).map(reportOf)];
   const fingerprints = all
     .flatMap((one) => [one.fingerprint, one.mutationFingerprint, one.checksumFingerprint])
+    .concat(deleteHooksReport?.fingerprint ?? [])
     .filter(Boolean)
     .sort();
   return {
     planId: digestOf([inventory.address, policy.isDestroy, fingerprints, ...deleteHooks.identity]).slice(0, 16),
     objects: policy.isDestroy ? withDeleteHooks(objects, deleteHooks) : objects,
+    ...(deleteHooksReport && { deleteHooks: deleteHooksReport }),
     estimate: plan.isEstimate,
     newInventory: !inventory.exists && !policy.isDestroy,
   };

@@ -4,7 +4,6 @@ import { UserError } from '../model/errors.js';
 import type { ObjectLookup } from '../model/manifest.js';
 import type { KubeObject, ObjectId } from '../model/object.js';
 import type { FieldChange } from '../model/report.js';
-
 import { withoutStaleVersions } from './apply/corrections.js';
 import { draft, draftCreation } from './apply/draft.js';
 import { DryRunErrors } from './apply/dry-run-errors.js';
@@ -19,7 +18,6 @@ import type { Apply, Change, Corrections, Declared, Deletion, Orphan, Prune } fr
 import { readContext, type PlanContext, type PlannerClients, type PlanRequest } from './context.js';
 import { checkDeleteHooks } from './delete-hooks/check.js';
 import { planDeleteHooks, planPhase } from './delete-hooks/plan.js';
-
 import type { Wanted } from './live.js';
 import { orderApplies } from './order/order.js';
 import type { Plan } from './plan.js';
@@ -125,6 +123,7 @@ export class Planner {
       ...changes,
       release: context.release,
       changedDeleteHooks: toStore.changed,
+      deleteHooksReport: toStore.report,
       deleteHooks,
       prunes: checked,
       restarts: this.restarts.due,

@@ -3,13 +3,18 @@ import type { Cluster } from '../../cluster/api.js';
 import { deletePhasesOf, HelmAnnotation } from '../../helm/hooks.js';
 import type { Inventory } from '../../inventory/inventory.js';
 import { readDocument, UnreadableDocument } from '../../inventory/revisions.js';
-import { at, forEachLeaf, isList, listAt, recordAt, textAt, withValue } from '../../model/json.js';
+import { at, digestOf, forEachLeaf, isList, listAt, recordAt, textAt, withValue } from '../../model/json.js';
 import type { Manifest, ManifestSet, ValidationError } from '../../model/manifest.js';
-import { annotationOf, idOf, isSecret } from '../../model/object.js';
+import { annotationOf, idOf, isSecret, nameOf } from '../../model/object.js';
 import type { Redactor } from '../../model/redactor.js';
+import { listed } from '../../model/text.js';
+import { allDifferences } from '../../ssa/diff.js';
+import { fieldPathsOf, Mask } from '../../ssa/mask.js';
+
+type StoredHook = Pick<Manifest, 'object' | 'source' | 'secretPaths'>;
 
 export interface DeleteHooksDocument {
-  hooks: Pick<Manifest, 'object' | 'source' | 'secretPaths'>[];
+  hooks: StoredHook[];
   /** One for each hook that cannot be run. A destroy must not pass over it in silence. */
   errors: ValidationError[];
   /** The secret values in the hooks. A pod may log one without the rest of its field. */
@@ -46,6 +51,36 @@ export function deleteHooksIn(
     secretPaths: [...secretPaths, ...generatedPaths],
   }));
   return { hooks, errors, secrets: secretsIn(known, errors, redactor) };
+}
+
+/** For the plan's ID. It says nothing about any secret, and needs no permission to read the stored hooks. */
+export function fingerprintOf({ hooks, errors }: DeleteHooksDocument): string {
+  const masked = hooks.map((hook) => digestOf(maskOfHook(hook).apply(hook.object)));
+  return digestOf([masked.sort(), errors.length]).slice(0, 16);
+}
+
+function maskOfHook({ object, secretPaths = [] }: StoredHook, more: string[][] = []): Mask {
+  return Mask.of(object, [...fieldPathsOf(object, secretPaths), ...more]);
+}
+
+/** How the hooks differ, as one sentence for each. Labels do not count, as each version of a chart changes them. */
+export function describeChanges(stored: unknown, current: DeleteHooksDocument | undefined): string[] {
+  const byName = (hooks: StoredHook[] = []): Map<string, StoredHook> =>
+    new Map(
+      hooks.map((hook) => {
+        const events = deletePhasesOf(annotationOf(hook.object, HelmAnnotation.hook)).map((one) => `${one}-delete`);
+        return [`The ${listed(events)} hook ${nameOf(idOf(hook.object))}`, hook];
+      }),
+    );
+  const [before, after] = [byName(isDocument(stored) ? stored.hooks : []), byName(current?.hooks)];
+  return [...new Set([...after.keys(), ...before.keys()])].flatMap((name) => {
+    const [old, hook] = [before.get(name), after.get(name)];
+    if (!old || !hook) return `${name} is ${old ? 'removed' : 'new'}.`;
+    const mask = maskOfHook(hook, fieldPathsOf(old.object, old.secretPaths ?? []));
+    const paths = allDifferences(old.object, hook.object, hook.object, mask).map(({ path }) => path);
+    const fields = paths.filter((path) => !path.includes('metadata.labels'));
+    return fields.length > 0 ? `${name} changes in ${listed(fields)}.` : [];
+  });
 }
 
 function isDocument(document: unknown): document is DeleteHooksDocument {

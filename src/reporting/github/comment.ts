@@ -85,6 +85,7 @@ export class Commenter {
 }
 
 function deservesComment(result: Result): boolean {
+  if (result.deleteHooks?.changes.length) return true;
   return result.result !== 'succeeded' || hasChanged(result) || result.objects.some(isNoteworthy);
 }
 

@@ -147,6 +147,7 @@ export class Log {
       this.screen.print([BLANK]);
       this.screen.fold(`Changes: ${totals}`, lines);
     }
+    for (const change of result.deleteHooks?.changes ?? []) this.screen.print(indented(change, ''));
     // A preview's totals are its verdict.
     if (isPreview(this.command)) return;
     const summary: Line[] = lines.length > 0 ? [BLANK, { text: `Plan: ${totals}`, tone: 'bold' }] : [];

@@ -117,6 +117,7 @@ async function renderReport(whole: Result, origin: PageContext, page: ReportOpti
   add(result.rollback ? rollbackBlock(result.rollback, room / 4) : '', hasFailed ? caveats : '');
   add(listBlock(`⚠️ <b>${counted(result.warnings.length, 'warning')}</b>`, result.warnings, room / 4, prose));
   add(listBlock('⏭️ <b>Not done</b>', unfinishedOf(result.objects), room / 4, unfinishedItem));
+  add(listBlock('🔵 <b>Changes to what destroy runs</b>', result.deleteHooks?.changes ?? [], room / 4, prose));
   if (result.command === 'status') add(...statusBlocks(result, room / 3));
 
   // A deletion that the risks have named has nothing more to show.
