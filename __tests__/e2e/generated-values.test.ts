@@ -111,11 +111,12 @@ test.concurrent(
   },
 );
 
-test.concurrent('the gate covers the text beside a generated value', async () => {
-  const shop = await chart(
-    { config: configMap('config', 'url: http://{{ .Values.host }}/{{ uuidv4 }}') },
-    { host: 'one' },
-  );
+test.concurrent.each([
+  'http://{{ .Values.host }}/{{ uuidv4 }}',
+  '{{ htpasswd .Values.host "pw" }}',
+  '{{ (genCAWithKey .Values.host 1 (genPrivateKey "ecdsa")).Cert | b64enc }}',
+])('the gate covers what is not generated in %s', async (template) => {
+  const shop = await chart({ config: configMap('config', `key: ${template}`) }, { host: 'one' });
   const plan = succeeded(await shop.plan());
   shop.setValues({ host: 'two' });
   const run = await shop.apply(undefined, { 'expect-plan': plan.outputs['plan-id'] });
@@ -182,6 +183,74 @@ test.concurrent('a password outlives a rearranged chart and a deleted Secret, an
   await shop.deploy();
   expect(await dataOf(shop)).toEqual({ password: 'by-hand', url: 'db://by-hand@host' });
 });
+
+test.concurrent('a password stays with its name in a file, and with its key when an equal line is added', async () => {
+  const hashed = (key: string) => `${key}: {{ randAlphaNum 32 | b64enc | trunc 12 | quote }}`;
+  const file = [
+    'file: |',
+    '{{- range .Values.users }}',
+    '  - password: {{ randAlphaNum 16 }}',
+    `    note: ${'the same for all '.repeat(10)}`,
+    '    user: {{ . }}',
+    '{{- end }}',
+  ];
+  const shop = await chart(
+    { login: secret('login', hashed('db'), hashed('jwt'), ...file) },
+    { users: ['ann', 'bob', 'eve'] },
+  );
+  const state = async () => {
+    const { db, jwt, file: text } = await dataOf(shop);
+    return { db, jwt, eve: /password: (\w+)\n.*\n +user: eve/.exec(text)?.[1] };
+  };
+  await shop.deploy();
+  const before = await state();
+  shop.edit({ login: secret('login', hashed('api'), hashed('db'), hashed('jwt'), ...file) });
+  shop.setValues({ users: ['ann', 'eve'] });
+  await shop.deploy();
+  expect([await state(), before.eve]).toEqual([before, expect.any(String)]);
+});
+
+test.concurrent('an edit in a Secret stays in any form, and one in a ConfigMap is drift', async () => {
+  const shop = await chart(
+    {
+      login: secret(
+        'login',
+        'a: {{ randAlpha 9 }}',
+        'b: {{ randAlpha 9 | lower }}',
+        'c: x{{ uuidv4 | sha1sum }}',
+        'url: db://app:{{ randAlpha 9 }}@{{ .Values.host }}',
+      ),
+      facts: configMap('facts', 'id: {{ uuidv4 }}'),
+    },
+    { host: 'one' },
+  );
+  await shop.deploy();
+  const facts = await mapOf(shop, 'facts');
+  const edits = { a: 'abc #def', b: 'MyPassWord', c: 'by-hand', url: 'db://app:longer@than-before@one' };
+  await t.kubectl(['patch', 'secret', 'login', '-n', shop.namespace, '-p', JSON.stringify({ stringData: edits })]);
+  await t.kubectl(['patch', 'configmap', 'facts', '-n', shop.namespace, '-p', '{"data":{"id":"oops"}}']);
+  shop.setValues({ host: 'another' });
+  await shop.deploy();
+  expect(await dataOf(shop)).toEqual({ ...edits, url: 'db://app:longer@than-before@another' });
+  expect(await mapOf(shop, 'facts')).toEqual(facts);
+  await expectSettled(shop);
+});
+
+test.concurrent(
+  'a value outside a Secret is hidden when its field leaves, and outlives a deploy that is rolled back',
+  async () => {
+    const shop = await chart({ facts: configMap('facts', 'url: db://app:{{ randAlphaNum 20 }}@host') });
+    await shop.deploy();
+    const before = await mapOf(shop, 'facts');
+    shop.edit({ facts: configMap('facts', 'other: x'), job: t.job('seed', { simulate: { 'exit-code': 1 } }) });
+    const failed = await shop.apply(undefined, { rollback: 'true' });
+    expect(failed.outputs.result).toBe('rolled-back');
+    expect(failed.log + JSON.stringify(failed.result)).not.toContain(before.url.slice(9, 29));
+    shop.edit({ facts: configMap('facts', 'url: db://app:{{ randAlphaNum 20 }}@host'), job: null });
+    await shop.deploy();
+    expect(await mapOf(shop, 'facts')).toEqual(before);
+  },
+);
 
 describe('certificates', () => {
   const TLS = {
@@ -289,6 +358,23 @@ describe('a release that Helm installed', () => {
     await deployAsPlanned(shop, { 'allow-replace': 'Secret/login' });
     expect(await dataOf(shop)).toEqual({ ...delivered, salted: expect.not.stringContaining(before.salted) });
     await expectSettled(shop);
+  });
+
+  test.concurrent('keeps each of many hashes, names them, and delivers the text beside them', async () => {
+    const keys = [...'abcdefgh'];
+    const lines = keys.map(
+      (key) => `${key}: {{ printf "https://%s/hook/%s" .Values.host (uuidv4 | replace "-" "") | b64enc }}`,
+    );
+    const shop = await chart({ login: secret('login', ...lines) }, { host: 'old.example.test' });
+    const urls = async () => Object.values(await dataOf(shop)).map((text) => Buffer.from(text, 'base64').toString());
+    await shop.helmInstall();
+    const before = await urls();
+    shop.setValues({ host: 'a.new.example.test' });
+    expect((await shop.deploy(undefined, TAKE_OVER)).log).toContain('The generated part of stringData.a of Secret/');
+    expect(await urls()).toEqual(before.map((url) => url.replace('old.', 'a.new.')));
+
+    shop.edit({ login: secret('login', ...lines.map((line) => line.replace('b64enc', 'b64enc | quote'))) });
+    expect((await shop.deploy()).outputs.changed).toBe('false');
   });
 
   test.concurrent('delivers the changes that come with the takeover', async () => {

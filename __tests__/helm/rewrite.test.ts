@@ -24,7 +24,11 @@ const TEMPLATES = [
   '{{ $d := dict "now" 1 "date" (dict "keys" 2) }}{{ $now := $d.now }}{{ $now }} {{ $d.date.keys }} {{ ($d).now }}',
   '{{ define "now" }}{{ len . }}{{ end }}{{ template "now" randAlpha 2 }} {{ block "b" randAlpha 3 }}{{ len . }}{{ end }}',
   '{{ tpl "{{ randAlpha 4 | len }} {{ tpl `{{ len uuidv4 }}` . }}" . }} {{ . | tpl (dict "a" "{{ .Release.Name }}").a }}',
+  '{{ $d := dict "voilà" "{{ len uuidv4 }} à" }}{{ tpl $d.voilà . }} {{ tpl (print "{{ `keys` }}" (b64dec "/w==")) . | b64enc }}',
   '{{ keys (dict "a" 1) }} {{ dict "b" 1 | keys | first }} {{ keys (dict "b" 1) (dict "a" 1) }} {{ keys dict }}',
+  '{{ $m := dict "a" 1000000 }}{{ values $m }} {{- $v := $m | values | first }} {{ typeOf $v }} {{ range $i, $k := $m | keys -}} {{ $k }}{{ end }}',
+  '{{ define "n" }}{{ len . }}{{ end }}{{ template "n" dict "a" 1 | values }} {{ if not true }}{{ else if (dict "a" 1) | keys }}{{ typeOf (keys dict) }}{{ end }}',
+  '{{ dict "a" (dict "b" 2) | values | first | values }} {{ values (dict "a" nil) }}',
   '{{ randAlpha\r\n  2\r\n  | len }} {{ len (shuffle "é😀") }}',
 ];
 
@@ -41,11 +45,22 @@ test('a rewritten template gives what the original gives', async () => {
   expect(objects[0].data).toEqual((parse(reference) as any).data);
 });
 
+test('keys and values come in the order of the keys', async () => {
+  const map = `(dict ${[...'qwertyuiop'].map((key) => `"${key}" "${key.toUpperCase()}"`).join(' ')})`;
+  const { objects } = await load({
+    'Chart.yaml': { apiVersion: 'v2', name: 'app', version: '1.0.0' },
+    'templates/a.yaml': t.configMap('a', {
+      order: `{{ join "" (keys ${map} (dict "a" 1)) }} {{ ${map} | values | join "" }}`,
+    }),
+  });
+  expect(objects[0].data.order).toBe('eiopqrtuwya EIOPQRTUWY');
+});
+
 test('a call keeps its name when the text around it changes', () => {
   const sitesOf = (text: string) => rewriteTemplate(text, 'a.yaml').match(/"\w{12}"/g);
-  const [first, second] = sitesOf('a: {{ randAlpha 3 }}\nb: {{ randAlpha 3 }}') ?? [];
+  const [first, second] = sitesOf('a: {{ randAlpha 3 }}\na: {{ randAlpha 3 }}') ?? [];
   expect(first).not.toBe(second);
-  expect(sitesOf('# Note\nc: {{ uuidv4 }}\na: x{{-  randAlpha 3 -}}\nb: {{ randAlpha 3 }}')?.slice(1)).toEqual([
+  expect(sitesOf('# Note\nc: {{ randAlpha 3 }}\n  a: x{{-  randAlpha 3 -}}\na: {{ randAlpha 3 }}')?.slice(1)).toEqual([
     first,
     second,
   ]);

@@ -28,6 +28,8 @@ export interface ChartState extends Pick<Release, 'isUpgrade' | 'takeover' | 'ba
   generated: unknown;
   /** The last deploy stored whatever it generated, which may be nothing. */
   hasSeenRelease: boolean;
+  /** The last deploy succeeded. */
+  isApplied: boolean;
 }
 
 /** The release that a chart is rendered for. */

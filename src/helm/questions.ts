@@ -19,7 +19,7 @@ export function answering(
     const question = asked as Question;
     const { revision, isUpgrade, answers } = await options;
     if (question.type === 'release') return { revision, isUpgrade };
-    if (question.type === 'tpl') return { text: rewriteTemplate(question.text, question.site) };
+    if (question.type === 'tpl') return { text: btoa(rewriteTemplate(atob(question.text), question.site)) };
     if (question.type === 'result') return open ? answer(open, answers.record?.(open, question.value as Value)) : {};
 
     const { site, name, args } = question;

@@ -7,11 +7,11 @@ import type { Release } from '../model/manifest.js';
 import { ChartCluster } from './chart-cluster.js';
 import { chartLabel, type Chart, type ChartContext, type ChartState, type Helm } from './chart.js';
 import { explainFailure } from './failure.js';
-import { documentOf, draftsOf } from './generated/drafts.js';
+import { documentOf, draftsOf, hideValues } from './generated/drafts.js';
 import type { Rendering } from './generated/rendering.js';
 import { standIns } from './generated/replay.js';
 import { NOTHING_GENERATED, storedIn } from './generated/stored.js';
-import { renderNext, renderWithValues, type Earlier, type Environment } from './generated/values.js';
+import { renderNext, renderCurrent, type Earlier, type Environment } from './generated/values.js';
 import { OutputReader } from './read-output.js';
 import { Renderer } from './renderer.js';
 import { rewriteChart } from './rewrite.js';
@@ -34,9 +34,9 @@ type ContextWithValues = HelmContext & { values: UserValues };
 
 type Work = (environment: Environment) => Promise<Rendering>;
 
-function earlierOf({ revision, isUpgrade, generated, hasSeenRelease, nextRevision }: ChartState): Earlier {
+function earlierOf({ revision, isUpgrade, generated, hasSeenRelease, isApplied, nextRevision }: ChartState): Earlier {
   const stored = generated === undefined && hasSeenRelease ? NOTHING_GENERATED : storedIn(generated);
-  return { release: { revision, isUpgrade }, stored, renews: nextRevision !== undefined };
+  return { release: { revision, isUpgrade }, stored, isApplied, renews: nextRevision !== undefined };
 }
 
 /** Loads the chart, and gives the function that has `work` render it. */
@@ -59,7 +59,13 @@ async function openChart(
 
   return async (helm, work) => {
     try {
-      return await work({ render: renderer.renderWith(helm), generates: copy.generates, readLive, allowReplace });
+      return await work({
+        render: renderer.renderWith(helm),
+        generates: copy.generates,
+        readLive,
+        allowReplace,
+        warn: context.warn,
+      });
     } catch (error) {
       if (!(error instanceof ProgramError)) throw error;
       // Once more as the chart was written, so that the error quotes none of kapply's own template text.
@@ -78,14 +84,16 @@ async function openChart(
 async function renderRelease(chart: Chart, helm: Helm, context: ContextWithValues): Promise<RenderedChart> {
   const release = context.chartContext();
   const run = await openChart(chart, helm, release, context);
-  const current = await run(helm, (environment) => renderWithValues(release.state.then(earlierOf), environment));
+  const current = await run(helm, (environment) => renderCurrent(release.state.then(earlierOf), environment));
   const state = await release.state;
   const resultOf = (rendering: Rendering): RenderedChart => {
     const { takeover, basis } = state;
-    const generated = documentOf(rendering, earlierOf(state).stored);
+    const { stored } = earlierOf(state);
+    hideValues(rendering, stored, context.redactor);
+    const generated = documentOf(rendering, stored);
     const isGeneratedStored = toJson(generated) === toJson(state.generated);
     return {
-      drafts: draftsOf(rendering, context.redactor),
+      drafts: draftsOf(rendering),
       errors: rendering.output.errors,
       release: { name: release.name, ...rendering.release, takeover, basis, generated, isGeneratedStored },
     };

@@ -10,6 +10,7 @@ import { QUESTIONS } from './view.js';
 /** What a rewritten template asks. A `site` names one call in the text of the chart. */
 export type Question =
   | { type: 'release' }
+  /** Its text is in base64, as JSON would change bytes that are not UTF-8. */
   | { type: 'tpl'; site: string; text: string }
   | { type: 'call'; site: string; name: string; args: unknown[] }
   /** Follows a `call` that got no value, with the one that Sprig has made. */
@@ -31,7 +32,7 @@ const WRAPPED = new Map<string, Pick<Generator, 'argumentCount' | 'conversion'>>
   ['buildCustomCert', { argumentCount: 2, conversion: 'fromJson' }],
 ]);
 
-const NAMES = [...WRAPPED.keys(), 'keys', 'tpl'];
+const NAMES = [...WRAPPED.keys(), 'keys', 'values', 'tpl'];
 const MENTION = `\\b(${NAMES.join('|')})\\b`;
 
 const TEMPLATE = /^(charts\/[^/]+\/)*templates\//;
@@ -47,28 +48,33 @@ function insertion(at: number, text: string): Edit {
 }
 
 /** `list` collects the arguments, a piped one too, so each is still evaluated once. */
-function editsOf({ name, at, operands, isPiped }: TemplateCall, site: string): Edit[] {
+function editsOf({ name, at, head, operands, isPiped }: TemplateCall, site: string): Edit[] {
   const [first] = operands;
   const count = wanted(name) === 'nothing' ? 0 : operands.length + Number(isPiped);
   const end = operands.at(-1)?.end ?? at.end;
   if (name === 'tpl')
     return first ? [insertion(first.start, `(include "kapply.tpl" (list "${site}" `), insertion(first.end, '))')] : [];
-  // Go gives the keys of a map in another order each time.
-  if (name === 'keys') return count === 1 ? [insertion(end, ' | sortAlpha')] : [];
+  // Go goes through a map in another order each time. `include` gives only text, so the result comes back in its argument.
+  if (name === 'keys' || name === 'values') {
+    const open = insertion(head, `(and (include "kapply.sorted" ($kapply := `);
+    return [open, { ...at, text: 'list' }, insertion(end, ` | dict "maps")) $kapply).${name}`)];
+  }
 
   const { argumentCount, conversion } = WRAPPED.get(name) ?? {};
   // Helm reports the wrong number of arguments.
   if (count !== argumentCount) return [];
-  const [head, tail] = [`list "${site}"`, ` | include "kapply.${name}"${conversion ? ` | ${conversion}` : ''}`];
-  return count === 0 ? [{ ...at, text: `(${head}${tail})` }] : [{ ...at, text: head }, insertion(end, tail)];
+  const [opening, tail] = [`list "${site}"`, ` | include "kapply.${name}"${conversion ? ` | ${conversion}` : ''}`];
+  return count === 0 ? [{ ...at, text: `(${opening}${tail})` }] : [{ ...at, text: opening }, insertion(end, tail)];
 }
 
-/** A site is named after its action and not its line, so that it keeps its name when the file is edited elsewhere. */
+/** A site is named after its action and the key before it, and not after its line, so that it keeps its name when the file is edited elsewhere. */
 export function rewriteTemplate(text: string, file: string): string {
   if (!new RegExp(MENTION).test(text)) return text;
   const counts = new Map<string, number>();
   const edits = callsIn(text, wanted).flatMap((call) => {
-    const action = `${call.name} ${call.action.replace(/^\{\{-?|-?\}\}$|\s/g, '')}`;
+    const { start, end } = call.action;
+    const [key = ''] = /^[^\n:={]*[:=]/.exec(text.slice(text.lastIndexOf('\n', start) + 1, start)) ?? [];
+    const action = `${key}${call.name}${text.slice(start, end)}`.replace(/\{\{-?|-?\}\}|\s/g, '');
     counts.set(action, (counts.get(action) ?? 0) + 1);
     return editsOf(call, digestOf([file, action, counts.get(action)]).slice(0, 12));
   });
@@ -165,10 +171,23 @@ const DEFINITIONS = [
   ),
   define('tpl', [
     `if regexMatch \`(?s)\\{\\{.*${MENTION}\` (last .)`,
-    `${ask('"type" "tpl" "site" (first .) "text" (last .)')}.text`,
+    `${ask('"type" "tpl" "site" (first .) "text" (last . | b64enc)')}.text | b64dec`,
     'else',
     'last .',
     'end',
+  ]),
+  define('sorted', [
+    '$keys := list',
+    '$values := list',
+    'range $index, $_ := .maps',
+    '$map := index $.maps $index',
+    'range (keys (index $.maps $index) | sortAlpha)',
+    '$keys = append $keys .',
+    '$values = append $values (index $map .)',
+    'end',
+    'end',
+    '$_ := set (set . "keys" (toStrings $keys)) "values" $values',
+    'true',
   ]),
   // Sprig would refuse the certificates that only stand for others.
   define('buildCustomCert', [

@@ -12,17 +12,26 @@ export interface TemplateCall {
   operands: Span[];
   /** It follows a `|`, which gives it one more argument. */
   isPiped: boolean;
+  /** Where the first command of its pipeline starts. */
+  head: number;
   /** The whole `{{ … }}`. */
-  action: string;
+  action: Span;
 }
 
 const COMMENT = /\{\{(?:-\s)?\/\*[^]*?(?:\*\/|$)/y;
-const TOKEN = /\s+|-?\}\}|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[^\s|(),=:"`'}]+|[^]/y;
+const TOKEN =
+  /[ \t\r\n]+|-?\}\}|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[^ \t\r\n|(),=:"`'}]+|[^]/y;
+
+const LEADS_TO_COMMAND = /^(-|=|if|else|with|range|template|block)$/;
+/** What follows is the name of a template, and then comes the command. */
+const TAKES_NAME = /^\{\{-?\s*(template|block)\s+$/;
 
 /** A pipeline: the action itself, or one in parentheses. */
 interface Pipeline {
   start: number;
   isPiped: boolean;
+  /** Where its first command starts, which is after any keyword and declaration. */
+  head?: number;
   /** The operands of the command being read, if it calls a wanted function. */
   operands?: Span[];
 }
@@ -42,16 +51,19 @@ function readAction(text: string, open: number, wants: Wanted, calls: TemplateCa
     const start = end;
     end += token.length;
     if (token.endsWith('}}')) break;
-    if (token === '|') pipeline = { start: pipeline.start, isPiped: true };
+    if (token === '|') pipeline = { ...pipeline, isPiped: true, operands: undefined };
+    else if (LEADS_TO_COMMAND.test(token) || TAKES_NAME.test(text.slice(open, start))) pipeline.head = undefined;
     else if (token === '(') {
+      pipeline.head ??= start;
       outer.push(pipeline);
       pipeline = { start, isPiped: false };
     } else if (token === ')') {
       const group = { start: pipeline.start, end };
       pipeline = outer.pop() ?? pipeline;
       pipeline.operands?.push(group);
-    } else if (token.trim() !== '') {
+    } else if (!/^[ \t\r\n]/.test(token)) {
       // A field of a group, as in `(lookup …).data`, is part of that operand.
+      const head = (pipeline.head ??= start);
       const last = pipeline.operands?.at(-1);
       if (last?.end === start) last.end = end;
       else pipeline.operands?.push({ start, end });
@@ -59,12 +71,12 @@ function readAction(text: string, open: number, wants: Wanted, calls: TemplateCa
       const [name = ''] = token.split('.');
       const takes = wants(name);
       if (!takes) continue;
-      const call = { name, at: { start, end: start + name.length }, operands: [], isPiped: pipeline.isPiped };
+      const call = { name, at: { start, end: start + name.length }, head, operands: [], isPiped: pipeline.isPiped };
       if (takes === 'arguments') pipeline.operands = call.operands;
       found.push(call);
     }
   }
-  const action = text.slice(open, end);
+  const action = { start: open, end };
   calls.push(...found.map((call) => ({ ...call, action })));
   return end;
 }

@@ -39,11 +39,11 @@ async function readChartState(
   const { revision, lastDeploy } = inventory.history;
   const last = Math.max(lastRevision, revision?.number ?? 0);
   // As in Helm, an attempt after a failure is a revision of its own.
-  const mayChangeNothing = lastDeploy?.digest !== undefined && !takeover;
+  const isApplied = lastDeploy?.digest !== undefined && !takeover;
   return {
-    ...{ isUpgrade, takeover, generated, basis: basisOf(inventory) },
+    ...{ isUpgrade, isApplied, takeover, generated, basis: basisOf(inventory) },
     hasSeenRelease: hasSeenRelease && !takeover,
-    revision: options.isAsLastDeploy || mayChangeNothing ? Math.max(last, 1) : last + 1,
+    revision: options.isAsLastDeploy || isApplied ? Math.max(last, 1) : last + 1,
     nextRevision: options.isAsLastDeploy ? undefined : last + 1,
   };
 }

@@ -1,29 +1,50 @@
 // What a rendering gives to the rest of kapply: its objects, and the document to store.
 import type { Draft } from '../../files/read.js';
-import { learnSecret } from '../../files/secrets.js';
+
 import { mayHashSecret } from '../../kube/checksums.js';
 import { groupBy } from '../../model/collections.js';
 import type { Redactor } from '../../model/redactor.js';
 import { isSame, textOf, withField } from './fields.js';
 import type { KeptField } from './kept.js';
 import { ownLookupsOf } from './lookups.js';
-import { layersOf, partOf } from './occurrences.js';
+import { layersOf, partsOf } from './occurrences.js';
 import type { Rendering } from './rendering.js';
 import type { Stored, StoredField } from './stored.js';
 
-/** Whether the field has text of its own, which a plan's ID can cover without any secret. */
+/** Whether the field has text of its own, or a user's or a host's name in a value, which a plan's ID can cover without any secret. */
 function hasPublicText({ id, role, path, standIn }: KeptField, { occurrences }: Rendering): boolean {
   const isOnlyAValue = occurrences.some(
-    ({ field, layer, start, end }) =>
-      field.id === id && start === 0 && end === layersOf(field.value)[layer]?.trimEnd().length,
+    ({ call, field, layer, start, end }) =>
+      field.id === id &&
+      !call.generator.dependsOnArguments &&
+      start === 0 &&
+      end === layersOf(field.value)[layer]?.trimEnd().length,
   );
   return role !== 'secret' && !isOnlyAValue && !mayHashSecret(`${path.at(-1)}`, standIn);
 }
 
-export function draftsOf(rendering: Rendering, redactor: Redactor): Draft[] {
-  const { output, fields, occurrences } = rendering;
-  // The redactor knows a Secret's whole values. A pod may print the password in one of them alone.
-  for (const { call, part, field } of occurrences) if (field.role === 'secret') redactor.add(partOf(call.value, part));
+/** A shorter value is too common to hide in all text. */
+const SHORTEST_SECRET = 8;
+
+/** A diff masks the generated fields. This is for the values elsewhere: in a log, in an error, or in a field that has left. */
+export function hideValues({ output, fields }: Rendering, stored: Stored | undefined, redactor: Redactor): void {
+  const earlier = Object.entries(stored?.fields ?? {});
+  const names = [...fields, ...earlier.map(([, field]) => field)].filter(({ steps }) =>
+    isSame(steps, ['metadata', 'name']),
+  );
+  const ids = new Set(fields.map(({ id }) => id));
+  const values = [...output.calls, ...Object.values(stored?.values ?? {})].flatMap(({ value }) => partsOf(value));
+  const texts = [
+    ...values.map(([, text]) => text),
+    ...earlier.flatMap(([id, { value }]) => (ids.has(id) ? [] : textOf(value))),
+    ...fields.flatMap(({ kept, role, value }) => (kept && role === 'secret' ? layersOf(value).slice(0, 2) : [])),
+  ];
+  const isInName = (text: string): boolean => names.some(({ value }) => textOf(value).includes(text.toLowerCase()));
+  for (const text of texts) if (text.length >= SHORTEST_SECRET && !isInName(text)) redactor.add(text);
+}
+
+export function draftsOf(rendering: Rendering): Draft[] {
+  const { output, fields } = rendering;
   const byPlace = groupBy(fields, ({ place }) => place);
   return [...output.objects].map(([place, { id, ...draft }]) => {
     const own = byPlace.get(place);
@@ -32,7 +53,7 @@ export function draftsOf(rendering: Rendering, redactor: Redactor): Draft[] {
       (object, field) => (field.kept ? withField(object, field, field.value) : object),
       draft.value,
     );
-    learnSecret(redactor, value);
+
     const generated = own.map((field) => ({
       path: field.path,
       standIn: hasPublicText(field, rendering) ? textOf(field.standIn) : undefined,
@@ -41,8 +62,8 @@ export function draftsOf(rendering: Rendering, redactor: Redactor): Draft[] {
   });
 }
 
-function storedFieldOf({ object, steps, role, value, standIn, kept }: KeptField): StoredField {
-  return { object, steps, role, value, standIn, kept: kept && { rendered: kept.rendered, sites: kept.sites } };
+function storedFieldOf({ object, steps, value, standIn, kept }: KeptField): StoredField {
+  return { object, steps, value, standIn, kept: kept && { rendered: kept.rendered, sites: kept.sites } };
 }
 
 /** Undefined when the chart has generated nothing. */

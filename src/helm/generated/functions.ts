@@ -1,6 +1,7 @@
 // The functions of Sprig that give another result each time: https://masterminds.github.io/sprig/
 import { createCipheriv, createHash } from 'node:crypto';
 import { compareSync } from 'bcryptjs';
+import { digestOf } from '../../model/json.js';
 import { answersRequest, type Certificate, type CertificateRequest } from './certificates.js';
 
 export type Value = string | number | Certificate;
@@ -49,8 +50,8 @@ function randomText(alphabet: string, characterClass: string): Generator {
   };
 }
 
-function pem(label: string, draw: Draw): string {
-  return `-----BEGIN ${label}-----\n${STAND_IN}${characters(LETTERS, 51, draw)}\n-----END ${label}-----\n`;
+function pem(label: string, draw: Draw, names: unknown[] = []): string {
+  return `-----BEGIN ${label}-----\n${STAND_IN}${characters(LETTERS, 43, draw)}${digestOf(names).slice(0, 8)}\n-----END ${label}-----\n`;
 }
 
 function certificate(names: (keyof CertificateRequest | 'days')[]): Generator {
@@ -63,9 +64,12 @@ function certificate(names: (keyof CertificateRequest | 'days')[]): Generator {
     conversion: 'fromJson',
     issuerArgument: names.includes('issuer') ? names.indexOf('issuer') : undefined,
     standIn: (args, draw) => {
-      const { key } = requestOf(args);
+      const { key, commonName, ips, dnsNames } = requestOf(args);
       // A key that the user gave is not generated.
-      return { Cert: pem('CERTIFICATE', draw), Key: typeof key === 'string' ? key : pem('RSA PRIVATE KEY', draw) };
+      return {
+        Cert: pem('CERTIFICATE', draw, [commonName, ips, dnsNames]),
+        Key: typeof key === 'string' ? key : pem('RSA PRIVATE KEY', draw),
+      };
     },
     pattern: () => PEM,
     couldGive: (value, args) => answersRequest(value as Certificate, requestOf(args)),
@@ -128,7 +132,7 @@ export const GENERATORS: Record<string, Generator> = {
   now: {
     argumentCount: 0,
     conversion: 'toDate "2006-01-02T15:04:05.999999999Z07:00"',
-    standIn: () => '2001-02-03T04:05:06.123456789+05:45',
+    standIn: () => '2099-02-03T04:05:06.123456789+05:45',
   },
   ago: { argumentCount: 1, standIn: () => '1h2m3s', dependsOnArguments: true },
   bcrypt: {

@@ -1,8 +1,9 @@
 // Finds, in the text that a field had before, what stood where its generated values stand now.
+import type { Span } from '../template-calls.js';
 import type { Occurrence } from './occurrences.js';
 
 /** How much of the text on each side of a value is compared. */
-const CONTEXT = 80;
+const CONTEXT = 4000;
 
 export interface Candidate {
   start: number;
@@ -11,26 +12,6 @@ export interface Candidate {
 
 export interface Match extends Candidate {
   occurrence: Occurrence;
-}
-
-/** The text that agrees, going from two indexes in one direction. A text starts and ends as a line does. */
-function commonText(one: string, from: number, other: string, otherFrom: number, step: 1 | -1): string {
-  let common = '';
-  for (let offset = 0; common.length < CONTEXT; offset += step) {
-    const [character, otherCharacter] = [one[from + offset], other[otherFrom + offset]];
-    if ((character ?? '\n') !== (otherCharacter ?? '\n')) break;
-    common += character ?? '\n';
-    if (character === undefined || otherCharacter === undefined) break;
-  }
-  return common;
-}
-
-/** What is on the value's own line counts most. Then comes the text before it, where its name mostly stands. */
-function scoreOf(left: string, right: string): number {
-  const onLine = [left, right].map((text) => text.split('\n', 1).join('').length + Number(text.includes('\n')));
-  return [(onLine[0] ?? 0) + (onLine[1] ?? 0), left.length, right.length].reduce(
-    (score, part) => score * 4 * CONTEXT + part,
-  );
 }
 
 /** A value that is the whole text may have had any form, as when someone has chosen a password by hand. */
@@ -53,26 +34,83 @@ function matchInPlace(occurrences: Occurrence[], text: string, before: string): 
   return occurrences.map((one) => ({ occurrence: one, start: one.start, text: before.slice(one.start, one.end) }));
 }
 
-/** Pairs each value with the candidate that had the most similar text around it.  */
+/** The one value of a text may have had any form too, if what is before it has not changed: a password in a URL. */
+function matchAfterPrefix([occurrence, ...others]: Occurrence[], text: string, before: string): Match[] {
+  if (!occurrence || others.length > 0) return [];
+  const [prefix, suffix] = [text.slice(0, occurrence.start), text.slice(occurrence.end)];
+  const [line = ''] = before.slice(prefix.length).split('\n');
+  const separator = prefix && /^\W/.test(suffix) ? line.lastIndexOf(suffix.charAt(0)) : -1;
+  const end = before.endsWith(suffix) ? before.length - suffix.length - prefix.length : separator;
+  const isFound = before.startsWith(prefix) && end > 0 && end <= line.length;
+  return isFound ? [{ occurrence, start: prefix.length, text: line.slice(0, end) }] : [];
+}
+
+/** The value's line with its line breaks, or its object in JSON that has none. */
+function lineOf(text: string, { start, end }: Span): Span {
+  const [, after = ''] = /^([^\n{}]*)/.exec(text.slice(end)) ?? [];
+  return {
+    start: Math.max(...['\n', '{', '}'].map((edge) => text.lastIndexOf(edge, start - 1))),
+    end: end + after.length + 1,
+  };
+}
+
+/** The indented block around the value with its first line, such as one item of a list in YAML. */
+function blockOf(text: string, span: Span): Span {
+  const above = text.slice(Math.max(0, span.start - CONTEXT), span.start).split('\n');
+  const below = text.slice(span.end, span.end + CONTEXT).split('\n');
+  const depth = above.at(-1)?.search(/[^ \t-]|$/) ?? 0;
+  const isOutside = (line: string): boolean => /\S/.test(line) && line.search(/\S/) < depth;
+  const [first, next] = [
+    above.findLastIndex(isOutside),
+    below.findIndex((line, index) => index > 0 && isOutside(line)),
+  ];
+  if (first < 0) return span;
+  return {
+    start: span.start - above.slice(first).join('\n').length,
+    end: span.end + below.slice(0, next < 0 ? undefined : next).join('\n').length,
+  };
+}
+
+/** Pairs each value with the candidate that had the most similar text around it. */
 function matchByContext(
   occurrences: Occurrence[],
   text: string,
   before: string,
   candidatesFor: (occurrence: Occurrence) => Candidate[],
 ): Match[] {
-  const scored = occurrences.flatMap((occurrence) =>
-    candidatesFor(occurrence).flatMap((candidate) => {
+  const isGenerated = new Uint8Array(text.length);
+  for (const { start, end } of occurrences) isGenerated.fill(1, start, end);
+  /** Another generated value agrees with anything, and a text starts and ends as a line does. */
+  const commonLength = (from: number, earlierFrom: number, step: 1 | -1): number => {
+    for (let length = 0; length < CONTEXT; length++) {
+      const [one, other] = [text[from + length * step], before[earlierFrom + length * step]];
+      if ((one ?? '\n') !== (other ?? '\n') && !isGenerated[from + length * step]) return length;
+      if (one === undefined || other === undefined) return length + 1;
+    }
+    return CONTEXT;
+  };
+  const scored = occurrences.flatMap((occurrence) => {
+    const scopes = [lineOf(text, occurrence), blockOf(text, occurrence)];
+    return candidatesFor(occurrence).flatMap((candidate) => {
       const [left, right] = [candidate.start - 1, candidate.start + candidate.text.length];
-      const sameLeft = commonText(text, occurrence.start - 1, before, left, -1);
-      const sameRight = commonText(text, occurrence.end, before, right, 1);
-      const isPartOfWord = /\w/.test(`${sameLeft ? '' : before.charAt(left)}${sameRight ? '' : before.charAt(right)}`);
-      return isPartOfWord ? [] : { ...candidate, occurrence, score: scoreOf(sameLeft, sameRight) };
-    }),
-  );
+      const [sameLeft, sameRight] = [
+        commonLength(occurrence.start - 1, left, -1),
+        commonLength(occurrence.end, right, 1),
+      ];
+      if (/\w/.test(`${sameLeft ? '' : before.charAt(left)}${sameRight ? '' : before.charAt(right)}`)) return [];
+      // What does not agree on its line counts most, then in its block. Past that, a name mostly stands before its value.
+      const misses = scopes.map(
+        ({ start, end }) =>
+          Math.max(0, occurrence.start - start - sameLeft) + Math.max(0, end - occurrence.end - sameRight),
+      );
+      return { ...candidate, occurrence, order: [...misses, -sameLeft, -sameRight] };
+    });
+  });
+  scored.sort((a, b) => a.order.reduce((result, part, index) => result || part - (b.order[index] ?? 0), 0));
   // Two calls may give the same text, as a key and the certificate that is made with it.
   const takenBy = new Map<number, number>();
   const matches = new Map<Occurrence, Match>();
-  for (const match of scored.sort((a, b) => b.score - a.score)) {
+  for (const match of scored) {
     const { occurrence, start } = match;
     if (matches.has(occurrence) || (takenBy.get(start) ?? occurrence.start) !== occurrence.start) continue;
     takenBy.set(start, occurrence.start);
@@ -83,5 +121,7 @@ function matchByContext(
 
 export function matchesOf(...args: Parameters<typeof matchByContext>): Match[] {
   const [occurrences, text, before] = args;
-  return matchWhole(occurrences, text, before) ?? matchInPlace(occurrences, text, before) ?? matchByContext(...args);
+  const matches =
+    matchWhole(occurrences, text, before) ?? matchInPlace(occurrences, text, before) ?? matchByContext(...args);
+  return matches.length > 0 ? matches : matchAfterPrefix(occurrences, text, before);
 }

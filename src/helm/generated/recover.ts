@@ -4,7 +4,7 @@ import { groupBy, memoized } from '../../model/collections.js';
 import { isRecord, toJson } from '../../model/json.js';
 import type { AnsweredCall, Output } from '../output.js';
 import { isUnknown, UNKNOWN_PART, type Certificate } from './certificates.js';
-import { isSame, type Field } from './fields.js';
+import { isSame } from './fields.js';
 import { matchesOf, type Candidate } from './match.js';
 import { indexesOf, layersOf, partOf, partsOf, type Occurrence, type Part } from './occurrences.js';
 import { issuerOf, type KnownValue, type Replay } from './replay.js';
@@ -54,7 +54,10 @@ export class Recovery {
       this.corrected.add(call.id);
       this.replay.set(call.id, (isUseful ? undefined : this.replay.get(call.id)) ?? known);
     }
-    const dropped = [...this.displaced(calls, shown, found), ...(isUseful ? [] : this.incomplete(output, occurrences))];
+    const dropped = [
+      ...this.displaced(calls, occurrences, found),
+      ...(isUseful ? [] : this.incomplete(output, occurrences)),
+    ];
     for (const { id } of dropped) {
       this.corrected.add(id);
       this.replay.renew(id);
@@ -65,9 +68,7 @@ export class Recovery {
   /** Each source overrides the last. A Secret wins over other fields, which hold copies, and an edit over what is stored. */
   private find(occurrences: Occurrence[], live: ReadonlyMap<string, unknown>): Found {
     const groups = [...groupBy(occurrences, ({ field, layer }) => `${layer} ${field.id}`).values()];
-    const sources = groups.flatMap((group) =>
-      this.earlierValuesOf(group[0].field, live).map((one) => ({ ...one, group })),
-    );
+    const sources = groups.flatMap((group) => this.earlierValuesOf(group, live).map((one) => ({ ...one, group })));
     const rankOf = ({ group, isStored }: (typeof sources)[number]): number =>
       2 * +(group[0].field.role === 'secret') + +!isStored;
     const found: Found = new Map();
@@ -87,9 +88,14 @@ export class Recovery {
     return found;
   }
 
-  private earlierValuesOf(field: Field, live: ReadonlyMap<string, unknown>): { value: unknown; isStored: boolean }[] {
+  /** Outside a Secret an edit is drift. An operator may rotate a CA there, together with the certificate in its Secret. */
+  private earlierValuesOf(
+    [{ field, call }]: [Occurrence, ...Occurrence[]],
+    live: ReadonlyMap<string, unknown>,
+  ): { value: unknown; isStored: boolean }[] {
     const [stored, value] = [this.stored?.fields[field.id], live.get(field.id)];
-    const isEdited = value !== undefined && !isSame(value, stored?.value);
+    const mayBeEdited = !stored || field.role === 'secret' || isRecord(call.value);
+    const isEdited = mayBeEdited && value !== undefined && !isSame(value, stored?.value);
     return [
       ...(stored ? [{ value: stored.value, isStored: true }] : []),
       ...(isEdited ? [{ value, isStored: false }] : []),
@@ -138,13 +144,21 @@ export class Recovery {
   }
 
   /**
-   * Calls that would fill a new field with the stored value of another, as for a user who is added to a list. Where no
-   * value of the site is found again, its object has only been renamed, and keeps them.
+   * Calls that would fill a new field with the stored value of another, as for a user who is added to a list. A value
+   * that is the only one of its site, or is under the same key while no other is found again, has only been renamed.
    */
-  private displaced(calls: AnsweredCall[], shown: Set<AnsweredCall>, found: Found): AnsweredCall[] {
-    const sites = new Set([...shown].filter(({ id }) => found.has(id)).map(({ site }) => site));
-    const isReplayed = ({ id, value }: AnsweredCall): boolean => isSame(value, this.stored?.values[id]?.value);
-    return calls.filter((call) => shown.has(call) && !found.has(call.id) && sites.has(call.site) && isReplayed(call));
+  private displaced(calls: AnsweredCall[], occurrences: Occurrence[], found: Found): AnsweredCall[] {
+    const bySite = groupBy(occurrences, ({ call }) => call.site);
+    const keys = new Set(Object.values(this.stored?.fields ?? {}).map(({ steps }) => toJson(steps)));
+    const isDisplaced = (call: AnsweredCall): boolean => {
+      const ofSite = bySite.get(call.site) ?? [];
+      const own = ofSite.filter((one) => one.call === call);
+      const hasNewKey = own.length < ofSite.length && !own.some(({ field }) => keys.has(toJson(field.steps)));
+      return own.length > 0 && (hasNewKey || ofSite.some((one) => found.has(one.call.id)));
+    };
+    return calls.filter(
+      (call) => !found.has(call.id) && isSame(call.value, this.stored?.values[call.id]?.value) && isDisplaced(call),
+    );
   }
 
   /** Certificates whose unknown part is needed after all: for a field, or to sign another. */

@@ -24,16 +24,32 @@ export interface SiteUse {
   reached: Map<KeptField, unknown>;
 }
 
-/** A value may reach a field in any form, so it takes a render for each site to tell which. */
-export function usesOf(calls: AnsweredCall[], rendering: Rendering, render: Render): Promise<SiteUse[]> {
+/**
+ * Groups of indexes, such that no two indexes are in the same groups and none's groups include another's. Many sites share
+ * renders by the bits of their index.
+ */
+function groupsOf(count: number): number[][] {
+  const indexes = [...Array(count).keys()];
+  const bits = [...Array(Math.ceil(Math.log2(count || 1))).keys()];
+  if (count <= Math.max(1, 2 * bits.length)) return indexes.map((index) => [index]);
+  return bits.flatMap((bit) => [0, 1].map((value) => indexes.filter((index) => ((index >> bit) & 1) === value)));
+}
+
+/** A value may reach a field in any form, so only renders without it tell which. A field that several reach may get more. */
+export async function usesOf(calls: AnsweredCall[], rendering: Rendering, render: Render): Promise<SiteUse[]> {
   const { release, replay, fields } = rendering;
-  const useOf = async (ofSite: SiteUse['calls']): Promise<SiteUse> => {
-    const output = await render({ ...release, answers: replay.withStandInsFor(ofSite) });
-    const values = fields.map((field) => [field, valueIn(output, field)] as const);
-    return {
-      calls: ofSite,
-      reached: new Map(values.filter(([field, value]) => !isSame(value, renderedValueOf(field)))),
-    };
-  };
-  return Promise.all([...groupBy(calls, ({ site }) => site).values()].map(useOf));
+  const sites = [...groupBy(calls, ({ site }) => site).values()];
+  const renders = await Promise.all(
+    groupsOf(sites.length).map(async (group) => {
+      const answers = replay.withStandInsFor(group.flatMap((index) => sites[index] ?? []));
+      const output = await render({ ...release, answers });
+      const values = fields.map((field) => [field, valueIn(output, field)] as const);
+      return { group, reached: new Map(values.filter(([field, value]) => !isSame(value, renderedValueOf(field)))) };
+    }),
+  );
+  return sites.map((ofSite, index) => {
+    const [first, ...others] = renders.filter(({ group }) => group.includes(index));
+    const reached = [...(first?.reached ?? [])].filter(([field]) => others.every((other) => other.reached.has(field)));
+    return { calls: ofSite, reached: new Map(reached) };
+  });
 }

@@ -13,7 +13,7 @@ export interface Kept {
   isAssumed?: boolean;
 }
 
-export type StoredField = FieldAddress & Pick<Field, 'role' | 'value' | 'standIn'> & { kept?: Kept };
+export type StoredField = FieldAddress & Pick<Field, 'value' | 'standIn'> & { kept?: Kept };
 
 export function renderedValueOf({ kept, value }: Pick<StoredField, 'kept' | 'value'>): unknown {
   return kept ? kept.rendered : value;

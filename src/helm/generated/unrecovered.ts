@@ -1,18 +1,20 @@
 // Decides what becomes of the fields that held a value which could not be recovered.
 
+import type { Notice } from '../../model/events.js';
+import { listed } from '../../model/text.js';
 import { toJson } from '../../model/json.js';
-import type { AnsweredCall } from '../output.js';
+import type { AnsweredCall, Output } from '../output.js';
 import { isSame, type Field } from './fields.js';
 import { isTime } from './functions.js';
-import { keeping, keepingLike, type KeptField } from './kept.js';
+import { describeField, keeping, keepingLike, type KeptField } from './kept.js';
 import { usesOf, type Render, type Rendering, type SiteUse } from './rendering.js';
 import { spliced } from './splice.js';
 import { mayHaveHeldValues, renderedValueOf, type Stored } from './stored.js';
 
 /** By the ID of each field that may have held generated values before this run, what it held. */
-export type Before = ReadonlyMap<string, unknown>;
+type Before = ReadonlyMap<string, unknown>;
 
-export function valuesBefore(fields: Field[], live: Before, stored: Stored | undefined): Before {
+function valuesBefore(fields: Field[], live: Before, stored: Stored | undefined): Before {
   const before = new Map(Object.entries(stored?.fields ?? {}).map(([id, { value }]) => [id, value]));
   for (const field of fields)
     if (live.has(field.id) && mayHaveHeldValues(field, stored)) before.set(field.id, live.get(field.id));
@@ -29,7 +31,7 @@ function hiddenCallsOf({ output, occurrences }: Rendering): AnsweredCall[] {
 }
 
 /**
- * When a field has got what another had, a loop has shifted. Its values that no field shows cannot be put back in order.
+ * When a field has got what another had, the calls have shifted. The values that no field shows cannot be put back in order.
  * A field that only has a new name is no sign of that.
  */
 export function shiftedCallsOf(rendering: Rendering, stored: Stored): AnsweredCall[] {
@@ -41,10 +43,7 @@ export function shiftedCallsOf(rendering: Rendering, stored: Stored): AnsweredCa
     const holder = holders.get(value);
     return holder !== undefined && then.get(id) !== value && (differs(id) || differs(holder));
   };
-  if (![...now].some(hasMoved)) return [];
-  const ids = [...Object.keys(stored.values), ...rendering.output.calls.map(({ id }) => id)];
-  const repeated = new Set(ids.filter((id) => !id.endsWith('.0')).map((id) => id.split('.')[0]));
-  return hiddenCallsOf(rendering).filter(({ site }) => repeated.has(site));
+  return [...now].some(hasMoved) ? hiddenCallsOf(rendering) : [];
 }
 
 /** The new values that may have taken the place of an old one. */
@@ -63,9 +62,10 @@ function isIrreplaceable({ role }: KeptField, { calls }: SiteUse): boolean {
 /** Gives each such field the generated part that it had. One in which that cannot be found loses its value. */
 export async function keepUnrecovered(
   rendering: Rendering,
-  { stored, before, render }: { stored: Stored | undefined; before: Before; render: Render },
+  { stored, live, render }: { stored: Stored | undefined; live: Before; render: Render },
 ): Promise<KeptField[]> {
   const { output, fields, replay } = rendering;
+  const before = valuesBefore(fields, live, stored);
   const replayed = new Set(output.calls.map(({ id }) => id).filter((id) => !replay.fresh.has(id)));
   const isAllReplayed = Object.keys(stored?.values ?? {}).every((id) => replayed.has(id));
   const isOpen = ({ kept, loses }: KeptField): boolean => !kept && !loses;
@@ -107,4 +107,23 @@ export async function keepUnrecovered(
     if (!field.loses && !isNew(field)) return field;
     return keepingLike(field, irreplaceable) ?? { ...field, loses: field.loses ?? sitesOf(shared) };
   });
+}
+
+/** A hash does not show what else went into it, so a change to that could go unnoticed. */
+export function warningOnUnchecked(
+  fields: KeptField[],
+  output: Output,
+  stored: Stored | undefined,
+): Notice | undefined {
+  const unchecked = fields.filter(({ id, kept }) => kept?.sites && !stored?.fields[id]?.kept);
+  if (!unchecked[0]) return undefined;
+  return {
+    message:
+      `The generated part of ${listed(
+        unchecked.map((field) => describeField(field, output)),
+        10,
+      )} stays as it is, as kapply cannot read it back. ` +
+      'If it is made from one of your values too, a change to that value in this deploy does not reach it.',
+    source: output.objects.get(unchecked[0].place)?.source,
+  };
 }

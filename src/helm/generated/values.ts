@@ -1,23 +1,25 @@
 // Renders a chart so that its generated values stay as they are. docs/architecture.md explains the method.
+import type { Notice } from '../../model/events.js';
 import { textAt } from '../../model/json.js';
 import { idOfKey, type KubeObject, type ObjectId, type Selector } from '../../model/object.js';
 import type { Output } from '../output.js';
 import { generatedFieldsOf, liveValueOf, type Field } from './fields.js';
-import { keeping, withEarlier, withoutKept, withReplacements, type KeptField } from './kept.js';
+import { keepEdits, keepLive, withEarlier, withoutKept, withReplacements } from './kept.js';
 import { keepInstalledChecksums, keepStoredChecksums } from './lookups.js';
 import { occurrencesOf } from './occurrences.js';
 import { Recovery } from './recover.js';
 import { callsToRefresh } from './refresh.js';
 import type { Render, Rendering } from './rendering.js';
 import { Replay, standIns } from './replay.js';
-import { spliced } from './splice.js';
-import type { Stored } from './stored.js';
-import { keepUnrecovered, shiftedCallsOf, valuesBefore } from './unrecovered.js';
+import type { Stored, StoredField } from './stored.js';
+import { keepUnrecovered, shiftedCallsOf, warningOnUnchecked } from './unrecovered.js';
 
 export interface Earlier {
   release: Rendering['release'];
   /** Undefined when kapply has not seen the release's values being made, or cannot read what it stored. */
   stored: Stored | undefined;
+  /** What is stored has also been applied, so a live value that differs is someone's edit. */
+  isApplied: boolean;
   /** Old certificates are renewed. */
   renews: boolean;
 }
@@ -29,93 +31,119 @@ export interface Environment {
   /** `forbidden` when the user may not read it. */
   readLive: (id: ObjectId, apiVersion?: string) => Promise<KubeObject | 'forbidden' | undefined>;
   allowReplace: Selector[];
+  warn: (notice: Notice) => void;
 }
 
-/** By the ID of each field. An empty one holds no value. */
-async function readFields(
-  fields: Field[],
-  { objects }: Output,
-  { readLive }: Environment,
-): Promise<{ live: Map<string, unknown>; isWhole: boolean }> {
-  const live = new Map<string, unknown>();
-  let isWhole = true;
+interface LiveFields {
+  /** By the ID of each field. An empty one holds no value. */
+  live: Map<string, unknown>;
+  isForbidden: boolean;
+}
+
+async function readFields(fields: Field[], { objects }: Output, { readLive }: Environment): Promise<LiveFields> {
+  const result: LiveFields = { live: new Map(), isForbidden: false };
   const read = async (field: Field): Promise<void> => {
     const rendered = objects.get(field.place);
     const object = rendered && (await readLive(rendered.id, textAt(rendered.value, 'apiVersion')));
-    if (object === 'forbidden') isWhole = false;
+    if (object === 'forbidden') result.isForbidden = true;
     const value = typeof object === 'object' ? liveValueOf(field, object) : undefined;
-    if (value !== undefined && value !== '') live.set(field.id, value);
+    if (value !== undefined && value !== '') result.live.set(field.id, value);
   };
   await Promise.all(fields.map(read));
-  return { live, isWhole };
+  return result;
 }
 
-/** A plan that may not read the Secrets cannot tell which values they hold, and takes all the others to be current. */
-function keepAll(fields: KeptField[], live: ReadonlyMap<string, unknown>): KeptField[] {
-  return fields.map((field) => {
-    const value = live.has(field.id) ? spliced(field, [field.standIn], live.get(field.id)) : undefined;
-    return value === undefined ? field : keeping(field, value, {});
-  });
-}
+/** Renders a chart as one revision, any number of times, and finds its generated fields. */
+class RevisionRenderer {
+  private withStandIns: Promise<Output> | undefined;
 
-function lazily(render: () => Promise<Output>, startsNow: boolean): () => Promise<Output> {
-  let output = startsNow ? render() : undefined;
-  // Whoever needs it meets the error.
-  output?.catch(() => undefined);
-  return () => (output ??= render());
-}
-
-/** Helm starts at once, and waits for `earlier` when it needs it. */
-export async function renderWithValues(earlier: Promise<Earlier>, environment: Environment): Promise<Rendering> {
-  const { render, generates, readLive, allowReplace } = environment;
-  const started = earlier.then(({ release, stored, renews }) => {
-    // Asked now, so that the answers travel while Helm renders. Whoever needs one meets any error.
-    for (const { object } of Object.values(stored?.fields ?? {})) readLive(idOfKey(object)).catch(() => undefined);
-    return { ...release, answers: new Replay(Object.entries(stored?.values ?? {}), renews ? Date.now() : undefined) };
-  });
-  const withStandIns = lazily(
-    () => render(earlier.then(({ release }) => ({ ...release, answers: standIns() }))),
-    generates,
-  );
-  let [output] = await Promise.all([render(started), started]);
-  const [{ release, stored }, { answers: replay }] = await Promise.all([earlier, started]);
-
-  const recovery = new Recovery(replay, stored);
-  let earlierFields = Object.values(stored?.fields ?? {});
-  for (let mayShift = true; ; output = await render({ ...release, answers: replay })) {
-    const generated = output.calls.length > 0 ? generatedFieldsOf(output, await withStandIns()) : [];
-    const { live, isWhole } = await readFields(generated, output, environment);
-    const occurrences = occurrencesOf(output, generated);
-    const rendering = {
-      release,
-      output,
-      replay,
-      occurrences,
-      fields: withEarlier(output, generated, earlierFields),
-    };
-    if (!isWhole) return { ...rendering, fields: keepAll(generated, live) };
-    if (recovery.correct(output, occurrences, live)) continue;
-
-    const before = valuesBefore(generated, live, stored);
-    const shifted = mayShift && stored ? shiftedCallsOf(rendering, stored) : [];
-    mayShift = false;
-    for (const { id } of shifted) replay.forget(id);
-    const sites = new Set(shifted.map(({ site }) => site));
-    earlierFields = earlierFields.map((one) =>
-      one.kept?.sites?.some((site) => sites.has(site)) ? { ...one, kept: undefined } : one,
-    );
-    if (shifted.length > 0) continue;
-
-    rendering.fields = await keepUnrecovered(rendering, { stored, before, render });
-    rendering.fields = await (stored
-      ? keepStoredChecksums(rendering, stored, render)
-      : keepInstalledChecksums(
-          rendering,
-          render,
-          async (fields) => (await readFields(fields, output, environment)).live,
-        ));
-    return { ...rendering, fields: withReplacements(rendering.fields, output, allowReplace) };
+  /** Helm starts at once, and waits for the release when it needs it. */
+  constructor(
+    private readonly release: Promise<Rendering['release']>,
+    private readonly render: Render,
+    generates: boolean,
+  ) {
+    // Whoever needs it meets the error.
+    if (generates) this.renderStandIns().catch(() => undefined);
   }
+
+  async renderWith(
+    answers: Promise<Replay> | Replay,
+    earlier: Promise<StoredField[]> | StoredField[],
+  ): Promise<Rendering & { generated: Field[] }> {
+    const options = Promise.all([this.release, answers]).then(([release, replay]) => ({ ...release, answers: replay }));
+    const [output, release, replay, fields] = await Promise.all([
+      this.render(options),
+      this.release,
+      answers,
+      earlier,
+      options,
+    ]);
+    const generated = output.calls.length > 0 ? generatedFieldsOf(output, await this.renderStandIns()) : [];
+    const occurrences = occurrencesOf(output, generated);
+    return { release, output, replay, generated, occurrences, fields: withEarlier(output, generated, fields) };
+  }
+
+  private renderStandIns(): Promise<Output> {
+    return (this.withStandIns ??= this.render(this.release.then((release) => ({ ...release, answers: standIns() }))));
+  }
+}
+
+function replayOf({ stored, renews }: Earlier, { readLive }: Environment): Replay {
+  // Asked now, so that the answers travel while Helm renders. Whoever needs one meets any error.
+  for (const { object } of fieldsOf(stored)) readLive(idOfKey(object)).catch(() => undefined);
+  return new Replay(Object.entries(stored?.values ?? {}), renews ? Date.now() : undefined);
+}
+
+function fieldsOf(stored: Stored | undefined): StoredField[] {
+  return Object.values(stored?.fields ?? {});
+}
+
+/** Renders until each value that can be read back is in its field. */
+async function recover(earlier: Promise<Earlier>, environment: Environment): Promise<Rendering & LiveFields> {
+  const renderer = new RevisionRenderer(
+    earlier.then(({ release }) => release),
+    environment.render,
+    environment.generates,
+  );
+  let rendering = await renderer.renderWith(
+    earlier.then((one) => replayOf(one, environment)),
+    earlier.then(({ stored }) => fieldsOf(stored)),
+  );
+  const [{ stored }, { replay }] = [await earlier, rendering];
+  const recovery = new Recovery(replay, stored);
+  let read = await readFields(rendering.generated, rendering.output, environment);
+  while (!read.isForbidden && recovery.correct(rendering.output, rendering.occurrences, read.live)) {
+    rendering = await renderer.renderWith(replay, fieldsOf(stored));
+    read = await readFields(rendering.generated, rendering.output, environment);
+  }
+
+  const shifted = stored ? shiftedCallsOf(rendering, stored) : [];
+  if (shifted.length === 0) return { ...rendering, ...read };
+  const unkept = fieldsOf(stored).map((field) => ({ ...field, kept: undefined }));
+  return { ...(await renderer.renderWith(replay.without(shifted), unkept)), ...read };
+}
+
+/** The chart as the current revision, with every generated value as it was. */
+export async function renderCurrent(earlier: Promise<Earlier>, environment: Environment): Promise<Rendering> {
+  const { render, allowReplace, warn } = environment;
+  const { live, isForbidden, ...rendering } = await recover(earlier, environment);
+  const { output } = rendering;
+  const { stored, isApplied, renews } = await earlier;
+  // A plan that may not read the Secrets cannot tell which values they hold, and takes the other fields to be current.
+  if (isForbidden) return { ...rendering, fields: rendering.fields.map((field) => keepLive(field, live)) };
+
+  let fields = await keepUnrecovered(rendering, { stored, live, render });
+  if (stored && isApplied) fields = keepEdits(fields, stored, live);
+  const readLive = async (more: Field[]): Promise<LiveFields['live']> =>
+    (await readFields(more, output, environment)).live;
+  fields = await (stored
+    ? keepStoredChecksums({ ...rendering, fields }, stored, render)
+    : keepInstalledChecksums({ ...rendering, fields }, render, readLive));
+  fields = withReplacements(fields, output, allowReplace);
+  const warning = renews && warningOnUnchecked(fields, output, stored);
+  if (warning) warn(warning);
+  return { ...rendering, fields };
 }
 
 /** The chart for a deploy that changes something. */
@@ -124,12 +152,13 @@ export async function renderNext(
   { revision, changesConfig }: { revision: number; changesConfig: boolean },
   { render, allowReplace }: Environment,
 ): Promise<Rendering> {
-  const release = { ...current.release, revision };
-  const withStandIns = lazily(() => render({ ...release, answers: standIns() }), current.output.calls.length > 0);
+  const renderer = new RevisionRenderer(
+    Promise.resolve({ ...current.release, revision }),
+    render,
+    current.output.calls.length > 0,
+  );
   const replay = current.replay.without(await callsToRefresh(current, render));
-  const output = await render({ ...release, answers: replay });
-  const generated = output.calls.length > 0 ? generatedFieldsOf(output, await withStandIns()) : [];
   const earlier = current.fields.map((field) => (changesConfig && field.kept?.isAssumed ? withoutKept(field) : field));
-  const fields = withReplacements(withEarlier(output, generated, earlier), output, allowReplace);
-  return { release, output, replay, fields, occurrences: occurrencesOf(output, generated) };
+  const next = await renderer.renderWith(replay, earlier);
+  return { ...next, fields: withReplacements(next.fields, next.output, allowReplace) };
 }
