@@ -251,3 +251,12 @@ test.concurrent.each([
   expect(outcomes(run)['Job/drop']).toBeUndefined();
   expect(warningsOf(run)).toEqual([expect.stringContaining('helm uninstall runs them')]);
 });
+
+test.concurrent('destroy runs the delete hooks after a takeover that adopted everything and then failed', async () => {
+  const shop = await helmApp({ flags: map('flags'), old: map('old'), drop: hook(t.job('drop'), 'post-delete') });
+  await shop.helmUpgrade();
+  shop.edit({ old: null, check: hook(t.job('check', FAILING), 'post-upgrade') });
+  expect((await shop.apply(undefined, ADOPT)).code).toBe(1);
+  const run = succeeded(await shop.destroy());
+  expect([await shop.configMaps(), outcomes(run)['Job/drop']]).toEqual([[], 'create ready']);
+});

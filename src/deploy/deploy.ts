@@ -19,8 +19,8 @@ import { destroyAll } from './destroy.js';
 import { checkGate } from './gate.js';
 import { checkGuards, otherOriginOf, type GuardResult } from './guards.js';
 import { emitOutputs, planFor, showPlan, type NamespaceState, type Planned } from './planning.js';
-import { commit, record } from './record.js';
-import { deleteSpareSecrets, restoreDeleteHooks, storeHooks } from './revision.js';
+import { commit, hasAppliedAll, record } from './record.js';
+import { deleteSpareSecrets, restoreRevision, storeHooks } from './revision.js';
 import { rollBack } from './rollback.js';
 import { withDeployScope, type DeployScope } from './scope.js';
 
@@ -79,10 +79,11 @@ export function deploy(outer: Session, policy: Policy, options: DeployOptions = 
       if (execution.hasFailed) await execution.confirmWrites();
       else if (!policy.isDestroy) emitOutputs(session, execution.valueSources, (key) => execution.objects.get(key));
       const rollback = execution.hasFailed && policy.rollback ? await rollBack(execution, session) : undefined;
-      if (rollback?.succeeded) await restoreDeleteHooks(execution);
+      await storeHooks(execution);
+      if (rollback?.succeeded) await restoreRevision(execution);
+      if (!rollback && hasAppliedAll(execution)) transaction.endTakeover();
 
       // 11. Save how the run ended, unless the inventory is gone. The scope then frees the lock.
-      await storeHooks(execution);
       if (!policy.isDestroy) await deleteSpareSecrets(execution);
       if (!policy.isDestroy || (execution.hasFailed && lock.isHeld)) await commit(execution, scope);
       return rollback ? (rollback.succeeded ? 'rolled-back' : 'failed') : execution.outcome;

@@ -30,6 +30,12 @@ export async function record(execution: Execution): Promise<void> {
   for (const prune of plan.prunes) if (!needsRequest(prune)) execution.settle(prune, resultOf(prune, execution));
 }
 
+/** Whether a deploy has made all of its changes but the hooks, whatever came of them. */
+export function hasAppliedAll({ plan, applies, writes }: Execution): boolean {
+  const changes = [...applies.values()].filter((apply) => isChange(apply) && !isHook(apply));
+  return plan.policy.makesRevision && changes.every(({ key }) => writes.get(key)?.hasLanded);
+}
+
 /** Saves the inventory with the record of how the run ended. `error` is what stopped it, if anything did. */
 export function commit(
   execution: Execution,

@@ -81,13 +81,16 @@ export async function storeHooks(execution: Execution): Promise<void> {
   if (transaction.inventory.history.spareSecrets) await transaction.save();
 }
 
-/** After a rollback, destroy is to run the hooks that go with the restored objects. A first deploy has none but its own. */
-export async function restoreDeleteHooks({ plan, transaction }: Execution): Promise<void> {
+/** After a rollback, the earlier documents go with the restored objects. A first deploy has none but its own. */
+export async function restoreRevision({ plan, transaction }: Execution): Promise<void> {
   const { revision, installing } = plan.inventory.history;
-  if (installing || !plan.changedDeleteHooks) return;
-  const wasUnstored = revision?.unstored?.includes('deleteHooks');
-  transaction.setDocument('deleteHooks', wasUnstored ? 'unstored' : revision?.documents?.deleteHooks);
-  await transaction.save();
+  if (installing) return;
+  const changed = changedDocumentsOf(plan);
+  for (const { name } of changed)
+    transaction.setDocument(name, revision?.unstored?.includes(name) ? 'unstored' : revision?.documents?.[name]);
+  transaction.setRevision(numberOf(plan), revision?.rolledBackTo ?? revision?.number ?? 1);
+  // The stored inventory must stop counting on the newer Secrets before they are deleted.
+  if (changed.length > 0) await transaction.save();
 }
 
 /** Deletes the Secrets that no document uses. One that this user may not delete stays named, for a later run. */

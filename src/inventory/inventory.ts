@@ -25,6 +25,8 @@ export type DocumentName = 'generated' | 'deleteHooks' | 'hooks';
 
 export interface Revision {
   number: number;
+  /** Set when this revision failed, and a rollback has restored the objects of that one. */
+  rolledBackTo?: number;
   /** The names of the Secrets that hold each document, in order. A document with no content is left out. */
   documents?: Partial<Record<DocumentName, string[]>>;
   /** Documents that have content, and that the server refused to store. */
@@ -43,7 +45,7 @@ export interface History {
   lastWorkflow?: Runner;
   /** True until a first deploy succeeds: a chart's hooks tell install from upgrade by it. */
   installing?: boolean;
-  /** True until the deploy that takes `helmRelease` over succeeds. */
+  /** True until the deploy that takes `helmRelease` over has applied all of its objects. */
   takingOver?: boolean;
   /** The Helm release that was last taken over. What the chart had dropped by then is listed, and has Helm's annotations. */
   helmRelease?: Omit<Takeover, 'objects'>;

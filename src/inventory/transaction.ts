@@ -183,8 +183,13 @@ export class InventoryTransaction {
     this.history.destroyStep = step;
   }
 
-  setRevision(number: number): void {
-    this.history.revision = { ...this.history.revision, number };
+  setRevision(number: number, rolledBackTo?: number): void {
+    this.history.revision = { ...this.history.revision, number, rolledBackTo };
+  }
+
+  /** The objects are no longer Helm's, whether or not they are healthy. */
+  endTakeover(): void {
+    this.history.takingOver = undefined;
   }
 
   /** Has the revision use these Secrets for a document. Those that it used before become spare. */
