@@ -391,6 +391,25 @@ describe('a release that Helm installed', () => {
 });
 
 describe('a chart that looks its password up', () => {
+  test.concurrent('gets it back when its Secret is deleted, after other deploys too', async () => {
+    const found = 'dig "data" "key" "" (lookup "v1" "Secret" .Release.Namespace "login") | b64dec';
+    const shop = await chart({
+      login: secret(
+        'login',
+        `key: {{ with ${found} }}{{ quote . }}{{ else }}{{ randAlphaNum 32 | sha256sum | quote }}{{ end }}`,
+      ),
+      web: web({ rollme: 'randAlphaNum 5' }),
+      settings: SETTINGS,
+    });
+    await shop.deploy();
+    const before = await dataOf(shop);
+    shop.setValues({ mode: 'b' });
+    await shop.deploy();
+    await shop.admin.delete(t.secret('login'));
+    succeeded(await shop.reconcile());
+    expect(await dataOf(shop)).toEqual(before);
+  });
+
   const TEMPLATES = {
     _helpers: `{{ define "data" }}password: {{ with lookup "v1" "Secret" .Release.Namespace "login" }}{{ .data.password }}{{ else }}{{ randAlphaNum 20 | b64enc }}{{ end }}{{ end }}`,
     login: 'apiVersion: v1\nkind: Secret\nmetadata:\n  name: login\ndata:\n  {{ include "data" . }}',
@@ -431,6 +450,60 @@ test.concurrent('the revision rises with each deploy that changes something, and
     'Job/migrate-1': 'delete done',
   });
   await expectSettled(shop);
+});
+
+test.concurrent('the revision reaches text for tpl', async () => {
+  const shop = await chart({ facts: configMap('facts', 'text: {{ tpl .Values.text . | quote }}') }, { text: 'first' });
+  await shop.deploy();
+  shop.setValues({ text: '{{ .Release.Revision }}' });
+  await shop.deploy();
+  expect(await mapOf(shop, 'facts')).toEqual({ text: '2' });
+});
+
+test.concurrent(
+  'after a rollback, status sees the earlier revision, and the next deploy gets a new number',
+  async () => {
+    const shop = await chart({ web: web({ rollme: 'randAlphaNum 5', revision: '.Release.Revision' }) });
+    await shop.deploy();
+    shop.edit({ job: t.job('seed', { simulate: { 'exit-code': 1 } }) });
+    expect((await shop.apply(undefined, { rollback: 'true' })).outputs.result).toBe('rolled-back');
+    shop.edit({ job: null });
+    succeeded(await shop.status());
+    await shop.deploy();
+    expect((await podAnnotationsOf(shop)).revision).toBe('3');
+    await expectSettled(shop);
+  },
+);
+
+test.concurrent('one helper may make a password, its checksum and a value that rolls the pods', async () => {
+  const shop = await chart({
+    _helpers: '{{ define "token" }}{{ randAlphaNum 16 | sha256sum | trunc 10 }}{{ end }}',
+    login: secret('login', 'token: {{ include "token" . | quote }}'),
+    web: web({ rollme: 'include "token" .', sum: 'include (print $.Template.BasePath "/login.yaml") . | sha256sum' }),
+    settings: SETTINGS,
+  });
+  await shop.deploy();
+  const [before, { rollme, sum }] = [await dataOf(shop), await podAnnotationsOf(shop)];
+  shop.setValues({ mode: 'b' });
+  await shop.deploy();
+  expect([await dataOf(shop), await podAnnotationsOf(shop)]).toEqual([
+    before,
+    { rollme: expect.not.stringContaining(rollme), sum },
+  ]);
+});
+
+test.concurrent('a list that shifts leaves the other values as they are stored', async () => {
+  const lines = ['{{- range .Values.users }}', '{{ . }}: {{ uuidv4 | sha1sum | quote }}', '{{- end }}'];
+  const salted = ['{{- $salt := randAlpha 8 }}', 'hash: {{ print $salt .Values.pw | sha256sum | quote }}'];
+  const shop = await chart({ login: secret('login', ...lines, ...salted) }, { users: ['bob', 'eve'], pw: 'first' });
+  await shop.deploy();
+  const before = await dataOf(shop);
+  shop.setValues({ users: ['ann', 'bob', 'eve'], pw: 'second' });
+  await shop.deploy();
+  expect(await dataOf(shop)).toMatchObject({ ...before, hash: expect.not.stringContaining(before.hash) });
+  shop.setValues({ users: ['ann', 'bob', 'eve'] });
+  await shop.deploy();
+  expect(await dataOf(shop)).toMatchObject(before);
 });
 
 test.concurrent('a chart sees the APIs that are served, and those of the crds/ of its enabled charts', async () => {

@@ -62,6 +62,7 @@ async function openChart(
       return await work({
         render: renderer.renderWith(helm),
         generates: copy.generates,
+        readsRevision: renderer.readsRevision,
         readLive,
         allowReplace,
         warn: context.warn,

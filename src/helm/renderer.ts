@@ -15,7 +15,7 @@ import type { Render } from './generated/rendering.js';
 import type { Output, RenderOptions } from './output.js';
 import { answering } from './questions.js';
 import type { OutputReader } from './read-output.js';
-import { withFirstTemplate, type RewrittenChart } from './rewrite.js';
+import { mayReadRevision, withFirstTemplate, type RewrittenChart } from './rewrite.js';
 import type { HelmValues } from './values.js';
 import { withView } from './view.js';
 
@@ -46,12 +46,18 @@ export class Renderer {
   private coming: Resource[] = [];
   private readonly limit = pLimit(Math.max(2, availableParallelism()));
 
-  constructor(private readonly options: RendererOptions) {}
+  /** If not, the chart gives the same for every revision. */
+  readonly readsRevision: boolean;
 
-  /** Writes the copy, and gives the function that renders it. `files` is to render others than the rewritten ones. */
+  constructor(private readonly options: RendererOptions) {
+    this.readsRevision = options.chart.readsRevision || options.values.files.some(mayReadRevision);
+  }
+
+  /** Gives the function that renders a copy in this Helm's folder. `files` is to render others than the rewritten ones. */
   renderWith(helm: Helm, files = this.options.chart.files): Render {
-    const args = this.argumentsFor(mkdtempSync(join(helm.scratch, 'copy-')), files);
+    let written: string[] | undefined;
     return async (asked) => {
+      const args = (written ??= this.argumentsFor(mkdtempSync(join(helm.scratch, 'copy-')), files));
       const options = Promise.resolve(asked);
       const render = (coming: Resource[]): Promise<Output> =>
         this.limit(() => this.render(helm, args, options, coming));

@@ -94,6 +94,13 @@ export interface RewrittenChart {
   crds: Buffer[];
   /** A template calls a generating function. Text for `tpl` may do so as well. */
   generates: boolean;
+  /** A file may read `.Release.Revision`. */
+  readsRevision: boolean;
+}
+
+/** Any text may reach `tpl`. A chart may also hand `.Release` on as a whole. */
+export function mayReadRevision(text: string): boolean {
+  return /\bRevision\b|\.Release\b(?!\.)|"Release"/.test(text);
 }
 
 /** An archive that cannot be unpacked is Helm's to report, unless `.helmignore` leaves it out. */
@@ -106,10 +113,17 @@ function tryToUnpack(archive: Buffer): ChartFiles | undefined {
 }
 
 export function rewriteChart(original: ChartFiles, root = ''): RewrittenChart {
-  const chart: RewrittenChart = { files: new Map(original), depth: 0, crds: [], generates: false };
+  const chart: RewrittenChart = {
+    files: new Map(original),
+    depth: 0,
+    crds: [],
+    generates: false,
+    readsRevision: false,
+  };
   for (const [path, content] of original) {
     chart.depth = Math.max(chart.depth, `${root}${path}`.split('/').length);
     if (/^(charts\/[^/]+\/)*crds\//.test(path)) chart.crds.push(content);
+    else if (!path.endsWith('.md')) chart.readsRevision ||= mayReadRevision(content.toString('latin1'));
     if (TEMPLATE.test(path)) {
       // Latin-1 gives every byte back as it was.
       const text = rewriteTemplate(content.toString('latin1'), root + path);
@@ -123,6 +137,7 @@ export function rewriteChart(original: ChartFiles, root = ''): RewrittenChart {
     chart.depth = Math.max(chart.depth, subchart.depth);
     chart.crds.push(...subchart.crds);
     chart.generates ||= subchart.generates;
+    chart.readsRevision ||= subchart.readsRevision;
   }
   return chart;
 }

@@ -68,16 +68,21 @@ function storedFieldOf({ object, steps, value, standIn, kept }: KeptField): Stor
 
 /** Undefined when the chart has generated nothing. */
 export function documentOf(
-  { release, output, replay, fields }: Rendering,
+  { release, output, replay, generated, fields }: Rendering,
   stored: Stored | undefined,
 ): Stored | undefined {
   if (fields.length === 0) return undefined;
   const storedFields = Object.fromEntries(fields.map((field) => [field.id, storedFieldOf(field)]));
-  // Once `lookup` finds every value, the calls of the install still serve to put a deleted Secret back.
-  if (output.calls.length === 0 && isSame(storedFields, stored?.fields)) return stored;
+  // While `lookup` finds a value, the call that once made it still serves to put its deleted Secret back.
+  const isLookedUp = fields.length > generated.length;
+  const values = {
+    ...(isLookedUp && stored?.values),
+    ...Object.fromEntries(output.calls.map(({ id, value }) => [id, replay.get(id) ?? { value }])),
+  };
+  if (isSame([values, storedFields], [stored?.values, stored?.fields])) return stored;
   const objects = ownLookupsOf(output, false);
   return {
-    values: Object.fromEntries(output.calls.map(({ id, value }) => [id, replay.get(id) ?? { value }])),
+    values,
     fields: storedFields,
     absent: objects.length > 0 ? { objects, isUpgrade: release.isUpgrade } : undefined,
   };

@@ -1,9 +1,30 @@
+import { mayHashSecret } from '../../kube/checksums.js';
 import type { AnsweredCall } from '../output.js';
-import type { Field } from './fields.js';
-import { usesOf, type Render, type Rendering } from './rendering.js';
+import { textOf, type Field } from './fields.js';
+import { bySite, usesOf, type Render, type Rendering, type Use } from './rendering.js';
 
 function rollsPods({ role }: Field): boolean {
   return role === 'pods';
+}
+
+function isChecksum({ path, value }: Field): boolean {
+  return mayHashSecret(`${path.at(-1)}`, value) || /^[\da-f]{40,}$/.test(textOf(value));
+}
+
+/**
+ * A checksum evaluates the template of a password once more. That value stands for the password, and lasts with it. So
+ * where a site makes values that last, only another field shows that one of its values is there to roll the pods.
+ */
+function asksForRoll(field: Field): boolean {
+  return rollsPods(field) && !isChecksum(field);
+}
+
+function reachesOnlyPods({ reached }: Use): boolean {
+  return reached.size > 0 && [...reached.keys()].every(rollsPods);
+}
+
+function reachesRoll({ reached }: Use): boolean {
+  return [...reached.keys()].some(asksForRoll);
 }
 
 /** The values that are only on pod templates. A deploy makes them anew when it changes something else. */
@@ -11,15 +32,18 @@ export async function callsToRefresh(rendering: Rendering, render: Render): Prom
   const { output, fields, occurrences } = rendering;
   if (!fields.some(rollsPods)) return [];
   if (fields.every(rollsPods)) return output.calls;
-  const shown = new Set(occurrences.map(({ call }) => call));
   const lasting = new Set(occurrences.filter(({ field }) => !rollsPods(field)).map(({ call }) => call));
   const lastingSites = new Set([...lasting].map(({ site }) => site));
-  // A checksum evaluates the template of a password once more. That value stands for the password, and lasts with it.
-  const candidates = output.calls.filter((call) =>
-    shown.has(call) ? !lasting.has(call) : !lastingSites.has(call.site),
+  const mayRoll = fields.some(asksForRoll);
+  const candidates = output.calls.filter((call) => !lasting.has(call) && (mayRoll || !lastingSites.has(call.site)));
+
+  const sites = await usesOf(bySite(candidates), rendering, render);
+  const whole = sites.filter((use) => reachesOnlyPods(use) && !lastingSites.has(use.calls[0].site));
+  const mixed = sites.filter((use) => !whole.includes(use) && reachesRoll(use)).flatMap(({ calls }) => calls);
+  const singles = await usesOf(
+    mixed.map((call) => [call]),
+    rendering,
+    render,
   );
-  const uses = await usesOf(candidates, rendering, render);
-  return uses
-    .filter(({ reached }) => reached.size > 0 && [...reached.keys()].every(rollsPods))
-    .flatMap(({ calls }) => calls);
+  return [...whole, ...singles.filter((use) => reachesOnlyPods(use) && reachesRoll(use))].flatMap(({ calls }) => calls);
 }

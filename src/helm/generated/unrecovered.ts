@@ -7,7 +7,7 @@ import type { AnsweredCall, Output } from '../output.js';
 import { isSame, type Field } from './fields.js';
 import { isTime } from './functions.js';
 import { describeField, keeping, keepingLike, type KeptField } from './kept.js';
-import { usesOf, type Render, type Rendering, type SiteUse } from './rendering.js';
+import { bySite, usesOf, type Render, type Rendering, type Use } from './rendering.js';
 import { spliced } from './splice.js';
 import { mayHaveHeldValues, renderedValueOf, type Stored } from './stored.js';
 
@@ -34,16 +34,21 @@ function hiddenCallsOf({ output, occurrences }: Rendering): AnsweredCall[] {
  * When a field has got what another had, the calls have shifted. The values that no field shows cannot be put back in order.
  * A field that only has a new name is no sign of that.
  */
-export function shiftedCallsOf(rendering: Rendering, stored: Stored): AnsweredCall[] {
+export async function shiftedCallsOf(rendering: Rendering, stored: Stored, render: Render): Promise<AnsweredCall[]> {
   const now = new Map(rendering.fields.map((field) => [field.id, toJson(renderedValueOf(field))]));
   const then = new Map(Object.entries(stored.fields).map(([id, field]) => [id, toJson(renderedValueOf(field))]));
   const holders = new Map([...then].map(([id, value]) => [value, id]));
   const differs = (id: string): boolean => then.has(id) && now.has(id) && then.get(id) !== now.get(id);
-  const hasMoved = ([id, value]: [string, string]): boolean => {
-    const holder = holders.get(value);
-    return holder !== undefined && then.get(id) !== value && (differs(id) || differs(holder));
-  };
-  return [...now].some(hasMoved) ? hiddenCallsOf(rendering) : [];
+  const moved = new Set(
+    [...now].flatMap(([id, value]) => {
+      const holder = holders.get(value);
+      return holder !== undefined && then.get(id) !== value && (differs(id) || differs(holder)) ? [id, holder] : [];
+    }),
+  );
+  const uses = await usesOf(moved.size > 0 ? bySite(hiddenCallsOf(rendering)) : [], rendering, render);
+  return uses
+    .filter(({ reached }) => [...reached.keys()].some(({ id }) => moved.has(id)))
+    .flatMap(({ calls }) => calls);
 }
 
 /** The new values that may have taken the place of an old one. */
@@ -55,7 +60,7 @@ function uncertainCallsOf(rendering: Rendering, stored: Stored | undefined, befo
 }
 
 /** A checksum can be made anew at no cost but a restart, and so can a time, unless a Secret has made a password of it. */
-function isIrreplaceable({ role }: KeptField, { calls }: SiteUse): boolean {
+function isIrreplaceable({ role }: KeptField, { calls }: Use): boolean {
   return role === 'secret' || (role === 'other' && !isTime(calls[0]));
 }
 
@@ -77,9 +82,9 @@ export async function keepUnrecovered(
     ...(fields.some(isAtRisk) ? uncertainCallsOf(rendering, stored, before) : []),
     ...(fields.some(isNew) ? output.calls.filter(({ site }) => lostEarlier.has(site)) : []),
   ];
-  const uses = await usesOf([...new Set(calls)], rendering, render);
-  const usesReaching = (field: KeptField): SiteUse[] => uses.filter(({ reached }) => reached.has(field));
-  const sitesOf = (some: SiteUse[]): string[] | undefined =>
+  const uses = await usesOf(bySite([...new Set(calls)]), rendering, render);
+  const usesReaching = (field: KeptField): Use[] => uses.filter(({ reached }) => reached.has(field));
+  const sitesOf = (some: Use[]): string[] | undefined =>
     some.length > 0 ? some.map(({ calls }) => calls[0].site) : undefined;
 
   const keep = (field: KeptField): KeptField => {

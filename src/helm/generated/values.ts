@@ -28,6 +28,7 @@ export interface Environment {
   render: Render;
   /** A template calls a generating function, so the render with stand-ins is worth starting at once. */
   generates: boolean;
+  readsRevision: boolean;
   /** `forbidden` when the user may not read it. */
   readLive: (id: ObjectId, apiVersion?: string) => Promise<KubeObject | 'forbidden' | undefined>;
   allowReplace: Selector[];
@@ -70,7 +71,7 @@ class RevisionRenderer {
   async renderWith(
     answers: Promise<Replay> | Replay,
     earlier: Promise<StoredField[]> | StoredField[],
-  ): Promise<Rendering & { generated: Field[] }> {
+  ): Promise<Rendering> {
     const options = Promise.all([this.release, answers]).then(([release, replay]) => ({ ...release, answers: replay }));
     const [output, release, replay, fields] = await Promise.all([
       this.render(options),
@@ -118,9 +119,11 @@ async function recover(earlier: Promise<Earlier>, environment: Environment): Pro
     read = await readFields(rendering.generated, rendering.output, environment);
   }
 
-  const shifted = stored ? shiftedCallsOf(rendering, stored) : [];
+  const shifted = stored ? await shiftedCallsOf(rendering, stored, environment.render) : [];
   if (shifted.length === 0) return { ...rendering, ...read };
-  const unkept = fieldsOf(stored).map((field) => ({ ...field, kept: undefined }));
+  const sites = new Set(shifted.map(({ site }) => site));
+  const isShifted = ({ kept }: StoredField): boolean => kept?.sites?.some((site) => sites.has(site)) ?? false;
+  const unkept = fieldsOf(stored).map((field) => (isShifted(field) ? { ...field, kept: undefined } : field));
   return { ...(await renderer.renderWith(replay.without(shifted), unkept)), ...read };
 }
 
@@ -150,15 +153,14 @@ export async function renderCurrent(earlier: Promise<Earlier>, environment: Envi
 export async function renderNext(
   current: Rendering,
   { revision, changesConfig }: { revision: number; changesConfig: boolean },
-  { render, allowReplace }: Environment,
+  { render, readsRevision, allowReplace }: Environment,
 ): Promise<Rendering> {
-  const renderer = new RevisionRenderer(
-    Promise.resolve({ ...current.release, revision }),
-    render,
-    current.output.calls.length > 0,
-  );
-  const replay = current.replay.without(await callsToRefresh(current, render));
+  const release = { ...current.release, revision };
+  const due = await callsToRefresh(current, render);
   const earlier = current.fields.map((field) => (changesConfig && field.kept?.isAssumed ? withoutKept(field) : field));
-  const next = await renderer.renderWith(replay, earlier);
+  if (due.length === 0 && !readsRevision) return { ...current, release, fields: earlier };
+
+  const renderer = new RevisionRenderer(Promise.resolve(release), render, current.output.calls.length > 0);
+  const next = await renderer.renderWith(current.replay.without(due), earlier);
   return { ...next, fields: withReplacements(next.fields, next.output, allowReplace) };
 }
