@@ -258,5 +258,5 @@ test.concurrent('destroy runs the delete hooks after a takeover that adopted eve
   shop.edit({ old: null, check: hook(t.job('check', FAILING), 'post-upgrade') });
   expect((await shop.apply(undefined, ADOPT)).code).toBe(1);
   const run = succeeded(await shop.destroy());
-  expect([await shop.configMaps(), outcomes(run)['Job/drop']]).toEqual([[], 'create ready']);
+  expect([await shop.configMaps(), outcomes(run)['Job/drop']]).toEqual([[], 'create done']);
 });
