@@ -360,6 +360,20 @@ describe('a release that Helm installed', () => {
     await expectSettled(shop);
   });
 
+  test.concurrent('keeps a copy of a hash on a pod template equal to that in its Secret', async () => {
+    const copies = (...lines: string[]) =>
+      `{{ $token := uuidv4 | sha1sum }}\n${secret('login', ...lines)}---\n${web({ token: '$token' })}`;
+    const shop = await chart({ login: copies('token: {{ quote $token }}') });
+    await shop.helmInstall();
+    const { token } = await dataOf(shop);
+    shop.edit({ login: copies('token: {{ quote $token }}', 'url: https://host/{{ $token }}') });
+    await deployAsPlanned(shop, TAKE_OVER);
+    expect([await dataOf(shop), await podAnnotationsOf(shop)]).toEqual([
+      { token, url: `https://host/${token}` },
+      { token },
+    ]);
+  });
+
   test.concurrent('keeps each of many hashes, names them, and delivers the text beside them', async () => {
     const keys = [...'abcdefgh'];
     const lines = keys.map(

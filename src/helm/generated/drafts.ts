@@ -7,7 +7,7 @@ import type { Redactor } from '../../model/redactor.js';
 import { isSame, textOf, withField } from './fields.js';
 import type { KeptField } from './kept.js';
 import { ownLookupsOf } from './lookups.js';
-import { layersOf, partsOf } from './occurrences.js';
+import { layersOf, partOf, partsOf } from './occurrences.js';
 import type { Rendering } from './rendering.js';
 import type { Stored, StoredField } from './stored.js';
 
@@ -23,11 +23,16 @@ function hasPublicText({ id, role, path, standIn }: KeptField, { occurrences }: 
   return role !== 'secret' && !isOnlyAValue && !mayHashSecret(`${path.at(-1)}`, standIn);
 }
 
-/** A shorter value is too common to hide in all text. */
+/** A shorter value is too common to hide in all text, unless it is in a Secret. */
 const SHORTEST_SECRET = 8;
 
 /** A diff masks the generated fields. This is for the values elsewhere: in a log, in an error, or in a field that has left. */
-export function hideValues({ output, fields }: Rendering, stored: Stored | undefined, redactor: Redactor): void {
+export function hideValues(
+  { output, fields, occurrences }: Rendering,
+  stored: Stored | undefined,
+  redactor: Redactor,
+): void {
+  for (const { call, part, field } of occurrences) if (field.role === 'secret') redactor.add(partOf(call.value, part));
   const earlier = Object.entries(stored?.fields ?? {});
   const names = [...fields, ...earlier.map(([, field]) => field)].filter(({ steps }) =>
     isSame(steps, ['metadata', 'name']),

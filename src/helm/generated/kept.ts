@@ -24,7 +24,7 @@ export function keeping(field: Field, value: unknown, kept: Omit<Kept, 'rendered
   return { ...field, value, loses: undefined, kept: { ...kept, rendered: field.value } };
 }
 
-/** The field as the first of the kept ones would have it that it shares a generated part with. */
+/** If the field has the same generated part as a kept one, gives it that one's live part too. */
 export function keepingLike(field: Field, others: readonly StoredField[]): KeptField | undefined {
   for (const { kept, ...other } of others) {
     const value = kept && substituted(field, { value: other.value, rendered: kept.rendered });
@@ -57,6 +57,7 @@ export function withEarlier(output: Output, generated: Field[], earlier: readonl
   });
 }
 
+/** Gives the field the generated part of its live value, if that can be found. */
 export function keepLive(field: KeptField, live: ReadonlyMap<string, unknown>): KeptField {
   const rendered = withoutKept(field);
   const value = live.has(field.id) ? spliced(rendered, [field.standIn], live.get(field.id)) : undefined;

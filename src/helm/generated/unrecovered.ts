@@ -6,7 +6,7 @@ import { toJson } from '../../model/json.js';
 import type { AnsweredCall, Output } from '../output.js';
 import { isSame, type Field } from './fields.js';
 import { isTime } from './functions.js';
-import { describeField, keeping, keepingLike, type KeptField } from './kept.js';
+import { describeField, keeping, keepingLike, withoutKept, type KeptField } from './kept.js';
 import { bySite, usesOf, type Render, type Rendering, type Use } from './rendering.js';
 import { spliced } from './splice.js';
 import { mayHaveHeldValues, renderedValueOf, type Stored } from './stored.js';
@@ -64,7 +64,38 @@ function isIrreplaceable({ role }: KeptField, { calls }: Use): boolean {
   return role === 'secret' || (role === 'other' && !isTime(calls[0]));
 }
 
-/** Gives each such field the generated part that it had. One in which that cannot be found loses its value. */
+/** The sites of the calls whose value the field must not lose. */
+function irreplaceableSitesOf(field: KeptField, uses: Use[]): string[] | undefined {
+  const sites = uses
+    .filter((use) => use.reached.has(field) && isIrreplaceable(field, use))
+    .map(({ calls }) => calls[0].site);
+  return sites.length > 0 ? sites : undefined;
+}
+
+/** Gives the field the generated part that it had before. If that cannot be found, the field would lose it. */
+function withEarlierPart(field: KeptField, before: unknown, uses: Use[], wasGenerated: boolean): KeptField {
+  const reaching = uses.filter(({ reached }) => reached.has(field));
+  if (reaching.length === 0) return field;
+  const variants = reaching.map(({ reached }) => reached.get(field));
+  const [value, sites] = [spliced(field, variants, before), irreplaceableSitesOf(field, reaching)];
+  if (value === undefined) return { ...field, loses: wasGenerated ? sites : undefined };
+  return keeping(field, value, { sites, isAssumed: !sites && reaching.some(({ calls }) => !isTime(calls[0])) });
+}
+
+/** Has each field agree with the kept ones that are made from the same value. A new one that cannot would replace it. */
+function withCopies(fields: KeptField[], uses: Use[], isNew: (field: KeptField) => boolean): KeptField[] {
+  const originals = fields.filter(({ kept }) => kept?.sites);
+  const keptSites = new Set(originals.flatMap(({ kept }) => kept?.sites ?? []));
+  // A site with several calls may have made a new value for the new field.
+  const ofKeptValues = uses.filter(({ calls }) => calls.length === 1 && keptSites.has(calls[0].site));
+  return fields.map((field) => {
+    const mayBeCopy = field.loses !== undefined || field.kept?.isAssumed === true || isNew(field);
+    const copy = mayBeCopy ? keepingLike(withoutKept(field), originals) : undefined;
+    return copy ?? (isNew(field) ? { ...field, loses: irreplaceableSitesOf(field, ofKeptValues) } : field);
+  });
+}
+
+/** Keeps the fields that a new value would change only because the old one could not be read back. */
 export async function keepUnrecovered(
   rendering: Rendering,
   { stored, live, render }: { stored: Stored | undefined; live: Before; render: Render },
@@ -73,45 +104,20 @@ export async function keepUnrecovered(
   const before = valuesBefore(fields, live, stored);
   const replayed = new Set(output.calls.map(({ id }) => id).filter((id) => !replay.fresh.has(id)));
   const isAllReplayed = Object.keys(stored?.values ?? {}).every((id) => replayed.has(id));
-  const isOpen = ({ kept, loses }: KeptField): boolean => !kept && !loses;
-  const isNew = (field: KeptField): boolean => isOpen(field) && !before.has(field.id);
+  const isNew = ({ id, kept }: KeptField): boolean => !kept && !before.has(id);
   const isAtRisk = (field: KeptField): boolean =>
-    isOpen(field) && hasChanged(field, before) && !(stored?.fields[field.id] && isAllReplayed);
-  const lostEarlier = new Set(fields.flatMap(({ kept }) => kept?.sites ?? []));
-  const calls = [
+    !field.kept && !field.loses && hasChanged(field, before) && !(stored?.fields[field.id] && isAllReplayed);
+
+  const keptSites = new Set(fields.flatMap(({ kept }) => kept?.sites ?? []));
+  const calls = new Set([
     ...(fields.some(isAtRisk) ? uncertainCallsOf(rendering, stored, before) : []),
-    ...(fields.some(isNew) ? output.calls.filter(({ site }) => lostEarlier.has(site)) : []),
-  ];
-  const uses = await usesOf(bySite([...new Set(calls)]), rendering, render);
-  const usesReaching = (field: KeptField): Use[] => uses.filter(({ reached }) => reached.has(field));
-  const sitesOf = (some: Use[]): string[] | undefined =>
-    some.length > 0 ? some.map(({ calls }) => calls[0].site) : undefined;
-
-  const keep = (field: KeptField): KeptField => {
-    const reaching = isAtRisk(field) ? usesReaching(field) : [];
-    if (reaching.length === 0) return field;
-    const sites = sitesOf(reaching.filter((use) => isIrreplaceable(field, use)));
-    const value = spliced(
-      field,
-      reaching.map(({ reached }) => reached.get(field)),
-      before.get(field.id),
-    );
-    // Where kapply saw that the field held no generated value, none is lost.
-    if (value === undefined) return { ...field, loses: !stored || field.id in stored.fields ? sites : undefined };
-    return keeping(field, value, { sites, isAssumed: !sites && reaching.some(({ calls }) => !isTime(calls[0])) });
-  };
-  const decided = fields.map(keep);
-  const irreplaceable = decided.filter(({ kept }) => kept?.sites);
-  const lost = new Set(irreplaceable.flatMap(({ kept }) => kept?.sites ?? []));
-
-  // A field must agree with the kept ones that are made from the same value. A site with several calls may have a new one.
-  return decided.map((field) => {
-    const shared = usesReaching(field).filter(
-      (use) => use.calls.length === 1 && lost.has(use.calls[0].site) && isIrreplaceable(field, use),
-    );
-    if (!field.loses && !isNew(field)) return field;
-    return keepingLike(field, irreplaceable) ?? { ...field, loses: field.loses ?? sitesOf(shared) };
-  });
+    ...(fields.some(isNew) ? output.calls.filter(({ site }) => keptSites.has(site)) : []),
+  ]);
+  const uses = await usesOf(bySite([...calls]), rendering, render);
+  const decided = fields.map((field) =>
+    isAtRisk(field) ? withEarlierPart(field, before.get(field.id), uses, !stored || field.id in stored.fields) : field,
+  );
+  return withCopies(decided, uses, isNew);
 }
 
 /** A hash does not show what else went into it, so a change to that could go unnoticed. */
@@ -122,12 +128,10 @@ export function warningOnUnchecked(
 ): Notice | undefined {
   const unchecked = fields.filter(({ id, kept }) => kept?.sites && !stored?.fields[id]?.kept);
   if (!unchecked[0]) return undefined;
+  const places = unchecked.map((field) => describeField(field, output));
   return {
     message:
-      `The generated part of ${listed(
-        unchecked.map((field) => describeField(field, output)),
-        10,
-      )} stays as it is, as kapply cannot read it back. ` +
+      `The generated part of ${listed(places, 10)} stays as it is, as kapply cannot read it back. ` +
       'If it is made from one of your values too, a change to that value in this deploy does not reach it.',
     source: output.objects.get(unchecked[0].place)?.source,
   };
