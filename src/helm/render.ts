@@ -22,6 +22,7 @@ import type { UserValues, ValuesContext } from './values.js';
 export interface HelmContext extends ValuesContext {
   /** Called only when there is a chart. */
   chartContext: () => ChartContext;
+  helmVersion: Promise<string>;
 }
 
 export interface RenderedChart extends Parsed {
@@ -49,7 +50,7 @@ async function openChart(
   const cluster = new ChartCluster(release.cluster, namespace, context.redactor);
   const reader = new OutputReader(chart, namespace, context);
   const [helmVersion, { files, isPacked }] = await Promise.all([
-    loader.run(['version', '--short']),
+    context.helmVersion,
     loadChart(chart, loader, context),
   ]);
   const { values } = context;

@@ -1,10 +1,17 @@
 import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Limit } from '../files/limits.js';
 import type { RenderContext } from '../files/renderer.js';
 import { runProgram } from '../model/child-process.js';
 import type { Helm } from './chart.js';
+
+/** Such as `v4.2.0+g3e5ed4b`. Whoever needs the answer meets any error. */
+export function askHelmVersion({ host, signal }: RenderContext): Promise<string> {
+  const version = runProgram('helm', ['version', '--short'], { env: host.env, signal });
+  version.catch(() => undefined);
+  return version;
+}
 
 /** Gives `work` a Helm with a private folder. However it ends, no Helm runs on, and the folder is removed. */
 export async function withHelm<T>({ host, signal }: RenderContext, work: (helm: Helm) => Promise<T>): Promise<T> {
@@ -16,7 +23,8 @@ export async function withHelm<T>({ host, signal }: RenderContext, work: (helm: 
   const env = {
     ...Object.fromEntries(inherited),
     KUBECONFIG: join(scratch, 'kubeconfig'),
-    KUBECACHEDIR: join(scratch, 'discovery'),
+    // Otherwise client-go writes a file for each API group.
+    KUBECACHEDIR: devNull,
   };
   const ended = new AbortController();
   const runs: Promise<string>[] = [];

@@ -11,4 +11,4 @@ export interface LoadOptions extends Pick<HelmContext, 'redactor' | 'signal' | '
 }
 
 /** What the steps of one load share. */
-export type LoadContext = LoadOptions & HelmContext;
+export type LoadContext = LoadOptions & Omit<HelmContext, 'helmVersion'>;

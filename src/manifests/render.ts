@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
 import type { Parsed } from '../files/read.js';
 import { chartLabel, type Chart } from '../helm/chart.js';
+import { askHelmVersion } from '../helm/run.js';
 import { UserError } from '../model/errors.js';
 import { listed } from '../model/text.js';
 import type { ManifestInput } from './find.js';
@@ -13,7 +14,9 @@ function chartOf(input: ManifestInput): string[] {
 }
 
 async function renderChart(chart: Chart, context: LoadContext): Promise<Parsed> {
-  return (await import('../helm/values-in-output.js')).renderFollowingValues(chart, context);
+  // Helm takes about as long to start as the renderer does to load.
+  const helmVersion = askHelmVersion(context);
+  return (await import('../helm/values-in-output.js')).renderFollowingValues(chart, { ...context, helmVersion });
 }
 
 async function readRemoteFile(url: URL, context: LoadContext): Promise<Parsed> {
