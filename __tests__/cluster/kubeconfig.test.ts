@@ -3,9 +3,12 @@ import https from 'node:https';
 import net from 'node:net';
 import { delimiter, join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
+import { Client } from '../../src/cluster/client.js';
 import type { LoginContext } from '../../src/cluster/login/context.js';
 import { endpointOf } from '../../src/cluster/login/endpoint.js';
-import { inClusterProfile, kubeconfigOf, logIn } from '../../src/cluster/login/login.js';
+import { inClusterProfile, logIn } from '../../src/cluster/login/login.js';
+import { Transport } from '../../src/cluster/transport/transport.js';
+import { TIMING } from '../../src/cluster/transport/wire.js';
 import { CONFIG_MAPS } from '../../src/kube/kinds.js';
 import { Redactor } from '../../src/model/redactor.js';
 import type { Json } from '../../testbed/client.js';
@@ -185,10 +188,13 @@ test('sends a password to a gateway that takes one, and masks it in both forms',
 test("in a pod, logs in as the pod's ServiceAccount", async () => {
   const { path } = workspace({ token: other.token, 'ca.crt': bed.certificateAuthority, namespace });
   const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: new URL(bed.server).port };
-  const { cluster } = await open({
-    kubeconfig: await kubeconfigOf(await logIn(contextWith(env), inClusterProfile(env, path))),
-  });
-  expect([(await cluster.whoAmI())?.username, cluster.defaultNamespace]).toEqual([other.username, namespace]);
+  const login = await logIn(contextWith(env), inClusterProfile(env, path));
+  const closing = new AbortController();
+  const { signal } = closing;
+  const transport = new Transport({ login, maxRequests: 1, timing: TIMING, signal, closed: signal, warn() {} });
+  const cluster = new Client(transport, () => closing.abort());
+  const user = await cluster.whoAmI().finally(() => cluster.close());
+  expect([user?.username, cluster.defaultNamespace]).toEqual([other.username, namespace]);
   expect(inClusterProfile({}, path)).toBeUndefined();
   expect(inClusterProfile(env, workspace().path)).toBeUndefined();
 });

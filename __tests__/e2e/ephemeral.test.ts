@@ -173,7 +173,9 @@ test('on the command line, a missing base is a warning, and apply awaits nothing
       env: { KUBEBUILDER_ASSETS: tools, HOME: home },
     },
   );
-  expect(run.log).toMatch(/The base could not be applied.*main\/deploy[^]*Not the live cluster[^]*Deployed: 2 created/);
+  expect(run.log).toMatch(
+    /The base could not be applied.*main\/deploy[^]*Not the live cluster[^]*Deployed: 1 created, 1 hook ran/,
+  );
   expect(run.code).toBe(0);
 });
 

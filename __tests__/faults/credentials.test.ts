@@ -121,15 +121,16 @@ test.concurrent("a kubelet's 401 for a log is not blamed on the credential", asy
   expect([outcomes(run), run.result.error]).toEqual([{ 'Deployment/web': 'create failed' }, undefined]);
 });
 
-test.concurrent("a chart's lookup that hangs does not outlast the cluster", async () => {
+test.concurrent("a credential that is revoked before a chart's lookup ends the render, and is named", async () => {
   const { shop, proxy, through } = await watchedApp({ manifests: 'chart' });
   shop.workspace.write({
     'chart/Chart.yaml': { apiVersion: 'v2', name: 'shop', version: '1.0.0' },
     'chart/templates/a.yaml': '# {{ lookup "v1" "Secret" .Release.Namespace "looked-up" }}',
   });
+  let isRevoked = false;
   proxy.intercept = (request) => {
-    if (request.path.endsWith('/looked-up')) return 'hang';
-    return void (proxy.requests.some(({ path }) => path.endsWith('/looked-up')) && spoilToken(request));
+    isRevoked ||= request.path.endsWith('/looked-up');
+    return void (isRevoked && spoilToken(request));
   };
   expect((await shop.plan(undefined, through)).result.error?.message).toMatch(REFUSED);
 });
