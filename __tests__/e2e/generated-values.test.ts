@@ -405,6 +405,18 @@ describe('a release that Helm installed', () => {
 });
 
 describe('a chart that looks its password up', () => {
+  test.concurrent('gives no two items of a list the same value, when one leaves and comes back', async () => {
+    const users = secret('users', '{{- range .Values.users }}', '{{ . }}: {{ randAlpha 16 }}', '{{- end }}');
+    const shop = await chart({ ...TEMPLATES, users }, { users: ['ann', 'bob'] });
+    await shop.deploy();
+    const { bob } = await dataOf(shop, 'users');
+    for (const changed of [{ users: ['bob'] }, {}]) {
+      shop.setValues(changed);
+      await shop.deploy();
+    }
+    expect(await dataOf(shop, 'users')).toEqual({ ann: expect.not.stringContaining(bob), bob });
+  });
+
   test.concurrent('gets it back when its Secret is deleted, after other deploys too', async () => {
     const found = 'dig "data" "key" "" (lookup "v1" "Secret" .Release.Namespace "login") | b64dec';
     const shop = await chart({

@@ -80,8 +80,13 @@ export function documentOf(
   const storedFields = Object.fromEntries(fields.map((field) => [field.id, storedFieldOf(field)]));
   // While `lookup` finds a value, the call that once made it still serves to put its deleted Secret back.
   const isLookedUp = fields.length > generated.length;
+  // One that has moved to another call is left out, or two calls would share it.
+  const inUse = new Set(output.calls.map(({ value }) => textOf(value)));
+  const unused = Object.entries(stored?.values ?? {}).filter(
+    ([, { value }]) => isLookedUp && !inUse.has(textOf(value)),
+  );
   const values = {
-    ...(isLookedUp && stored?.values),
+    ...Object.fromEntries(unused),
     ...Object.fromEntries(output.calls.map(({ id, value }) => [id, replay.get(id) ?? { value }])),
   };
   if (isSame([values, storedFields], [stored?.values, stored?.fields])) return stored;
